@@ -1,0 +1,166 @@
+package lockfile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/hidden"
+	"github.com/mcpcage/mcpcage/lockfile/internal/jsontree"
+)
+
+// Kind names a part of what a server says about itself.
+type Kind string
+
+// The kinds of item.
+const (
+	Tool     Kind = "tool"
+	Prompt   Kind = "prompt"
+	Resource Kind = "resource"
+	Template Kind = "template"
+)
+
+// The parts that a server has one of. They appear in a [Change], never in an [Item].
+const (
+	Instructions Kind = "instructions"
+	ServerInfo   Kind = "server_info"
+	Capabilities Kind = "capabilities"
+	Protocol     Kind = "protocol"
+)
+
+// An Item is the definition of one tool, prompt, resource or resource template.
+type Item struct {
+	Kind Kind
+	Name string // a resource's URI, a template's URI template, or else the name
+	JSON []byte // the whole definition, on one line
+}
+
+// Definitions is all that a server says about itself.
+type Definitions struct {
+	Protocol     string // the revision that it speaks
+	ServerInfo   []byte // JSON, or nil
+	Capabilities []byte // JSON, or nil
+	Instructions string
+	Items        []Item // sorted by kind and name; see SetItems
+}
+
+// A field is a member of a definition that has a TOML key of its own.
+type field struct {
+	member, key string
+	form        form
+}
+
+type form int
+
+const (
+	formLine  form = iota // a string on one line
+	formProse             // a string on several lines
+	formJSON              // any value, as JSON
+)
+
+// A layout says how one kind of item is stored. Members that it doesn't
+// list, or that have another type than expected, go under the key "other".
+type layout struct {
+	kind     Kind
+	table    string
+	identity string // the member that becomes the table's name
+	fields   []field
+}
+
+var (
+	nameField        = field{"name", "name", formLine}
+	titleField       = field{"title", "title", formLine}
+	descriptionField = field{"description", "description", formProse}
+	mimeField        = field{"mimeType", "mime_type", formLine}
+	annotationsField = field{"annotations", "annotations", formJSON}
+
+	layouts = []layout{
+		{Tool, "tools", "name", []field{titleField, descriptionField,
+			{"inputSchema", "input_schema", formJSON}, {"outputSchema", "output_schema", formJSON}, annotationsField}},
+		{Prompt, "prompts", "name", []field{titleField, descriptionField, {"arguments", "arguments", formJSON}}},
+		{Resource, "resources", "uri", []field{nameField, titleField, descriptionField, mimeField, annotationsField}},
+		{Template, "templates", "uriTemplate", []field{nameField, titleField, descriptionField, mimeField, annotationsField}},
+	}
+)
+
+func layoutIndex(kind Kind) int {
+	return slices.IndexFunc(layouts, func(l layout) bool { return l.kind == kind })
+}
+
+// ParseItem checks a definition as a server sent it. The error may quote the server's text.
+func ParseItem(kind Kind, data []byte) (Item, error) {
+	name, tree, err := parseItem(kind, data)
+	return Item{kind, name, tree.Compact()}, err
+}
+
+func parseItem(kind Kind, data []byte) (string, *jsontree.Node, error) {
+	i := layoutIndex(kind)
+	if i < 0 {
+		return "", nil, fmt.Errorf("%q is not a kind of item", kind)
+	}
+	l := layouts[i]
+	tree, err := jsontree.Parse(data)
+	if err != nil {
+		return "", nil, fmt.Errorf("a %s is not sound JSON: %w", kind, err)
+	}
+	name := tree.Get(l.identity)
+	if name == nil || name.Kind != jsontree.String || name.Text == "" {
+		return "", nil, fmt.Errorf("a %s has no %s", kind, l.identity)
+	}
+	// A client that ignores case would read another name or schema than the one checked here.
+	for _, key := range tree.Keys {
+		mimics := func(f field) bool { return key != f.member && strings.EqualFold(key, f.member) }
+		if mimics(field{member: l.identity}) || slices.ContainsFunc(l.fields, mimics) {
+			return "", nil, fmt.Errorf("%s %q has the key %q, which differs from a protocol key only by case", kind, name.Text, key)
+		}
+	}
+	return name.Text, tree, nil
+}
+
+func compareItems(a, b Item) int {
+	if a.Kind != b.Kind {
+		return cmp.Compare(layoutIndex(a.Kind), layoutIndex(b.Kind))
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
+// SetItems sorts items and stores them. It drops exact repeats, and refuses
+// two different items of one name. The error quotes that name.
+func (d *Definitions) SetItems(items []Item) error {
+	slices.SortStableFunc(items, compareItems)
+	var kept []Item
+	for _, item := range items {
+		if len(kept) == 0 || compareItems(kept[len(kept)-1], item) != 0 {
+			kept = append(kept, item)
+		} else if !sameJSON(kept[len(kept)-1].JSON, item.JSON) {
+			return fmt.Errorf("%s %q is listed twice, with different definitions", item.Kind, item.Name)
+		}
+	}
+	d.Items = kept
+	return nil
+}
+
+// Find returns the item of that kind and name.
+func (d *Definitions) Find(kind Kind, name string) (Item, bool) {
+	i, ok := slices.BinarySearchFunc(d.Items, Item{Kind: kind, Name: name}, compareItems)
+	if !ok {
+		return Item{}, false
+	}
+	return d.Items[i], true
+}
+
+// List returns the items of one kind, sorted by name.
+func (d *Definitions) List(kind Kind) []Item {
+	start, _ := slices.BinarySearchFunc(d.Items, Item{Kind: kind}, compareItems)
+	end := start
+	for end < len(d.Items) && d.Items[end].Kind == kind {
+		end++
+	}
+	return d.Items[start:end:end]
+}
+
+// Hidden reports whether a reader can't see r: it is a control, invisible,
+// bidirectional or private-use character, or white space other than the plain
+// space. A lock holds such characters only as escapes.
+func Hidden(r rune) bool { return hidden.Rune(r) }

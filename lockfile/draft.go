@@ -1,0 +1,157 @@
+package lockfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// A Capture is what was seen of a server that was started with Command.
+type Capture struct {
+	Command     []string
+	Packages    []Package
+	Definitions *Definitions
+}
+
+// A Draft is a lock being changed. Its File shows the lock as it was opened, after mending.
+type Draft struct {
+	*File
+	// Damaged lists the servers whose lower half was conflicted or didn't
+	// parse, and could be saved only in part. They need capturing again.
+	Damaged []string
+
+	upper   string
+	current map[string]Server
+	lower   map[string]string // each server's tables
+}
+
+// OpenDraft reads the lock at path for changing; see [Update] for writing it.
+// A missing or empty file is a lock with no servers. A damaged lower half is
+// mended as far as it can be. An upper half that can't be read is an error.
+func OpenDraft(path string) (*Draft, error) {
+	src, _, err := readSource(path)
+	if err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(src.text) == "" {
+		src.text = fmt.Sprintf("version = %d\n", formatVersion)
+	}
+	d := &Draft{}
+	values, parseErr := src.decode()
+	if parseErr != nil {
+		if src.text, d.Damaged, err = mend(src); err != nil {
+			return nil, err
+		}
+		if values, parseErr = src.decode(); parseErr != nil {
+			return nil, parseErr
+		}
+	}
+	if d.File, err = newFile(src, values); err != nil {
+		return nil, err
+	}
+	d.current = maps.Clone(d.servers)
+	d.upper, d.lower = splitHalves(src.text)
+	return d, nil
+}
+
+// splitHalves goes by the tables' names, so a server that someone added at
+// the end of the file moves up with its comments.
+func splitHalves(text string) (upper string, lower map[string]string) {
+	var up strings.Builder
+	parts := map[string]*strings.Builder{}
+	end, wasLocked := 0, false
+	gap := func(to int) string {
+		return strings.Replace(strings.Replace(text[end:to], divider+"\n", "", 1), divider, "", 1)
+	}
+	for _, st := range tomltext.Scan(text) {
+		isLocked := len(st.Table) > 0 && st.Table[0] == "locked"
+		switch before := gap(st.Start); {
+		case !isLocked:
+			up.WriteString(before + text[st.Start:st.End])
+		case !wasLocked && strings.TrimSpace(before) != "":
+			up.WriteString(strings.TrimRight(before, "\n") + "\n")
+		}
+		if isLocked && len(st.Table) > 1 {
+			name := st.Table[1]
+			if parts[name] == nil {
+				parts[name] = &strings.Builder{}
+			} else if st.Header {
+				parts[name].WriteByte('\n')
+			}
+			parts[name].WriteString(strings.TrimSuffix(text[st.Start:st.End], "\n") + "\n")
+		}
+		end, wasLocked = st.End, isLocked
+	}
+	// Notes at the very end of the file are somebody's too.
+	if rest := gap(len(text)); strings.TrimSpace(rest) != "" {
+		up.WriteString(rest)
+	}
+	lower = map[string]string{}
+	for name, b := range parts {
+		lower[name] = b.String()
+	}
+	return strings.TrimRight(up.String(), "\n") + "\n", lower
+}
+
+// Previous returns what is left of a server's last capture. Command and
+// Packages are set only if they match their digest. Definitions is set if
+// there are any, is unchecked, and serves only to show what changed.
+func (d *Draft) Previous(name string) Capture {
+	r, _ := d.record(name)
+	var c Capture
+	if r.codeDigest() == r.storedCodeDigest {
+		c.Command, c.Packages = r.command, r.packages
+	}
+	if r.capabilities != nil || len(r.items) > 0 {
+		c.Definitions = r.definitions(d.Root())
+	}
+	return c
+}
+
+// Set stores a server with what was captured of it. In the upper half only the
+// keys that differ change. After an error the draft is as it was.
+func (d *Draft) Set(name string, s Server, packages []Package, defs *Definitions) error {
+	upper, err := d.editUpper(name, s)
+	if err != nil {
+		return err
+	}
+	if flaw := s.checkLabels(name, defs); flaw != nil {
+		if slices.Equal(s.Open, d.servers[name].Open) {
+			return d.src.locate(flaw)
+		}
+		return d.src.errorAt(0, flaw.problem, flaw.remedy)
+	}
+	previous, _ := d.record(name)
+	r, err := newRecord(s, packages, defs, d.Root(), previous)
+	if err != nil {
+		return err
+	}
+	// Write nothing that wouldn't load.
+	text := r.encode(name)
+	if !salvage(name, text).intact {
+		return fmt.Errorf("the definitions of %q can't be stored without loss", name)
+	}
+	d.upper, d.current[name], d.lower[name] = upper, s, text
+	return nil
+}
+
+// CheckServer reports why [Draft.Set] would refuse s, before the work of capturing it.
+func (d *Draft) CheckServer(name string, s Server) error {
+	_, err := d.editUpper(name, s)
+	return err
+}
+
+// text joins the halves. What was captured for a server that is gone is dropped.
+func (d *Draft) text() string {
+	var b strings.Builder
+	b.WriteString(d.upper + "\n" + divider + "\n")
+	for _, name := range slices.Sorted(maps.Keys(d.current)) {
+		if part := d.lower[name]; part != "" {
+			b.WriteString("\n" + part)
+		}
+	}
+	return b.String()
+}

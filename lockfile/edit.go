@@ -1,0 +1,136 @@
+package lockfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// editUpper returns the upper half with a server added, or with the keys changed
+// in which it differs. Every other byte stays.
+func (d *Draft) editUpper(name string, s Server) (string, error) {
+	t := newTable(nil, "servers", name)
+	s.check(t)
+	if flaw := t.flaw(); flaw != nil {
+		return "", d.src.errorAt(0, flaw.problem, flaw.remedy)
+	}
+	edited := d.src
+	edited.text = d.upper
+	old, exists := d.current[name]
+	if !exists {
+		edited.text = insertTable(edited.text, name)
+	}
+	oldKeys := old.keys()
+	for i, k := range s.keys() {
+		if !k.equal(oldKeys[i]) {
+			edited.text = setKey(edited.text, name, oldKeys[i], k)
+		}
+	}
+
+	// The edit was made on text, so let the decoder confirm what it means.
+	if values, err := edited.decode(); err == nil {
+		if f, err := newFile(edited, values); err == nil && slices.EqualFunc(f.servers[name].keys(), s.keys(), serverKey.equal) {
+			return edited.text, nil
+		}
+	}
+	return "", d.src.locate(&flaw{[]string{"servers", name},
+		fmt.Sprintf("mcpcage can't change %q in the form that it is written in", name),
+		"write each server as its own [servers.NAME] table, or make the change by hand and run `mcpcage lock`"})
+}
+
+func (k serverKey) equal(other serverKey) bool {
+	return k.scalar == other.scalar && slices.Equal(k.list, other.list)
+}
+
+// insertTable places a new server in name order, so that branches that add
+// different servers tend to touch different lines.
+func insertTable(text, name string) string {
+	header := "[servers." + tomltext.Key(name) + "]\n"
+	floor := 0
+	for _, st := range tomltext.Scan(text) {
+		if st.Header && len(st.Path) == 2 && st.Under("servers") && st.Path[1] > name {
+			at := tomltext.CommentStart(text, floor, st.Start)
+			return text[:at] + header + "\n" + text[at:]
+		}
+		floor = st.End
+	}
+	return text + "\n" + header
+}
+
+func setKey(text, server string, old, k serverKey) string {
+	value := k.scalar
+	if value == "" {
+		value = tomltext.Strings(k.list)
+	}
+	var last *tomltext.Statement
+	for _, st := range tomltext.Scan(text) {
+		switch {
+		case st.Under("servers", server, k.name):
+			if edited, ok := editList(text, st, old.list, k.list); ok {
+				return edited
+			}
+			return text[:st.ValueStart] + value + text[st.ValueEnd:]
+		case st.Under("servers", server):
+			last = &st
+		}
+	}
+	if last == nil || k.isDefault {
+		return text
+	}
+	// Where the server is written with dotted keys, the new key is dotted too.
+	line := text[last.Start:last.End]
+	key := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	for _, part := range []string{"servers", server}[min(len(last.Table), 2):] {
+		key += tomltext.Key(part) + "."
+	}
+	return text[:last.End] + key + k.name + " = " + value + "\n" + text[last.End:]
+}
+
+// editList changes a list item by item, so that comments between the items
+// survive. It reports false for a value that is not a list with items.
+func editList(text string, st tomltext.Statement, old, list []string) (string, bool) {
+	if len(old) == 0 || len(st.Items) != len(old) {
+		return "", false
+	}
+	last := st.Items[len(old)-1]
+	lineStart := strings.LastIndexByte(text[:last.Start], '\n') + 1
+	indent := text[lineStart:last.Start]
+	lineEnd := last.End + strings.IndexByte(text[last.End:], '\n')
+	onePerLine := strings.TrimSpace(indent) == "" && lineEnd < st.ValueEnd
+
+	// Work from the end, so that the offsets of earlier items hold.
+	if added := list[min(len(old), len(list)):]; len(added) > 0 && onePerLine {
+		lines := ""
+		for _, item := range added {
+			lines += "\n" + indent + tomltext.String(item) + ","
+		}
+		text = text[:lineEnd] + lines + text[lineEnd:]
+		if last.Comma == 0 {
+			text = text[:last.End] + "," + text[last.End:]
+		}
+	} else if len(added) > 0 {
+		spelled := tomltext.Strings(added)
+		text = text[:last.End] + ", " + spelled[1:len(spelled)-1] + text[last.End:]
+	}
+	for i, item := range slices.Backward(st.Items) {
+		switch {
+		case i >= len(list):
+			if item.Comma > 0 {
+				text = text[:item.Comma] + text[item.Comma+1:]
+			}
+			before := strings.TrimRight(text[:item.Start], " \t")
+			if previous := st.Items[max(i-1, 0)]; i == len(list) && previous.Comma == len(before)-1 {
+				before = before[:previous.Comma]
+			}
+			if strings.HasSuffix(before, "\n") && text[item.End] == '\n' {
+				before = before[:len(before)-1]
+			}
+			text = before + text[item.End:]
+		case list[i] != old[i]:
+			text = text[:item.Start] + tomltext.String(list[i]) + text[item.End:]
+		}
+	}
+	return text, true
+}

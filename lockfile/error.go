@@ -1,0 +1,32 @@
+package lockfile
+
+import "fmt"
+
+// An Error says where a lock is wrong and what to do about it.
+type Error struct {
+	Path    string
+	Line    int // 0 if the problem has no line
+	Problem string
+	Remedy  string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return fmt.Sprintf("%s: %s", e.Path, e.Problem)
+	}
+	return fmt.Sprintf("%s:%d: %s", e.Path, e.Line, e.Problem)
+}
+
+// Hints returns the remedy, for printing below the error.
+func (e *Error) Hints() []string { return []string{e.Remedy} }
+
+// A flaw is a problem at a key whose line has not been looked up yet.
+type flaw struct {
+	key     []string
+	problem string
+	remedy  string
+}
+
+func recaptureRemedy(name string) string {
+	return "restore the file from version control, or run `mcpcage lock --name " + name + "` and review the result"
+}

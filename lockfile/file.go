@@ -1,0 +1,170 @@
+package lockfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// A File is a lock that parses and whose upper half is sound. Each server's
+// lower half is checked when [File.Entry] asks for it, so that damage to one
+// stops no other.
+type File struct {
+	src     source
+	servers map[string]Server
+	locked  map[string]any
+}
+
+// An Entry is one server of a lock, checked and ready to serve.
+type Entry struct {
+	Name        string
+	Server      Server
+	Packages    []Package
+	Definitions *Definitions // with ${root} expanded
+}
+
+// Load reads the lock at path. Its errors are of type [*Error].
+func Load(path string) (*File, error) {
+	src, exists, err := readSource(path)
+	if err != nil {
+		return nil, err
+	}
+	const create = "run `mcpcage lock --name NAME -- COMMAND...`"
+	if !exists {
+		return nil, src.errorAt(0, "no such file", "check the path given to --lock, or "+create+" to make it")
+	}
+	if strings.TrimSpace(src.text) == "" {
+		return nil, src.errorAt(1, "the file is empty", "restore it from version control, or "+create)
+	}
+	values, parseErr := src.decode()
+	if parseErr != nil {
+		return nil, parseErr
+	}
+	return newFile(src, values)
+}
+
+func newFile(src source, values map[string]any) (*File, error) {
+	top := newTable(values)
+	switch version, isInteger := values["version"].(int64); {
+	case !top.has("version") && top.has("servers"):
+		top.fail("version", "not an mcpcage lock: it has no version", "if it is meant to be one, start it with `version = 1`; "+foreignRemedy)
+	case !isInteger || version < 1:
+		top.fail("version", "not an mcpcage lock: it doesn't start with `version = 1`", foreignRemedy)
+	case version > formatVersion:
+		top.fail("version", fmt.Sprintf("format version %d is newer than this mcpcage reads (%d)", version, formatVersion),
+			"upgrade mcpcage; "+foreignRemedy)
+	}
+	top.known = append(top.known, "version")
+
+	f := &File{src: src, servers: map[string]Server{}}
+	servers := top.table("servers")
+	f.locked = top.table("locked").values
+	top.close()
+	if flaw := top.flaw(); flaw != nil && !top.has("servers") && !strings.Contains(flaw.remedy, foreignRemedy) {
+		flaw.remedy += "; " + foreignRemedy
+	}
+	for _, name := range servers.keys() {
+		f.servers[name] = decodeServer(servers.table(name))
+	}
+	if flaw := top.flaw(); flaw != nil {
+		return nil, src.locate(flaw)
+	}
+	return f, nil
+}
+
+// Path returns the path that the lock was opened by.
+func (f *File) Path() string { return f.src.path }
+
+// Root returns the lock's folder, absolute and with symbolic links resolved.
+func (f *File) Root() string { return f.src.root }
+
+// Names lists the servers of the upper half, sorted.
+func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.servers)) }
+
+// Orphans lists what the lower half holds for servers that the upper half no longer has.
+func (f *File) Orphans() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.locked)), func(name string) bool {
+		_, ok := f.servers[name]
+		return ok
+	})
+}
+
+// Server returns a server's part of the upper half.
+func (f *File) Server(name string) (Server, error) {
+	s, ok := f.servers[name]
+	if !ok {
+		remedy := "add it with `mcpcage lock --name " + name + " -- COMMAND...`"
+		if len(f.servers) > 0 {
+			remedy = "it has " + strings.Join(f.Names(), ", ") + "; use one of those, or " + remedy
+		}
+		return Server{}, f.src.errorAt(0, fmt.Sprintf("no server named %q", name), remedy)
+	}
+	return s, nil
+}
+
+// Entry returns a server whose lower half is intact and was captured for the
+// upper half as it now stands.
+func (f *File) Entry(name string) (*Entry, error) {
+	server, err := f.Server(name)
+	if err != nil {
+		return nil, err
+	}
+	stale := func(key, problem string) error {
+		return f.src.locate(&flaw{[]string{"servers", name, key}, problem,
+			"run `mcpcage lock --name " + name + "` and review the result"})
+	}
+	if f.locked[name] == nil {
+		return nil, stale("", fmt.Sprintf("%q has not been captured, or the file was cut short", name))
+	}
+	r, flaw := f.record(name)
+	if flaw == nil {
+		flaw = r.checkDigests(name)
+	}
+	if flaw != nil {
+		return nil, f.src.locate(flaw)
+	}
+	if err := f.checkVisible(name); err != nil {
+		return nil, err
+	}
+	if !slices.Equal(r.command, server.Command) {
+		return nil, stale("command", fmt.Sprintf("the lock is stale: the command of %q changed after it was captured", name))
+	}
+	if r.resources != server.Resources {
+		return nil, stale("resources", fmt.Sprintf("the lock is stale: %q was captured with resources = %q", name, r.resources))
+	}
+	defs := r.definitions(f.src.root)
+	if flaw := server.checkLabels(name, defs); flaw != nil {
+		return nil, f.src.locate(flaw)
+	}
+	return &Entry{Name: name, Server: server, Packages: r.packages, Definitions: defs}, nil
+}
+
+// record decodes a server's lower half as far as it goes. The record is never nil.
+func (f *File) record(name string) (*record, *flaw) {
+	t := newTable(f.locked, "locked").table(name)
+	r := decodeRecord(t)
+	flaw := t.flaw()
+	if flaw != nil {
+		flaw.remedy = recaptureRemedy(name) + "; if a newer mcpcage wrote it, upgrade instead"
+	}
+	return r, flaw
+}
+
+// checkVisible refuses a hidden character that stands unescaped in a server's
+// lower half. Anyone can compute digests, and a reviewer wouldn't see it.
+func (f *File) checkVisible(name string) error {
+	isHidden := func(r rune) bool { return r > '~' && Hidden(r) }
+	if !strings.ContainsFunc(f.src.text, isHidden) {
+		return nil
+	}
+	for _, st := range tomltext.Scan(f.src.text) {
+		if i := strings.IndexFunc(f.src.text[st.Start:st.End], isHidden); i >= 0 && st.Under("locked", name) {
+			return f.src.errorAt(tomltext.LineAt(f.src.text, st.Start+i),
+				"an invisible character stands here unescaped, which mcpcage never writes", recaptureRemedy(name))
+		}
+	}
+	return nil
+}

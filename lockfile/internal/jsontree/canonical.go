@@ -1,0 +1,80 @@
+package jsontree
+
+import (
+	"bytes"
+	"cmp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Canonical prints n as RFC 8785 does, except that numbers are never rounded
+// to a float64, so that two big integers can't share a digest.
+func (n *Node) Canonical() []byte {
+	if n == nil {
+		return nil
+	}
+	return n.appendLine(nil, true)
+}
+
+// Equal reports whether a and b are the same value. Either may be nil.
+func Equal(a, b *Node) bool { return bytes.Equal(a.Canonical(), b.Canonical()) }
+
+// compareUTF16 orders strings by their UTF-16 code units.
+func compareUTF16(a, b string) int {
+	for a != "" && b != "" {
+		x, n := utf8.DecodeRuneInString(a)
+		y, _ := utf8.DecodeRuneInString(b)
+		if x != y {
+			return cmp.Compare(utf16Rank(x), utf16Rank(y))
+		}
+		a, b = a[n:], b[n:]
+	}
+	return cmp.Compare(len(a), len(b))
+}
+
+// Surrogate pairs sort below U+E000, unlike the code points they stand for.
+func utf16Rank(r rune) rune {
+	if r >= 0xe000 && r <= 0xffff {
+		return r + utf8.MaxRune
+	}
+	return r
+}
+
+// canonicalNumber lays out a number's exact digits the way ECMAScript would.
+func canonicalNumber(spelled string) string {
+	unsigned := strings.TrimPrefix(spelled, "-")
+	sign := spelled[:len(spelled)-len(unsigned)]
+	mantissa, exponent, hasExponent := strings.Cut(strings.ToLower(unsigned), "e")
+	whole, fraction, _ := strings.Cut(mantissa, ".")
+
+	digits := strings.TrimLeft(whole+fraction, "0")
+	point := len(digits) - len(fraction) // the value is 0.digits × 10^point
+	digits = strings.TrimRight(digits, "0")
+	if digits == "" {
+		return "0"
+	}
+	if hasExponent {
+		e, err := strconv.ParseInt(exponent, 10, 30)
+		if err != nil {
+			return spelled
+		}
+		point += int(e)
+	}
+
+	switch {
+	case point >= len(digits) && point <= 21:
+		return sign + digits + strings.Repeat("0", point-len(digits))
+	case point > 0 && point <= 21:
+		return sign + digits[:point] + "." + digits[point:]
+	case point <= 0 && point > -6:
+		return sign + "0." + strings.Repeat("0", -point) + digits
+	}
+	if len(digits) > 1 {
+		digits = digits[:1] + "." + digits[1:]
+	}
+	if point > 0 {
+		return sign + digits + "e+" + strconv.Itoa(point-1)
+	}
+	return sign + digits + "e" + strconv.Itoa(point-1)
+}

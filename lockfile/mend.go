@@ -1,0 +1,145 @@
+package lockfile
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// mend returns a text that parses, made of the upper half and what can be
+// saved of the lower, and the names of the servers that lost something.
+//
+// It has to cut the lower half by lines. That is sound because the writer
+// escapes any line of server text that looks like a header or a marker, and
+// because nothing that it saves is trusted before its digests are checked.
+func mend(src source) (string, []string, error) {
+	start := src.lowerStart()
+	upper := src
+	upper.text = src.text[:start]
+	values, parseErr := upper.decode()
+	if parseErr != nil {
+		return "", nil, parseErr
+	}
+	f, err := newFile(upper, values)
+	if err != nil {
+		return "", nil, err
+	}
+	if at := start + findLine(src.text[start:], "[servers"); at < len(src.text) {
+		return "", nil, src.errorAt(tomltext.LineAt(src.text, at),
+			"this table stands in the captured half, which is damaged",
+			"move it above the line that starts the captured half, then run `mcpcage lock` again")
+	}
+
+	oursText, theirsText := conflictSides(src.text[start:])
+	ours, theirs := cutByServer(oursText), cutByServer(theirsText)
+	names := maps.Clone(ours)
+	maps.Copy(names, theirs)
+
+	text := upper.text + "\n"
+	var damaged []string
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		kept := salvage(name, ours[name])
+		other := salvage(name, theirs[name])
+		if command := f.servers[name].Command; other.rank(command) > kept.rank(command) {
+			kept = other
+		}
+		agreed := ours[name] == theirs[name] || ours[name] == "" || theirs[name] == ""
+		if _, wanted := f.servers[name]; wanted && (!agreed || !kept.intact) {
+			damaged = append(damaged, name)
+		}
+		text += kept.text + "\n"
+	}
+	return text, damaged, nil
+}
+
+// conflictSides resolves every conflict once each way.
+func conflictSides(text string) (ours, theirs string) {
+	var a, b strings.Builder
+	inOurs, inTheirs := true, true
+	for line := range strings.Lines(text) {
+		switch {
+		case strings.HasPrefix(line, "<<<<<<<"):
+			inOurs, inTheirs = true, false
+		case strings.HasPrefix(line, "|||||||"):
+			inOurs, inTheirs = false, false
+		case strings.HasPrefix(line, "======="):
+			inOurs, inTheirs = false, true
+		case strings.HasPrefix(line, ">>>>>>>"):
+			inOurs, inTheirs = true, true
+		default:
+			if inOurs {
+				a.WriteString(line)
+			}
+			if inTheirs {
+				b.WriteString(line)
+			}
+		}
+	}
+	return a.String(), b.String()
+}
+
+func cutByServer(text string) map[string]string {
+	lines := map[string][]string{}
+	name := ""
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "[locked.") {
+			name = tomltext.Scan(line)[0].Path[1]
+		}
+		if name != "" {
+			lines[name] = append(lines[name], line)
+		}
+	}
+	parts := map[string]string{}
+	for name, list := range lines {
+		parts[name] = strings.TrimRight(strings.Join(list, ""), "\n") + "\n"
+	}
+	return parts
+}
+
+// A remnant is a part of one server's lower half that parses.
+type remnant struct {
+	text   string
+	record *record
+	intact bool
+}
+
+// salvage tries the whole text, then the server's own table, then its code alone.
+func salvage(name, text string) remnant {
+	ends := []int{len(text)}
+	for _, next := range []string{"\n[locked.", "\nserver_info = ", "\ncapabilities = "} {
+		if i := strings.Index(text, next); i >= 0 {
+			ends = append(ends, i+1)
+		}
+	}
+	for _, end := range ends {
+		var values map[string]any
+		if _, err := toml.Decode(text[:end], &values); err != nil {
+			continue
+		}
+		// Anything but this server's tables would be taken for the upper half.
+		locked := newTable(values).table("locked").values
+		if len(values) != 1 || len(locked) != 1 || locked[name] == nil {
+			continue
+		}
+		r, flaw := (&File{locked: locked}).record(name)
+		return remnant{text[:end], r, flaw == nil && r.checkDigests(name) == nil}
+	}
+	return remnant{}
+}
+
+// rank orders the sides of a conflict: pins made for the command as it now stands count most.
+func (r remnant) rank(command []string) int {
+	switch {
+	case r.record == nil:
+		return 0
+	case r.record.codeDigest() != r.record.storedCodeDigest:
+		return 1
+	case !slices.Equal(r.record.command, command):
+		return 2
+	}
+	return 3
+}

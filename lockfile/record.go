@@ -1,0 +1,157 @@
+package lockfile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/jsontree"
+)
+
+// A record is one server's part of the lower half. Captured text in it has
+// the lock's folder collapsed to ${root}.
+type record struct {
+	command   []string
+	resources ResourceMode
+	packages  []Package
+
+	protocol     string
+	serverInfo   *jsontree.Node
+	capabilities *jsontree.Node
+	instructions string
+	items        []recordItem
+
+	// As read from the file, right or wrong.
+	storedDigest, storedCodeDigest string
+}
+
+type recordItem struct {
+	layout       *layout
+	name         string
+	tree         *jsontree.Node
+	storedDigest string
+}
+
+func digestOf(n *jsontree.Node) string {
+	sum := sha256.Sum256(n.Canonical())
+	return "sha256:" + hex.EncodeToString(sum[:])
+}
+
+// codeDigest covers what runs. It lets lock keep the pins of a server whose
+// definitions are damaged.
+func (r *record) codeDigest() string {
+	n := &jsontree.Node{Kind: jsontree.Object}
+	n.Add("command", listTree(r.command))
+	if len(r.packages) > 0 {
+		list := &jsontree.Node{Kind: jsontree.Array}
+		for i := range r.packages {
+			list.Values = append(list.Values, r.packages[i].tree())
+		}
+		n.Add("packages", list)
+	}
+	return digestOf(n)
+}
+
+// digest covers the whole record through its stored digests. Empty and default
+// members are left out, so that a key added later changes no existing digest.
+func (r *record) digest() string {
+	n := &jsontree.Node{Kind: jsontree.Object}
+	n.Add("code_digest", jsontree.Text(r.storedCodeDigest))
+	n.Add("protocol", jsontree.Text(r.protocol))
+	n.Add("server_info", r.serverInfo)
+	n.Add("capabilities", r.capabilities)
+	n.Add("instructions", optionalText(r.instructions))
+	if r.resources != ResourcesLocked {
+		n.Add("resources_mode", jsontree.Text(string(r.resources)))
+	}
+	for _, item := range r.items {
+		if n.Get(item.layout.table) == nil {
+			n.Add(item.layout.table, &jsontree.Node{Kind: jsontree.Object})
+		}
+		n.Get(item.layout.table).Add(item.name, jsontree.Text(item.storedDigest))
+	}
+	return digestOf(n)
+}
+
+// checkDigests returns the most precise mismatch, or nil.
+func (r *record) checkDigests(name string) *flaw {
+	mismatch := func(what string, key ...string) *flaw {
+		return &flaw{append([]string{"locked", name}, key...), what, recaptureRemedy(name)}
+	}
+	for _, item := range r.items {
+		if digestOf(item.tree) != item.storedDigest {
+			return mismatch(fmt.Sprintf("%s %q of %q doesn't match its digest: it was edited or cut short",
+				item.layout.kind, item.name, name), item.layout.table, item.name)
+		}
+	}
+	if r.codeDigest() != r.storedCodeDigest {
+		return mismatch(fmt.Sprintf("the command and packages of %q don't match their digest: they were edited or cut short", name), "code_digest")
+	}
+	if r.digest() != r.storedDigest {
+		return mismatch(fmt.Sprintf("%q doesn't match its digest: something was edited, added, removed or cut short", name), "digest")
+	}
+	return nil
+}
+
+// newRecord makes a record of a capture. Where previous holds an equal value,
+// that one is kept, so its text doesn't change.
+func newRecord(s Server, packages []Package, defs *Definitions, root string, previous *record) (*record, error) {
+	collapse := func(text string) string { return CollapseRoot(text, root) }
+	keep := func(old, live *jsontree.Node) *jsontree.Node {
+		if jsontree.Equal(old.MapText(expander(root)), live) {
+			return old
+		}
+		return live.MapText(collapse)
+	}
+	r := &record{
+		command:      s.Command,
+		resources:    s.Resources.orDefault(),
+		packages:     slices.SortedFunc(slices.Values(packages), func(a, b Package) int { return cmp.Compare(a.Path, b.Path) }),
+		protocol:     defs.Protocol,
+		serverInfo:   keep(previous.serverInfo, treeOf(defs.ServerInfo)),
+		capabilities: keep(previous.capabilities, treeOf(defs.Capabilities)),
+		instructions: keep(jsontree.Text(previous.instructions), jsontree.Text(defs.Instructions)).Text,
+	}
+
+	old := map[[2]string]*jsontree.Node{}
+	for _, item := range previous.items {
+		old[[2]string{string(item.layout.kind), ExpandRoot(item.name, root)}] = item.tree
+	}
+	for _, item := range defs.Items {
+		name, live, err := parseItem(item.Kind, item.JSON)
+		if err != nil {
+			return nil, err
+		}
+		l := &layouts[layoutIndex(item.Kind)]
+		tree := keep(old[[2]string{string(item.Kind), name}], live)
+		r.items = append(r.items, recordItem{l, tree.Get(l.identity).Text, tree, digestOf(tree)})
+	}
+	slices.SortFunc(r.items, func(a, b recordItem) int {
+		return compareItems(Item{Kind: a.layout.kind, Name: a.name}, Item{Kind: b.layout.kind, Name: b.name})
+	})
+	r.storedCodeDigest = r.codeDigest()
+	r.storedDigest = r.digest()
+	return r, nil
+}
+
+func expander(root string) func(string) string {
+	return func(s string) string { return ExpandRoot(s, root) }
+}
+
+// definitions returns the record's text as it is served from the folder root.
+func (r *record) definitions(root string) *Definitions {
+	expand := expander(root)
+	defs := &Definitions{
+		Protocol:     r.protocol,
+		ServerInfo:   r.serverInfo.MapText(expand).Compact(),
+		Capabilities: r.capabilities.MapText(expand).Compact(),
+		Instructions: expand(r.instructions),
+	}
+	for _, item := range r.items {
+		defs.Items = append(defs.Items, Item{item.layout.kind, expand(item.name), item.tree.MapText(expand).Compact()})
+	}
+	slices.SortFunc(defs.Items, compareItems)
+	return defs
+}

@@ -1,0 +1,137 @@
+package lockfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/jsontree"
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// encode writes the record's tables. The code comes first, so that it
+// survives when the file is cut short.
+func (r *record) encode(name string) string {
+	var b strings.Builder
+	put := func(key, value string) { b.WriteString(key + " = " + value + "\n") }
+	putJSON := func(key string, n *jsontree.Node) {
+		if n != nil {
+			put(key, "'''\n"+n.Review()+"'''")
+		}
+	}
+
+	header := "locked." + tomltext.Key(name)
+	b.WriteString("[" + header + "]\n")
+	put("protocol", tomltext.String(r.protocol))
+	put("digest", tomltext.String(r.storedDigest))
+	put("command", tomltext.Strings(r.command))
+	put("code_digest", tomltext.String(r.storedCodeDigest))
+	if len(r.packages) > 0 {
+		b.WriteString("packages = [\n")
+		for i := range r.packages {
+			b.WriteString("  " + inlineTOML(r.packages[i].tree()) + ",\n")
+		}
+		b.WriteString("]\n")
+	}
+	if r.resources != ResourcesLocked {
+		put("resources_mode", tomltext.String(string(r.resources)))
+	}
+	putJSON("server_info", r.serverInfo)
+	putJSON("capabilities", r.capabilities)
+	if r.instructions != "" {
+		put("instructions", tomltext.Prose(r.instructions))
+	}
+
+	for _, item := range r.items {
+		fmt.Fprintf(&b, "\n[%s.%s.%s]\n", header, item.layout.table, tomltext.Key(item.name))
+		put("digest", tomltext.String(item.storedDigest))
+		written := []string{item.layout.identity}
+		for _, f := range item.layout.fields {
+			switch v := item.tree.Get(f.member); {
+			case v == nil || f.form != formJSON && v.Kind != jsontree.String:
+				continue
+			case f.form == formJSON:
+				putJSON(f.key, v)
+			case f.form == formProse:
+				put(f.key, tomltext.Prose(v.Text))
+			default:
+				put(f.key, tomltext.String(v.Text))
+			}
+			written = append(written, f.member)
+		}
+		other := &jsontree.Node{Kind: jsontree.Object}
+		for i, key := range item.tree.Keys {
+			if !slices.Contains(written, key) {
+				other.Add(key, item.tree.Values[i])
+			}
+		}
+		if len(other.Keys) > 0 {
+			putJSON("other", other)
+		}
+	}
+	return b.String()
+}
+
+// decodeRecord reads as much as it can, and leaves any flaw in t.
+func decodeRecord(t *table) *record {
+	r := &record{
+		protocol:         t.text("protocol"),
+		storedDigest:     t.text("digest"),
+		command:          t.list("command"),
+		storedCodeDigest: t.text("code_digest"),
+		resources:        ResourceMode(t.text("resources_mode")).orDefault(),
+		serverInfo:       t.json("server_info"),
+		capabilities:     t.json("capabilities"),
+		instructions:     t.text("instructions"),
+	}
+	for _, p := range t.tables("packages") {
+		r.packages = append(r.packages, decodePackage(p))
+	}
+	for i := range layouts {
+		items := t.table(layouts[i].table)
+		for _, name := range items.keys() {
+			r.items = append(r.items, decodeItem(items.table(name), &layouts[i], name))
+		}
+	}
+	t.close()
+	return r
+}
+
+func decodeItem(t *table, l *layout, name string) recordItem {
+	item := recordItem{l, name, &jsontree.Node{Kind: jsontree.Object}, t.text("digest")}
+	item.tree.Add(l.identity, jsontree.Text(name))
+	for _, f := range l.fields {
+		if f.form == formJSON {
+			item.tree.Add(f.member, t.json(f.key))
+		} else if text := t.text(f.key); t.has(f.key) {
+			item.tree.Add(f.member, jsontree.Text(text))
+		}
+	}
+	if other := t.json("other"); other != nil {
+		own := slices.Clone(item.tree.Keys)
+		if other.Kind != jsontree.Object {
+			t.mistyped("other", "a JSON object")
+		}
+		for i, key := range other.Keys {
+			if slices.ContainsFunc(own, func(k string) bool { return strings.EqualFold(k, key) }) {
+				t.fail("other", fmt.Sprintf("%s %q has the member %q twice", l.kind, name, key), "")
+				continue
+			}
+			item.tree.Add(key, other.Values[i])
+		}
+	}
+	t.close()
+	return item
+}
+
+func (t *table) json(key string) *jsontree.Node {
+	text := t.text(key)
+	if !t.has(key) {
+		return nil
+	}
+	n, err := jsontree.Parse([]byte(text))
+	if err != nil {
+		t.fail(key, fmt.Sprintf("%s is not sound JSON: %v", key, err), "")
+	}
+	return n
+}

@@ -1,0 +1,168 @@
+package lockfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+const (
+	formatVersion = 1
+	maxFileSize   = 64 << 20
+	byteOrderMark = "\uFEFF"
+
+	// The line between the halves.
+	divider = "# ---- Captured by `mcpcage lock`. Review it; do not edit it. ----"
+
+	foreignRemedy = "if it is another tool's file, leave it and give mcpcage its own with --lock FILE"
+)
+
+// A source is a lock's text, with LF line ends and no byte order mark. Captured
+// text holds a carriage return only as an escape, so dropping them loses nothing.
+type source struct {
+	path      string
+	root      string
+	text      string
+	bom, crlf bool
+}
+
+// readSource returns a nil error and a false exists for a file that isn't there.
+func readSource(path string) (src source, exists bool, err error) {
+	src.path = path
+	fail := func(problem, remedy string) (source, bool, error) {
+		return src, true, &Error{Path: path, Problem: problem, Remedy: remedy}
+	}
+	if src.root, err = resolveFolder(path); err != nil {
+		return fail("its folder can't be opened: "+reason(err), "check the path given to --lock")
+	}
+	data, err := readLimited(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return src, false, nil
+	case err != nil:
+		return fail(reason(err), "--lock takes a readable file, such as ./mcp.lock")
+	case len(data) > maxFileSize:
+		return fail(fmt.Sprintf("larger than %d MiB", maxFileSize>>20), "spread the servers over several locks")
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+		return fail("saved as UTF-16", "save it as UTF-8")
+	}
+	src.text, src.bom = strings.CutPrefix(string(data), byteOrderMark)
+	if crlf := strings.Count(src.text, "\r\n"); crlf > 0 {
+		src.crlf = 2*crlf > strings.Count(src.text, "\n")
+		src.text = strings.ReplaceAll(src.text, "\r\n", "\n")
+	}
+	return src, true, nil
+}
+
+func resolveFolder(path string) (string, error) {
+	dir, _ := filepath.Split(path)
+	if !filepath.IsAbs(dir) {
+		wd, err := os.Getwd()
+		if err != nil {
+			return "", err
+		}
+		dir = wd + string(filepath.Separator) + dir // Join would drop "link/.." as text
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func readLimited(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
+}
+
+func reason(err error) string {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err.Error()
+	}
+	return err.Error()
+}
+
+func (s source) errorAt(line int, problem, remedy string) *Error {
+	return &Error{Path: s.path, Line: line, Problem: problem, Remedy: remedy}
+}
+
+// locate gives a flaw the line of the statement that is closest to its key.
+func (s source) locate(f *flaw) *Error {
+	offset, best := 0, 0
+	for _, st := range tomltext.Scan(s.text) {
+		shared := 0
+		for shared < len(f.key) && shared < len(st.Path) && f.key[shared] == st.Path[shared] {
+			shared++
+		}
+		if shared > best {
+			offset, best = st.Start, shared
+		}
+	}
+	return s.errorAt(tomltext.LineAt(s.text, offset), f.problem, f.remedy)
+}
+
+// findLine returns the offset of the first line that starts with one of the
+// prefixes, or the text's length.
+func findLine(text string, prefixes ...string) int {
+	first := len(text)
+	for _, p := range prefixes {
+		if strings.HasPrefix(text, p) {
+			return 0
+		}
+		if i := strings.Index(text[:first], "\n"+p); i >= 0 {
+			first = i + 1
+		}
+	}
+	return first
+}
+
+// lowerStart is where the lower half begins in text that may not parse.
+func (s source) lowerStart() int { return findLine(s.text, divider, "[locked.") }
+
+// decode parses the text as TOML.
+func (s source) decode() (map[string]any, *Error) {
+	lowerLine := func() int {
+		if start := s.lowerStart(); start < len(s.text) {
+			return tomltext.LineAt(s.text, start)
+		}
+		return len(s.text) + 2
+	}
+	// A marker inside a multi-line string is valid TOML, so look before parsing.
+	if at := findLine(s.text, "<<<<<<<", ">>>>>>>"); at < len(s.text) {
+		line := tomltext.LineAt(s.text, at)
+		remedy := "resolve the conflicts in the [servers] tables by hand, then run `mcpcage lock` to mend the rest"
+		if line > lowerLine() {
+			remedy = "run `mcpcage lock` to mend it, and review the result"
+		}
+		return nil, s.errorAt(line, "unresolved merge conflict", remedy)
+	}
+	if start := strings.TrimSpace(s.text); strings.HasPrefix(start, "{") {
+		return nil, s.errorAt(1, "this is JSON, not an mcpcage lock", foreignRemedy)
+	}
+
+	var values map[string]any
+	_, err := toml.Decode(s.text, &values)
+	if err == nil {
+		return values, nil
+	}
+	line, problem := 1, err.Error()
+	if parseErr, ok := errors.AsType[toml.ParseError](err); ok {
+		line, problem = max(1, parseErr.Position.Line), parseErr.Message
+	}
+	remedy := "correct that line, or restore the file from version control"
+	if line >= lowerLine() {
+		remedy = "the captured half is damaged or cut short: restore the file from version control, or run `mcpcage lock` to mend it"
+	} else if findLine(s.text, "version", "[servers") == len(s.text) {
+		remedy += "; " + foreignRemedy
+	}
+	return nil, s.errorAt(line, "not valid TOML: "+problem, remedy)
+}

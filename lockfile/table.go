@@ -1,0 +1,108 @@
+package lockfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A table reads typed values out of decoded TOML and keeps the first flaw.
+// Decoding into structs won't do: the decoder matches field names ignoring
+// case, so `Sandbox = false` would count.
+type table struct {
+	path   []string
+	values map[string]any
+	known  []string
+	first  **flaw // shared with the tables below it
+}
+
+func newTable(values map[string]any, path ...string) *table {
+	return &table{path: path, values: values, first: new(*flaw)}
+}
+
+func (t *table) flaw() *flaw { return *t.first }
+
+func (t *table) fail(key, problem, remedy string) {
+	if *t.first == nil {
+		*t.first = &flaw{append(slices.Clone(t.path), key), problem, remedy}
+	}
+}
+
+func (t *table) keys() []string { return slices.Sorted(maps.Keys(t.values)) }
+
+func (t *table) has(key string) bool { return t.values[key] != nil }
+
+func get[T any](t *table, key, want string) T {
+	t.known = append(t.known, key)
+	v, ok := t.values[key].(T)
+	if !ok && t.has(key) {
+		t.mistyped(key, want)
+	}
+	return v
+}
+
+func (t *table) mistyped(key, want string) {
+	t.fail(key, fmt.Sprintf("%q has the wrong type", key), "write it as "+want)
+}
+
+func (t *table) text(key string) string { return get[string](t, key, "a string in quotes") }
+
+func (t *table) flag(key string) bool { return get[bool](t, key, "true or false, without quotes") }
+
+func (t *table) list(key string) []string {
+	const want = `a list of strings, such as ["a", "b"]`
+	var list []string
+	for _, v := range get[[]any](t, key, want) {
+		s, ok := v.(string)
+		if !ok {
+			t.mistyped(key, want)
+		}
+		list = append(list, s)
+	}
+	return list
+}
+
+func (t *table) table(key string) *table {
+	return t.below(key, get[map[string]any](t, key, "a table"))
+}
+
+func (t *table) below(key string, values map[string]any) *table {
+	return &table{path: append(slices.Clone(t.path), key), values: values, first: t.first}
+}
+
+func (t *table) tables(key string) []*table {
+	const want = "a list of inline tables"
+	var list []*table
+	for _, v := range get[[]any](t, key, want) {
+		values, ok := v.(map[string]any)
+		if !ok {
+			t.mistyped(key, want)
+		}
+		list = append(list, t.below(key, values))
+	}
+	return list
+}
+
+func (t *table) textMap(key string) map[string]string {
+	inner := t.table(key)
+	if len(inner.values) == 0 {
+		return nil
+	}
+	m := make(map[string]string, len(inner.values))
+	for k := range inner.values {
+		m[k] = inner.text(k)
+	}
+	return m
+}
+
+// close refuses any key that nothing asked for.
+func (t *table) close() {
+	for _, key := range t.keys() {
+		if !slices.Contains(t.known, key) {
+			t.fail(key, fmt.Sprintf("unknown key %q", key),
+				"correct or remove it, or upgrade mcpcage if a newer one wrote it; the keys here are "+
+					strings.Join(slices.Compact(t.known), ", "))
+		}
+	}
+}

@@ -1,0 +1,115 @@
+package lockfile
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+const maxWriterWait = 30 * time.Second
+
+// Update opens the lock at path as a draft, calls change, and replaces the file
+// in one step if any byte differs. Other writers wait meanwhile, so change
+// should be quick. The file keeps its mode, line ends and byte order mark, and
+// a symbolic link stays one.
+func Update(path string, change func(*Draft) error) (written bool, err error) {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		target = path
+	}
+	unwritable := func(err error) (bool, error) {
+		return false, &Error{Path: path, Problem: "can't be written: " + reason(err),
+			Remedy: "check that its folder exists, is writable and has space; the file is unchanged"}
+	}
+	release, err := excludeWriters(target)
+	if err != nil {
+		return unwritable(err)
+	}
+	defer release()
+
+	d, err := OpenDraft(path)
+	if err != nil {
+		return false, err
+	}
+	if err := change(d); err != nil {
+		return false, err
+	}
+	data, err := d.encode()
+	if err != nil {
+		return false, err
+	}
+	if old, err := readLimited(target); err == nil && bytes.Equal(old, data) {
+		return false, nil
+	}
+	if err := replaceFile(target, data); err != nil {
+		return unwritable(err)
+	}
+	return true, nil
+}
+
+func (d *Draft) encode() ([]byte, error) {
+	out := d.src
+	out.text = d.text()
+	if _, err := out.decode(); err != nil {
+		return nil, out.errorAt(0, "the changed lock would be unreadable: "+err.Problem,
+			"remove any `locked` key that stands outside a [locked.NAME] table; the file is unchanged")
+	}
+	if out.crlf {
+		out.text = strings.ReplaceAll(out.text, "\n", "\r\n")
+	}
+	if out.bom {
+		out.text = byteOrderMark + out.text
+	}
+	if len(out.text) > maxFileSize {
+		return nil, out.errorAt(0, fmt.Sprintf("it would be larger than %d MiB", maxFileSize>>20), "spread the servers over several locks")
+	}
+	return []byte(out.text), nil
+}
+
+// excludeWriters locks the file's folder, since the file itself is about to be
+// replaced and a second file would litter the repository.
+func excludeWriters(path string) (release func(), err error) {
+	dir, err := resolveFolder(path)
+	if err != nil {
+		return nil, err
+	}
+	guard := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	if runtime.GOOS == "windows" { // which can't lock a folder
+		guard = flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("mcpcage-%x.lock", sha256.Sum256([]byte(dir)))))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxWriterWait)
+	defer cancel()
+	if _, err := guard.TryLockContext(ctx, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, errors.New("another process holds a lock on its folder")
+	} else if err != nil {
+		return nil, err
+	}
+	return func() { _ = guard.Unlock() }, nil
+}
+
+func replaceFile(path string, data []byte) error {
+	dir, name := filepath.Split(path)
+	tmp, err := os.OpenFile(dir+"."+name+"."+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(tmp.Name())
+	if info, statErr := os.Stat(path); statErr == nil {
+		err = tmp.Chmod(info.Mode().Perm())
+	}
+	_, writeErr := tmp.Write(data)
+	if err := errors.Join(err, writeErr, tmp.Sync(), tmp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(tmp.Name(), path)
+}
