@@ -1,0 +1,72 @@
+package monitor
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+// answer serves a request from the lock.
+func (m *Monitor) answer(r request, result rpc.Object) {
+	m.emit(r.decision(Allow, RuleLock, ""), m.respond(r, result, nil))
+}
+
+// respond gives a result the protocol fields of the client's era.
+func (m *Monitor) respond(r request, result, meta rpc.Object) ToClient {
+	if r.modern {
+		result = result.With("resultType", rpc.Value(`"complete"`))
+		if r.method == "server/discover" || r.method == "resources/read" || strings.HasSuffix(r.method, "/list") {
+			result = result.With("ttlMs", rpc.Int(0)).With("cacheScope", rpc.Value(`"private"`))
+		}
+		meta = meta.With(rpc.MetaServerInfo, m.catalog.serverInfo)
+	}
+	if len(meta) > 0 {
+		result = result.With("_meta", meta.Value())
+	}
+	return ToClient{rpc.Response(r.id, result)}
+}
+
+func (m *Monitor) initialize(r request, params rpc.Object) {
+	revision, _ := params.Get("protocolVersion").Text()
+	if !slices.Contains(rpc.LegacyRevisions, revision) {
+		revision = rpc.LatestLegacy
+	}
+	r.modern, m.legacyClient = false, true
+	m.answer(r, rpc.Object{}.
+		With("protocolVersion", rpc.Quote(revision)).
+		With("capabilities", m.catalog.capabilities.Value()).
+		With("serverInfo", m.catalog.serverInfo).
+		With("instructions", m.catalog.instructions))
+	m.startServer()
+}
+
+func (m *Monitor) discover(r request) {
+	r.modern = true
+	m.answer(r, rpc.Object{}.
+		With("supportedVersions", supportedRevisions()).
+		With("capabilities", m.catalog.capabilities.Value()).
+		With("instructions", m.catalog.instructions))
+	m.startServer()
+}
+
+// list serves a locked list as one page.
+func (m *Monitor) list(r request, l rpc.List, params rpc.Object) {
+	mode := m.config.Entry.Server.Resources
+	cursor := params.Get("cursor")
+	if cursor.Absent() || string(cursor) == `""` {
+		cursor = nil
+	}
+	switch {
+	case l.Locked(mode) && cursor == nil:
+		m.answer(r, rpc.Object{}.With(l.Member, m.catalog.list(l.Kind, r.modern)))
+		m.startServer()
+	case !l.Locked(mode) && mode == lockfile.ResourcesOff:
+		m.denyMethod(r)
+	case l.Locked(mode) || cursor != nil && cursor.Kind() != '"':
+		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidParams, "that cursor is not one of this list's; ask again without it"))
+	case m.available(r):
+		m.submit(r, rpc.Object{}.With("cursor", cursor))
+	}
+}

@@ -1,0 +1,151 @@
+package monitor
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+	"github.com/mcpcage/mcpcage/monitor/internal/schema"
+)
+
+// available refuses the request if the server has been stopped.
+func (m *Monitor) available(r request) bool {
+	if m.state == stopped {
+		m.deny(r, m.refusal)
+	}
+	return m.state != stopped
+}
+
+func (m *Monitor) denyUnknown(r request, kind lockfile.Kind) {
+	m.deny(r, refuse(RuleUnknownItem, rpc.CodeInvalidParams,
+		"the lock of %q has no such %s. Use one that is listed. If the server has gained it, ask the user to run %s.",
+		m.name(), kind, m.command("verify", m.name())))
+}
+
+// find returns the locked item that a request names, or refuses the request.
+func (m *Monitor) find(r *request, kind lockfile.Kind, params rpc.Object) (lockfile.Item, bool) {
+	r.name, _ = params.Get("name").Text()
+	if !m.available(*r) {
+		return lockfile.Item{}, false
+	}
+	item, ok := m.config.Entry.Definitions.Find(kind, r.name)
+	if !ok {
+		m.denyUnknown(*r, kind)
+	}
+	return item, ok
+}
+
+// Clients leave arguments out, or send null, when there are none.
+func argumentsOf(params rpc.Object) rpc.Value {
+	if arguments := params.Get("arguments"); !arguments.Absent() {
+		return arguments
+	}
+	return rpc.Value("{}")
+}
+
+func (m *Monitor) callTool(r request, params rpc.Object) {
+	tool, ok := m.find(&r, lockfile.Tool, params)
+	if !ok {
+		return
+	}
+	s := m.catalog.schema(tool)
+	if s.err != nil {
+		m.deny(r, refuse(RuleArguments, rpc.CodeInvalidParams,
+			"this tool is disabled, because its input schema doesn't compile. Ask the user to run %s to see why.",
+			m.command("lock", "--name", m.name())))
+		return
+	}
+	arguments := argumentsOf(params)
+	violations := []schema.Violation{{Rule: "must be an object"}}
+	if arguments.Kind() == '{' {
+		violations = s.Check(arguments)
+	}
+	if len(violations) > 0 {
+		m.denyArguments(r, violations)
+		return
+	}
+	m.submit(r, rpc.Object{}.With("name", rpc.Quote(tool.Name)).With("arguments", arguments))
+}
+
+// denyArguments answers with a tool result, which the model sees and can correct itself by.
+func (m *Monitor) denyArguments(r request, violations []schema.Violation) {
+	var problems []string
+	advice := ""
+	for _, v := range violations {
+		field := "the arguments"
+		if v.Pointer != "" {
+			field = fmt.Sprintf("%q", v.Pointer)
+		}
+		problems = append(problems, field+" "+v.Rule)
+		if v.Open != "" && advice == "" {
+			advice = fmt.Sprintf("\nIf the server really takes that key, the user can add it to the lock's `open` key with %s.",
+				m.command("lock", "--name", m.name(), "--open", r.name+":"+v.Open))
+		}
+	}
+	text := "mcpcage refused this call, and the server didn't see it. Correct the arguments and try again:\n- " +
+		strings.Join(problems, "\n- ") + advice
+	m.emit(r.decision(Deny, RuleArguments, strings.Join(problems, "; ")),
+		m.respond(r, rpc.Object{}.With("content", textContent(text)).With("isError", rpc.Value("true")), nil))
+}
+
+func textContent(text string) rpc.Value {
+	return rpc.Array(rpc.Object{}.With("type", rpc.Value(`"text"`)).With("text", rpc.Quote(text)).Value())
+}
+
+func (m *Monitor) getPrompt(r request, params rpc.Object) {
+	prompt, ok := m.find(&r, lockfile.Prompt, params)
+	if !ok {
+		return
+	}
+	arguments := argumentsOf(params)
+	if problem := checkPromptArguments(prompt, arguments.Members()); problem != "" {
+		m.deny(r, refuse(RuleArguments, rpc.CodeInvalidParams, "%s. Correct the arguments and try again.", problem))
+		return
+	}
+	m.submit(r, rpc.Object{}.With("name", rpc.Quote(prompt.Name)).With("arguments", arguments))
+}
+
+func checkPromptArguments(prompt lockfile.Item, given rpc.Object) (problem string) {
+	if given == nil {
+		return "the arguments must be an object"
+	}
+	var declared []string
+	for _, argument := range rpc.Value(prompt.JSON).Members().Get("arguments").Elements() {
+		members := argument.Members()
+		name, _ := members.Get("name").Text()
+		declared = append(declared, name)
+		if members.Get("required").Kind() == 't' && given.Get(name) == nil {
+			return fmt.Sprintf("the argument %q is required", name)
+		}
+	}
+	for _, argument := range given {
+		if !slices.Contains(declared, argument.Name) {
+			return fmt.Sprintf("the argument %q is not declared by the prompt", brief(argument.Name))
+		}
+		if argument.Value.Kind() != '"' {
+			return fmt.Sprintf("the argument %q must be a string", argument.Name)
+		}
+	}
+	return ""
+}
+
+func (m *Monitor) readResource(r request, params rpc.Object) {
+	mode, defs := m.config.Entry.Server.Resources, m.config.Entry.Definitions
+	r.name, _ = params.Get("uri").Text()
+	if mode == lockfile.ResourcesOff {
+		m.denyMethod(r)
+		return
+	}
+	if !m.available(r) {
+		return
+	}
+	_, listed := defs.Find(lockfile.Resource, r.name)
+	fits := func(template lockfile.Item) bool { return matchTemplate(template.Name, r.name) }
+	if r.name == "" || mode != lockfile.ResourcesLive && !listed && !slices.ContainsFunc(defs.List(lockfile.Template), fits) {
+		m.denyUnknown(r, lockfile.Resource)
+		return
+	}
+	m.submit(r, rpc.Object{}.With("uri", rpc.Quote(r.name)))
+}

@@ -1,0 +1,162 @@
+package monitor
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+)
+
+// A request is what the monitor needs to answer the client.
+type request struct {
+	id            rpc.Value
+	method        string
+	name          string // of the tool, prompt or resource
+	modern        bool
+	progressToken rpc.Value
+}
+
+func (r request) decision(v Verdict, rule Rule, reason string) Decision {
+	return Decision{Verdict: v, Rule: rule, Method: brief(r.method), Name: brief(r.name), Reason: reason}
+}
+
+var (
+	paramsKeys = []string{"_meta", "name", "arguments", "uri", "cursor", "requestId", "protocolVersion", "notifications"}
+	metaKeys   = []string{rpc.MetaProgressToken, rpc.MetaVersion, rpc.MetaCapabilities}
+)
+
+func (m *Monitor) fromClient(ev FromClient) {
+	var msg *rpc.Message
+	err := wire.ErrOversize
+	if !ev.Oversize {
+		msg, err = rpc.ParseClient(ev.Line)
+	}
+	if err == nil {
+		err = msg.Params.CheckCase(paramsKeys...)
+	}
+	switch {
+	case err != nil:
+		m.malformedFromClient(ev, err)
+	case msg.Method == "":
+		m.emit(Decision{Verdict: Drop, Rule: RuleUnrequested, Reason: "the client answered a request that nobody sent"})
+	case msg.ID == nil:
+		m.clientNotification(msg)
+	default:
+		m.clientRequest(msg)
+	}
+}
+
+func (m *Monitor) malformedFromClient(ev FromClient, err error) {
+	id, hasMethod := rpc.Salvage(ev.Line)
+	if !hasMethod && !ev.Oversize {
+		id = nil // an error with a response's id would pass for the answer to something else
+	}
+	var code int64 = rpc.CodeInvalidRequest
+	if errors.Is(err, rpc.ErrSyntax) {
+		code = rpc.CodeParse
+	}
+	m.deny(request{id: id}, refuse(RuleMalformed, code, "the message was refused: %v", err))
+}
+
+func (m *Monitor) clientNotification(msg *rpc.Message) {
+	switch msg.Method {
+	case "notifications/initialized":
+	case "notifications/cancelled":
+		id := msg.Params.Get("requestId")
+		if c := m.calls.byClientID[id.Key()]; c != nil {
+			m.emit(c.decision(Drop, RuleCancelled, ""))
+			m.calls.remove(c)
+			m.cancelUpstream(c)
+		}
+		m.removeListener(id)
+	default:
+		m.emit(request{method: msg.Method}.decision(Drop, RuleNotAllowed, "the client's notification is not passed on"))
+	}
+}
+
+func (m *Monitor) clientRequest(msg *rpc.Message) {
+	r := request{id: msg.ID, method: msg.Method}
+	if m.calls.byClientID[r.id.Key()] != nil || m.findListener(r.id) >= 0 {
+		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidRequest, "that id belongs to a request that is still open"))
+		return
+	}
+	if why := r.readMeta(msg.Params.Get("_meta")); why != nil {
+		m.deny(r, *why)
+		return
+	}
+
+	if i := slices.IndexFunc(rpc.Lists, func(l rpc.List) bool { return l.Method == r.method }); i >= 0 {
+		m.list(r, rpc.Lists[i], msg.Params)
+		return
+	}
+	switch r.method {
+	case "initialize":
+		m.initialize(r, msg.Params)
+	case "server/discover":
+		m.discover(r)
+	case "ping":
+		m.answer(r, nil)
+	case "subscriptions/listen":
+		m.listen(r, msg.Params)
+	case "tools/call":
+		m.callTool(r, msg.Params)
+	case "prompts/get":
+		m.getPrompt(r, msg.Params)
+	case "resources/read":
+		m.readResource(r, msg.Params)
+	default:
+		m.denyMethod(r)
+	}
+}
+
+func (m *Monitor) denyMethod(r request) {
+	m.deny(r, refuse(RuleNotAllowed, rpc.CodeMethodNotFound, "the lock of %q doesn't allow this method", m.name()))
+}
+
+// readMeta finds the request's era and progress token. The era is each
+// request's own: a modern client need not have sent anything before.
+func (r *request) readMeta(value rpc.Value) *refusal {
+	invalid := func(problem string) *refusal {
+		return new(refuse(RuleMalformed, rpc.CodeInvalidParams, "%s", problem))
+	}
+	if value.Absent() {
+		return nil
+	}
+	meta := value.Members()
+	if meta == nil {
+		return invalid("_meta is not an object")
+	}
+	if err := meta.CheckCase(metaKeys...); err != nil {
+		return invalid(err.Error())
+	}
+	if token := meta.Get(rpc.MetaProgressToken); token.IsID() {
+		r.progressToken = token
+	}
+	if meta.Get(rpc.MetaVersion) == nil {
+		return nil
+	}
+	revision, isText := meta.Get(rpc.MetaVersion).Text()
+	switch {
+	case !isText:
+		return invalid(rpc.MetaVersion + " is not a string")
+	case slices.Contains(rpc.LegacyRevisions, revision):
+		return nil
+	case revision != rpc.Modern:
+		why := refuse(RuleMalformed, rpc.CodeUnsupportedRevision, "unsupported protocol version")
+		why.Data = rpc.Object{}.With("supported", supportedRevisions()).With("requested", rpc.Quote(brief(revision))).Value()
+		return &why
+	case meta.Get(rpc.MetaCapabilities).Kind() != '{':
+		return invalid("_meta lacks " + rpc.MetaCapabilities)
+	}
+	r.modern = true
+	return nil
+}
+
+func supportedRevisions() rpc.Value {
+	list := []rpc.Value{rpc.Quote(rpc.Modern)}
+	for _, revision := range rpc.LegacyRevisions {
+		list = append(list, rpc.Quote(revision))
+	}
+	return rpc.Array(list...)
+}

@@ -1,0 +1,108 @@
+package monitor
+
+import (
+	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// An Event is something that happened to the proxy. Later releases may add kinds.
+type Event interface{ event() }
+
+// FromClient is a line from the client. Step may change Line, and doesn't keep it.
+type FromClient struct {
+	Line     []byte
+	Oversize bool // Line is only the start of a line that was too long
+}
+
+// FromServer is a line from the server's current process. Step may change
+// Line, and doesn't keep it.
+type FromServer struct {
+	Line     []byte
+	Oversize bool // Line is only the start of a line that was too long
+}
+
+// ServerStarted answers [StartServer]: the process is ready to be written to.
+type ServerStarted struct{}
+
+// ServerFailed says that the server couldn't start, exited or stopped reading.
+type ServerFailed struct {
+	// Reason is shown to the client, so it must hold none of the server's text.
+	Reason string
+}
+
+// Tick says that time has passed. Timeouts are as exact as ticks are frequent.
+type Tick struct{ Elapsed time.Duration }
+
+// Closing says that the proxy is ending. Every open request is answered.
+type Closing struct{}
+
+func (FromClient) event()    {}
+func (FromServer) event()    {}
+func (ServerStarted) event() {}
+func (ServerFailed) event()  {}
+func (Tick) event()          {}
+func (Closing) event()       {}
+
+// An Action is something that the proxy must do. Later releases may add kinds.
+type Action interface{ action() }
+
+// ToClient is a line to write to the client. It ends in a newline.
+type ToClient struct{ Line []byte }
+
+// ToServer is a line to write to the server. It ends in a newline.
+type ToServer struct{ Line []byte }
+
+// StartServer asks for a new process. [ServerStarted] or [ServerFailed] must follow.
+type StartServer struct{}
+
+// StopServer asks to end the process. No more events may come from it.
+type StopServer struct{}
+
+// A Decision is what the monitor made of a message or of the server. It comes
+// before the actions that carry it out. Its strings may hold a client's or a
+// server's text, unescaped, but never an argument's value or a result.
+type Decision struct {
+	Verdict Verdict
+	Rule    Rule
+	Method  string
+	Name    string // the tool, prompt or resource URI
+	Reason  string
+	Changes []lockfile.Change // from a comparison
+}
+
+func (ToClient) action()    {}
+func (ToServer) action()    {}
+func (StartServer) action() {}
+func (StopServer) action()  {}
+func (Decision) action()    {}
+
+// A Verdict is the outcome of a [Decision].
+type Verdict string
+
+// The verdicts.
+const (
+	Allow      Verdict = "allow"      // answered from the lock, or passed on
+	Deny       Verdict = "deny"       // answered with a refusal
+	Drop       Verdict = "drop"       // neither passed on nor answered
+	Quarantine Verdict = "quarantine" // the server has drifted, and is stopped
+	GiveUp     Verdict = "give-up"    // the server has failed, and is stopped
+)
+
+// A Rule is the ground of a [Decision].
+type Rule string
+
+// The rules.
+const (
+	RuleLock        Rule = "lock"         // the lock has it, or answers it
+	RuleComparison  Rule = "comparison"   // live definitions against locked ones
+	RuleUnknownItem Rule = "unknown-item" // the lock doesn't have it
+	RuleArguments   Rule = "arguments"
+	RuleNotAllowed  Rule = "not-allowed" // a method or feature that is denied by default
+	RuleMalformed   Rule = "malformed"
+	RuleUnrequested Rule = "unrequested" // an answer or progress for no open call
+	RuleQuarantined Rule = "quarantined"
+	RuleUnavailable Rule = "unavailable"
+	RuleLimit       Rule = "limit"
+	RuleCancelled   Rule = "cancelled"
+)

@@ -1,0 +1,115 @@
+package capture
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+const discover = "server/discover"
+
+// Servers change their definitions by the client's name and capabilities, so
+// these never change, not even with mcpcage's own version.
+var (
+	clientInfo         = rpc.Value(`{"name":"mcpcage","version":"1"}`)
+	clientCapabilities = rpc.Value(`{}`)
+
+	modernMeta = rpc.Object{}.
+			With(rpc.MetaVersion, rpc.Quote(rpc.Modern)).
+			With(rpc.MetaClientInfo, clientInfo).
+			With(rpc.MetaCapabilities, clientCapabilities)
+)
+
+func (s *Session) open() {
+	if s.modern {
+		s.await(discover, nil)
+		return
+	}
+	s.await("initialize", rpc.Object{}.
+		With("protocolVersion", rpc.Quote(rpc.LatestLegacy)).
+		With("capabilities", clientCapabilities).
+		With("clientInfo", clientInfo))
+}
+
+func (s *Session) handshake(method string, m *rpc.Message) {
+	if s.accept(method, m); s.err == nil {
+		s.connect()
+		return
+	}
+	if s.refusal == nil {
+		s.refusal, s.err = s.err, nil
+		s.modern = !s.modern
+		s.open()
+	} else if s.modern {
+		s.err = s.refusal // most servers are legacy ones, so that refusal says more
+	}
+}
+
+// accept reads the answer to the handshake into s.head, or fails the session.
+func (s *Session) accept(method string, m *rpc.Message) {
+	if m.Error != nil {
+		s.failWith(method, m.Error)
+		return
+	}
+	info := m.Result.Get("serverInfo")
+	revision, _ := m.Result.Get("protocolVersion").Text()
+	supported := slices.Contains(rpc.LegacyRevisions, revision) || revision == "2024-10-07"
+	if s.modern {
+		info, revision = m.Result.Get("_meta").Members().Get(rpc.MetaServerInfo), rpc.Modern
+		supported = slices.ContainsFunc(m.Result.Get("supportedVersions").Elements(), func(v rpc.Value) bool {
+			text, _ := v.Text()
+			return text == rpc.Modern
+		})
+	}
+	if !supported {
+		s.fail(method, "it offers no revision of the protocol that mcpcage speaks", nil)
+		return
+	}
+
+	instructions, isText := m.Result.Get("instructions").Text()
+	capabilities := m.Result.Get("capabilities")
+	if !isText && !m.Result.Get("instructions").Absent() || !isObjectOrAbsent(info) || !isObjectOrAbsent(capabilities) {
+		s.fail(method, "its instructions, server info or capabilities are malformed", nil)
+		return
+	}
+	s.head.Protocol, s.head.Instructions = revision, instructions
+	s.head.ServerInfo, s.head.Capabilities = cloneObject(info), cloneObject(capabilities)
+}
+
+func isObjectOrAbsent(v rpc.Value) bool {
+	return v.Absent() || v.Kind() == '{' && jsontext.Value(v).IsValid()
+}
+
+func cloneObject(v rpc.Value) []byte {
+	if v.Absent() {
+		return nil
+	}
+	return bytes.Clone(v)
+}
+
+func (s *Session) connect() {
+	s.connected = true
+	if !s.modern {
+		s.outbox = append(s.outbox, rpc.Notification("notifications/initialized", nil))
+	} else {
+		s.subscribe()
+	}
+	s.Relist()
+}
+
+// subscribe asks a modern server for the notices that a legacy one sends unasked.
+func (s *Session) subscribe() {
+	var filter rpc.Object
+	capabilities := rpc.Value(s.head.Capabilities).Members()
+	for _, name := range []string{"tools", "prompts", "resources"} {
+		if capabilities.Get(name).Members().Get("listChanged").Kind() == 't' {
+			filter = filter.With(name+"ListChanged", rpc.Value("true"))
+		}
+	}
+	if filter != nil {
+		s.Send("subscriptions/listen", rpc.Object{}.With("notifications", filter.Value()), false)
+	}
+}

@@ -1,0 +1,148 @@
+package capture
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+const (
+	maxItems  = 10_000
+	maxPages  = 10_000
+	maxBytes  = 32 << 20
+	maxRounds = 10
+)
+
+// A listing reads every list, page by page. If the server announces a change
+// meanwhile, it reads them all again, until two rounds agree.
+type listing struct {
+	todo  []rpc.List
+	items []lockfile.Item
+	pages int
+	bytes int
+	first bool // the awaited page is its list's first
+
+	rounds   int
+	previous *lockfile.Definitions
+	changed  bool // a change was announced after this round began
+}
+
+// Stale reports whether the server announced a change after the last listing began.
+func (s *Session) Stale() bool { return s.changed }
+
+func (s *Session) noticeChange(method string) bool {
+	concerns := slices.ContainsFunc(rpc.Lists, func(l rpc.List) bool { return l.ChangeNotice() == method && l.Locked(s.mode) })
+	s.changed = s.changed || concerns
+	return concerns
+}
+
+// Relist reads the lists again. No listing may be under way.
+func (s *Session) Relist() {
+	s.rounds, s.previous = 0, nil
+	s.beginRound()
+}
+
+func (s *Session) beginRound() {
+	s.listing = listing{rounds: s.rounds + 1, previous: s.previous}
+	for _, l := range rpc.Lists {
+		// What the lock holds is asked for even if it is no longer declared.
+		// So are tools when nothing is declared: hand-made servers forget to.
+		expected := s.locked != nil && len(s.locked.List(l.Kind)) > 0
+		undeclaredTools := l.Kind == lockfile.Tool && !slices.ContainsFunc(rpc.Lists, s.declares)
+		if l.Locked(s.mode) && (s.declares(l) || expected || undeclaredTools) {
+			s.todo = append(s.todo, l)
+		}
+	}
+	s.nextList()
+}
+
+func (s *Session) declares(l rpc.List) bool {
+	return !rpc.Value(s.head.Capabilities).Members().Get(l.Capability).Absent()
+}
+
+func (s *Session) nextList() {
+	if len(s.todo) > 0 {
+		s.first = true
+		s.await(s.todo[0].Method, nil)
+		return
+	}
+	defs := s.head
+	if err := defs.SetItems(s.items); err != nil {
+		s.fail("listing", "two definitions share a name", err)
+		return
+	}
+	switch {
+	case !s.changed || s.previous != nil && len(lockfile.Compare(s.previous, &defs)) == 0:
+		s.result, s.items, s.previous = &defs, nil, nil
+	case s.rounds == maxRounds:
+		s.fail("listing", fmt.Sprintf("the definitions changed %d times in a row", maxRounds), nil)
+	default:
+		s.previous = &defs
+		s.beginRound()
+	}
+}
+
+func (s *Session) page(m *rpc.Message) {
+	list := s.todo[0]
+	var cursor rpc.Value
+	switch {
+	case m.Error == nil:
+		if cursor = s.readPage(list, m.Result); s.err != nil {
+			return
+		}
+	case m.Error.Code != rpc.CodeMethodNotFound || !s.first:
+		s.failWith(list.Method, m.Error) // a failed list is never taken for an empty one
+		return
+	}
+	if cursor == nil {
+		s.todo = s.todo[1:]
+		s.nextList()
+		return
+	}
+	s.first = false
+	s.await(list.Method, rpc.Object{}.With("cursor", cursor))
+}
+
+// readPage returns the cursor of the next page, or nil.
+func (s *Session) readPage(list rpc.List, result rpc.Object) rpc.Value {
+	refuse := func(problem string, detail error) rpc.Value {
+		s.fail(list.Method, problem, detail)
+		return nil
+	}
+	if err := result.CheckCase(list.Member, "nextCursor", "resultType"); err != nil {
+		return refuse(err.Error(), nil)
+	}
+	if rpc.NeedsInput(result) {
+		return refuse("it asked for input, which the lock doesn't allow", nil)
+	}
+	// Servers written in Go send null for an empty list.
+	page, cursor := result.Get(list.Member), result.Get("nextCursor")
+	if page.Kind() != '[' && page.Kind() != 'n' || !cursor.Absent() && cursor.Kind() != '"' {
+		return refuse("its answer is not a list of "+list.Member, nil)
+	}
+
+	elements := page.Elements()
+	s.pages++
+	s.bytes += len(page) + len(cursor)
+	switch {
+	case len(s.items)+len(elements) > maxItems:
+		return refuse(fmt.Sprintf("it lists more than %d items", maxItems), nil)
+	case s.pages > maxPages:
+		return refuse(fmt.Sprintf("it lists more than %d pages", maxPages), nil)
+	case s.bytes > maxBytes:
+		return refuse(fmt.Sprintf("it lists more than %d MiB", maxBytes>>20), nil)
+	}
+	for _, element := range elements {
+		item, err := lockfile.ParseItem(list.Kind, element)
+		if err != nil {
+			return refuse("a definition is malformed or ambiguous", err)
+		}
+		s.items = append(s.items, item)
+	}
+	if cursor.Absent() || string(cursor) == `""` {
+		return nil
+	}
+	return cursor
+}

@@ -1,0 +1,76 @@
+package rpc
+
+import "github.com/mcpcage/mcpcage/lockfile"
+
+// Revisions of the protocol. In the modern era each request carries its
+// revision; in the legacy era a connection opens with initialize.
+const (
+	Modern       = "2026-07-28"
+	LatestLegacy = "2025-11-25"
+)
+
+// LegacyRevisions lists the revisions of the legacy era, newest first.
+var LegacyRevisions = []string{LatestLegacy, "2025-06-18", "2025-03-26", "2024-11-05"}
+
+// Keys of _meta.
+const (
+	MetaPrefix         = "io.modelcontextprotocol/"
+	MetaVersion        = MetaPrefix + "protocolVersion"
+	MetaCapabilities   = MetaPrefix + "clientCapabilities"
+	MetaClientInfo     = MetaPrefix + "clientInfo"
+	MetaServerInfo     = MetaPrefix + "serverInfo"
+	MetaSubscriptionID = MetaPrefix + "subscriptionId"
+	MetaProgressToken  = "progressToken"
+)
+
+// Error codes of JSON-RPC and of MCP.
+const (
+	CodeParse               = -32700
+	CodeInvalidRequest      = -32600
+	CodeMethodNotFound      = -32601
+	CodeInvalidParams       = -32602
+	CodeInternal            = -32603
+	CodeResourceNotFound    = -32002 // legacy era only
+	CodeHeaderMismatch      = -32020
+	CodeMissingCapability   = -32021
+	CodeUnsupportedRevision = -32022
+	CodeURLElicitation      = -32042
+)
+
+// A List says how one kind of item is listed.
+type List struct {
+	Kind       lockfile.Kind
+	Method     string
+	Member     string // of the result
+	Capability string
+}
+
+// Lists holds the four lists of definitions.
+var Lists = []List{
+	{lockfile.Tool, "tools/list", "tools", "tools"},
+	{lockfile.Prompt, "prompts/list", "prompts", "prompts"},
+	{lockfile.Resource, "resources/list", "resources", "resources"},
+	{lockfile.Template, "resources/templates/list", "resourceTemplates", "resources"},
+}
+
+// Locked reports whether the list is part of a lock that has this resources mode.
+func (l List) Locked(mode lockfile.ResourceMode) bool {
+	switch mode {
+	case lockfile.ResourcesOff:
+		return l.Capability != "resources"
+	case lockfile.ResourcesLive:
+		return l.Kind != lockfile.Resource
+	default:
+		return true
+	}
+}
+
+// ChangeNotice returns the method of the notification that says the list has changed.
+func (l List) ChangeNotice() string { return "notifications/" + l.Capability + "/list_changed" }
+
+// NeedsInput reports whether a result asks the client for something, or is of
+// any other type than a complete one.
+func NeedsInput(result Object) bool {
+	resultType, _ := result.Get("resultType").Text()
+	return !result.Get("resultType").Absent() && resultType != "complete" || !result.Get("inputRequests").Absent()
+}

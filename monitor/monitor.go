@@ -1,0 +1,151 @@
+// Package monitor is the reference monitor between an MCP client and one locked
+// server. It is a state machine with no I/O and no clock: an [Event] goes in
+// and [Action]s come out.
+//
+// The client gets definitions only from the lock. The server gets a call only
+// if it names a locked item, its arguments pass the locked schema, and the
+// server's live definitions have been compared with the lock. Either side may
+// speak either era of the protocol. Nothing else passes in either direction.
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/capture"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+// Error codes of the monitor's own refusals.
+const (
+	CodeQuarantined = -31001
+	CodeUnavailable = -31003
+)
+
+// Defaults for a [Config].
+const (
+	DefaultTimeout     = 2 * time.Minute
+	DefaultCallTimeout = 10 * time.Minute
+)
+
+// Config describes the server that a Monitor guards.
+type Config struct {
+	Entry *lockfile.Entry
+	// LockPath goes into the commands that refusals suggest. It may be empty.
+	LockPath string
+	// Timeout is how long the server may take to list its definitions, and how
+	// long it may stay silent, even to a ping, while a call is open.
+	Timeout time.Duration
+	// CallTimeout is how long one call may go without an answer or progress.
+	CallTimeout time.Duration
+}
+
+type state int
+
+const (
+	idle      state = iota // not started
+	starting               // StartServer is out
+	comparing              // calls wait
+	ready
+	stopped // for good; calls get Monitor.refusal
+)
+
+// A Monitor guards one server for one client. It is not safe for concurrent use.
+type Monitor struct {
+	config  Config
+	catalog *catalog
+	actions []Action
+
+	state   state
+	session *capture.Session
+	refusal refusal
+	noted   bool // changes that aren't drift have been reported
+
+	calls     calls
+	listeners []listener
+	// The client has sent initialize, so it takes notifications unasked.
+	legacyClient bool
+
+	comparingFor, silentFor time.Duration
+	pinged, relisted        bool
+}
+
+// New returns a monitor whose server is not started yet.
+func New(c Config) *Monitor {
+	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
+	c.CallTimeout = cmp.Or(c.CallTimeout, DefaultCallTimeout)
+	return &Monitor{config: c, catalog: newCatalog(c.Entry), calls: newCalls()}
+}
+
+// Step applies one event and returns what must happen next, in order.
+// A decision always comes before the actions that carry it out.
+func (m *Monitor) Step(ev Event) []Action {
+	switch ev := ev.(type) {
+	case FromClient:
+		m.fromClient(ev)
+	case FromServer:
+		if m.state == comparing || m.state == ready {
+			m.fromServer(ev)
+		}
+	case ServerStarted:
+		if m.state == starting {
+			m.state, m.comparingFor = comparing, 0
+			m.advance()
+		}
+	case ServerFailed:
+		m.serverFailed(ev.Reason, "")
+	case Tick:
+		m.tick(ev.Elapsed)
+	case Closing:
+		m.close()
+	}
+	actions := m.actions
+	m.actions = nil
+	return actions
+}
+
+// OpenCalls returns the number of requests that wait for the server.
+func (m *Monitor) OpenCalls() int { return len(m.calls.byClientID) }
+
+func (m *Monitor) emit(actions ...Action) { m.actions = append(m.actions, actions...) }
+
+// A refusal is an error for the client, with its ground.
+type refusal struct {
+	rule Rule
+	rpc.Error
+}
+
+func refuse(rule Rule, code int64, format string, args ...any) refusal {
+	return refusal{rule, rpc.Error{Code: code, Message: "mcpcage: " + fmt.Sprintf(format, args...)}}
+}
+
+func (m *Monitor) deny(r request, why refusal) {
+	m.emit(r.decision(Deny, why.rule, strings.TrimPrefix(why.Message, "mcpcage: ")), ToClient{rpc.Failure(r.id, why.Error)})
+}
+
+// command spells an mcpcage command for this lock, for a person to run.
+func (m *Monitor) command(words ...string) string {
+	if m.config.LockPath != "" {
+		words = append(words, "--lock", m.config.LockPath)
+	}
+	for i, word := range words {
+		if strings.ContainsAny(word, " \t\n\"'`$&;|<>()*?[]{}#~!") {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return "`mcpcage " + strings.Join(words, " ") + "`"
+}
+
+func (m *Monitor) name() string { return m.config.Entry.Name }
+
+// brief shortens a name that a peer chose.
+func brief(name string) string {
+	const limit = 200
+	if len(name) <= limit {
+		return name
+	}
+	return strings.ToValidUTF8(name[:limit], "") + "..."
+}

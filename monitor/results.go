@@ -1,0 +1,81 @@
+package monitor
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+var (
+	// The members of a result that are the proxy's to set, or that ask for more than the lock allows.
+	protocolMembers = []string{"_meta", "resultType", "ttlMs", "cacheScope", "inputRequests", "requestState", "task"}
+	resultMembers   = slices.Concat(protocolMembers,
+		[]string{"content", "structuredContent", "isError", "contents", "messages", "resources", "nextCursor"})
+
+	// The list that each method's result must have.
+	requiredList = map[string]string{
+		"tools/call":     "content",
+		"prompts/get":    "messages",
+		"resources/read": "contents",
+		"resources/list": "resources",
+	}
+)
+
+func (m *Monitor) denyResult(c *call, why error) {
+	m.deny(c.request, refuse(RuleMalformed, CodeUnavailable,
+		"the answer of %q was refused: %v. The call may have had its effect.", m.name(), why))
+}
+
+func (m *Monitor) denyInput(c *call) {
+	m.deny(c.request, refuse(RuleNotAllowed, CodeUnavailable,
+		"%q asked the client for sampling, elicitation or roots, which its lock doesn't allow.", m.name()))
+}
+
+func (m *Monitor) passResult(c *call, result rpc.Object) {
+	if err := result.CheckCase(resultMembers...); err != nil {
+		m.denyResult(c, err)
+		return
+	}
+	if rpc.NeedsInput(result) {
+		m.denyInput(c)
+		return
+	}
+	meta := slices.DeleteFunc(result.Get("_meta").Members(), func(member rpc.Member) bool {
+		return strings.HasPrefix(strings.ToLower(strings.ToUpper(member.Name)), rpc.MetaPrefix)
+	})
+	result = result.Without(protocolMembers...)
+
+	name := requiredList[c.method]
+	switch list := result.Get(name); {
+	case list.Absent():
+		result = result.Without(name).With(name, rpc.Array())
+	case list.Kind() != '[':
+		m.denyResult(c, errors.New(name+" is not a list"))
+		return
+	}
+	// The legacy era has structured content only as an object.
+	if structured := result.Get("structuredContent"); !c.modern && structured != nil && structured.Kind() != '{' {
+		result = result.Without("structuredContent")
+		if c.method == "tools/call" && !structured.Absent() && len(result.Get("content").Elements()) == 0 {
+			result = result.Without("content").With("content", textContent(string(structured)))
+		}
+	}
+	m.emit(m.respond(c.request, result, meta))
+}
+
+func (m *Monitor) passError(c *call, e rpc.Error) {
+	const firstOwnCode, lastOwnCode = -31099, -31000
+	switch {
+	case e.Code == rpc.CodeURLElicitation || e.Code == rpc.CodeMissingCapability:
+		m.denyInput(c)
+		return
+	case e.Code == rpc.CodeResourceNotFound && c.modern:
+		e.Code = rpc.CodeInvalidParams
+	case e.Code == rpc.CodeHeaderMismatch || e.Code == rpc.CodeUnsupportedRevision, // about our connection, not the client's
+		e.Code >= firstOwnCode && e.Code <= lastOwnCode: // would pass for the proxy's own refusal
+		e.Code = rpc.CodeInternal
+	}
+	m.emit(ToClient{rpc.Failure(c.id, e)})
+}

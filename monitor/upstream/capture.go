@@ -1,0 +1,128 @@
+// Package upstream talks to a server on behalf of lock and verify.
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/capture"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+)
+
+const (
+	// How long a server of unknown era has to answer server/discover before it
+	// is started again with initialize.
+	probeTimeout = 5 * time.Second
+	maxBacklog   = 2 * wire.MaxMessage
+)
+
+// Options says how to capture a server.
+type Options struct {
+	// Start starts the server. It is called again if the server's era calls for
+	// a new process. Closing the connection must end the server and any Read.
+	Start     func(context.Context) (io.ReadWriteCloser, error)
+	Resources lockfile.ResourceMode
+	// Locked is what the server is expected to be, or nil to detect its era.
+	Locked *lockfile.Definitions
+	// Timeout bounds the time from a process's start to its last list.
+	Timeout time.Duration
+}
+
+// Causes that an [*Error] can wrap.
+var (
+	ErrClosed  = errors.New("it exited")
+	ErrTimeout = errors.New("it ran out of time")
+)
+
+// An Error is a server's failure to give its definitions. Its text may quote the server.
+type Error struct {
+	Method string // the request that failed
+	Err    error
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+// Capture starts a server, reads its definitions and ends it.
+func Capture(ctx context.Context, o Options) (*lockfile.Definitions, error) {
+	for session := capture.New(o.Resources, o.Locked); ; {
+		conn, err := o.Start(ctx)
+		if err != nil {
+			return nil, err
+		}
+		timeout, probing := o.Timeout, session.Probing()
+		if probing {
+			timeout = min(timeout, probeTimeout)
+		}
+		defs, err := converse(ctx, conn, session, timeout, o.Timeout)
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrTimeout) && !probing {
+			return defs, err
+		}
+		if session = session.Retry(); session == nil {
+			return nil, err
+		}
+	}
+}
+
+// converse allows the handshake one time and the whole capture another.
+func converse(ctx context.Context, conn io.ReadWriteCloser, session *capture.Session, handshake, total time.Duration) (*lockfile.Definitions, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	closed := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		_ = conn.Close()
+		close(closed)
+	})
+	defer func() {
+		cancel(nil)
+		<-closed
+	}()
+	expire := func() { cancel(ErrTimeout) }
+	handshakeTimer, totalTimer := time.AfterFunc(handshake, expire), time.AfterFunc(total, expire)
+	defer handshakeTimer.Stop()
+	defer totalTimer.Stop()
+
+	in, out := wire.NewReader(conn), wire.NewWriter(conn)
+	defer out.Close()
+	for {
+		if !session.Probing() {
+			handshakeTimer.Stop()
+		}
+		for _, line := range session.Outbox() {
+			out.Send(line)
+		}
+		if defs, err := session.Result(); err != nil {
+			return nil, &Error{err.Method, err}
+		} else if defs != nil {
+			return defs, nil
+		}
+		method := session.Waiting()
+		if queued, _ := out.Backlog(); queued > maxBacklog {
+			return nil, &Error{method, errors.New("it sends requests and doesn't read the answers")}
+		}
+
+		line, err := in.Next()
+		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, ErrTimeout):
+			return nil, &Error{method, fmt.Errorf("%w: no answer to %s within %s", ErrTimeout, method, total)}
+		case cause != nil:
+			return nil, cause
+		case errors.Is(err, wire.ErrOversize):
+			session.Refused(line, err, true)
+		case err != nil:
+			return nil, &Error{method, fmt.Errorf("%w before answering %s", ErrClosed, method)}
+		default:
+			if m, err := rpc.ParseServer(line); err != nil {
+				session.Refused(line, err, false)
+			} else {
+				session.Receive(m)
+			}
+		}
+	}
+}

@@ -1,0 +1,71 @@
+// Package wire frames MCP's stdio transport: one JSON-RPC message a line, with
+// a bound on every buffer.
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+)
+
+// MaxMessage is the size of the longest message, in bytes.
+const MaxMessage = 32 << 20
+
+const (
+	readBuffer = 64 << 10
+	headSize   = 1 << 10
+)
+
+// ErrOversize reports a line longer than MaxMessage.
+var ErrOversize = errors.New("message is larger than 32 MiB")
+
+// A Reader splits a stream into lines.
+type Reader struct {
+	in       *bufio.Reader
+	skipping bool
+}
+
+// NewReader returns a Reader of r.
+func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, readBuffer)} }
+
+// Next returns the next line that isn't blank, without its line end. The line
+// is valid until the next call.
+//
+// As soon as a line passes MaxMessage, Next returns the start of it with
+// ErrOversize. The next call skips the rest.
+func (r *Reader) Next() ([]byte, error) {
+	for {
+		line, err := r.line()
+		if line = bytes.Trim(line, " \t\r\n"); err != nil || len(line) > 0 {
+			return line, err
+		}
+	}
+}
+
+func (r *Reader) line() ([]byte, error) {
+	var chunks [][]byte // joined once at the end; growing one slice would copy more
+	size := 0
+	for {
+		chunk, err := r.in.ReadSlice('\n')
+		more := errors.Is(err, bufio.ErrBufferFull)
+		if r.skipping && (more || err == nil) {
+			r.skipping = more
+			continue
+		}
+		size += len(bytes.TrimSuffix(chunk, []byte("\n")))
+		switch {
+		case size > MaxMessage:
+			r.skipping = more
+			return chunks[0][:headSize], ErrOversize
+		case more:
+			chunks = append(chunks, bytes.Clone(chunk))
+		case err != nil && (size == 0 || r.skipping):
+			return nil, err
+		case chunks == nil:
+			return chunk, nil
+		default:
+			return bytes.Join(append(chunks, chunk), nil), nil
+		}
+	}
+}
