@@ -1,0 +1,127 @@
+package install
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
+)
+
+// npmLock is package-lock.json, in version 3.
+type npmLock struct {
+	LockfileVersion int                   `json:"lockfileVersion"`
+	Requires        bool                  `json:"requires"`
+	Packages        map[string]npmPackage `json:"packages"`
+}
+
+type npmPackage struct {
+	Name      string `json:"name,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Resolved  string `json:"resolved,omitempty"`
+	Integrity string `json:"integrity,omitempty"`
+
+	InBundle         bool `json:"inBundle,omitempty"`
+	Optional         bool `json:"optional,omitempty"`
+	HasInstallScript bool `json:"hasInstallScript,omitempty"`
+
+	OS   oneOrMany         `json:"os,omitempty"`
+	CPU  oneOrMany         `json:"cpu,omitempty"`
+	Libc oneOrMany         `json:"libc,omitempty"`
+	Bin  map[string]string `json:"bin,omitempty"`
+
+	BundleDependencies   oneOrMany           `json:"bundleDependencies,omitempty"`
+	Dependencies         map[string]string   `json:"dependencies,omitempty"`
+	OptionalDependencies map[string]string   `json:"optionalDependencies,omitempty"`
+	PeerDependencies     map[string]string   `json:"peerDependencies,omitempty"`
+	PeerDependenciesMeta map[string]peerMeta `json:"peerDependenciesMeta,omitempty"`
+}
+
+type peerMeta struct {
+	Optional bool `json:"optional,omitempty"`
+}
+
+// oneOrMany is a list of strings that packages also write as one string.
+type oneOrMany []string
+
+func (list *oneOrMany) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) == nil {
+		*list = oneOrMany{one}
+		return nil
+	}
+	return json.Unmarshal(data, (*[]string)(list))
+}
+
+// readNpmLock returns the packages of one of npm's lock files, sorted by path.
+func readNpmLock(path string) ([]Package, error) {
+	data, err := os.ReadFile(path)
+	var lock npmLock
+	if err == nil {
+		err = json.Unmarshal(data, &lock)
+	}
+	if err != nil {
+		return nil, problem.New("npm's record of the packages can't be read: %v", err).Hint("mcpcage needs npm 9 or newer")
+	}
+	var packages []Package
+	for _, path := range slices.Sorted(maps.Keys(lock.Packages)) {
+		n := lock.Packages[path]
+		if path == "" {
+			continue
+		}
+		// npm is told to leave out the addresses of registries, so any that is left is something else.
+		if n.Resolved != "" && !n.InBundle {
+			return nil, problem.New("the dependency %s comes from git, a URL or a folder, so it can't be pinned by hash", path).
+				Hint("use a version of the server whose dependencies are all published")
+		}
+		p := Package{
+			Path: path, Name: n.Name, Version: n.Version, Integrity: n.Integrity,
+			Bundled: n.InBundle, Optional: n.Optional, InstallScript: n.HasInstallScript,
+			OS: n.OS, CPU: n.CPU, Libc: n.Libc, Bin: n.Bin,
+			Dependencies: n.Dependencies, OptionalDependencies: n.OptionalDependencies, Peers: n.PeerDependencies,
+		}
+		for _, name := range slices.Sorted(maps.Keys(n.PeerDependenciesMeta)) {
+			if n.PeerDependenciesMeta[name].Optional {
+				p.OptionalPeers = append(p.OptionalPeers, name)
+			}
+		}
+		packages = append(packages, p)
+	}
+	return packages, checkPinned(packages)
+}
+
+// writeProject makes dir a project that depends on one package, locked to packages if there are any.
+func writeProject(dir, name, spec string, packages []Package) error {
+	project := npmPackage{Name: "mcpcage-install", Dependencies: map[string]string{name: spec}}
+	if err := writeJSON(filepath.Join(dir, "package.json"), project); err != nil || len(packages) == 0 {
+		return err
+	}
+	lock := npmLock{LockfileVersion: 3, Requires: true, Packages: map[string]npmPackage{"": project}}
+	for _, p := range packages {
+		n := npmPackage{
+			Name: p.Name, Version: p.Version, Integrity: p.Integrity,
+			InBundle: p.Bundled, Optional: p.Optional, HasInstallScript: p.InstallScript,
+			OS: p.OS, CPU: p.CPU, Libc: p.Libc, Bin: p.Bin,
+			Dependencies: p.Dependencies, OptionalDependencies: p.OptionalDependencies, PeerDependencies: p.Peers,
+			PeerDependenciesMeta: map[string]peerMeta{},
+		}
+		for _, name := range p.OptionalPeers {
+			n.PeerDependenciesMeta[name] = peerMeta{Optional: true}
+		}
+		for _, inner := range packages {
+			if inner.Bundled && !p.Bundled && inner.Path == p.Path+"/"+modules+inner.folder() {
+				n.BundleDependencies = append(n.BundleDependencies, inner.folder())
+			}
+		}
+		lock.Packages[p.Path] = n
+	}
+	return writeJSON(filepath.Join(dir, "package-lock.json"), lock)
+}
+
+func writeJSON(path string, v any) error {
+	data, err := json.Marshal(v)
+	return errors.Join(err, os.WriteFile(path, data, 0o644))
+}

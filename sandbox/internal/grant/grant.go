@@ -1,0 +1,120 @@
+// Package grant decides which of the host's files a cage shows, and how.
+package grant
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
+)
+
+// CageFolder holds what mcpcage itself puts in a cage.
+const CageFolder = "/mcpcage"
+
+// SystemFolders are the system's program folders, which every cage shows. The
+// rest of /usr stays out: it can hold projects (/usr/src) and tokens (/usr/etc/npmrc).
+var SystemFolders = []string{
+	"/bin", "/sbin", "/lib", "/lib32", "/lib64",
+	"/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/libexec", "/usr/share",
+	"/usr/local/bin", "/usr/local/sbin", "/usr/local/lib", "/usr/local/lib64", "/usr/local/libexec", "/usr/local/share",
+}
+
+// Access says how a mount shows its path.
+type Access int
+
+// The kinds of access. Where two mounts have one path, the later kind wins.
+const (
+	ReadOnly Access = iota
+	Writable
+	Hidden // an empty, read-only stand-in
+)
+
+// A Mount is a file or folder in the cage.
+type Mount struct {
+	Path   string // in the cage
+	Source string // on the host, with no links in it
+	Access Access
+	IsDir  bool
+}
+
+// A Policy checks grants against what is sensitive on this machine.
+type Policy struct {
+	root           string
+	allowSensitive bool
+	places         []place
+}
+
+// NewPolicy returns the policy for a lock in the folder root.
+func NewPolicy(root, stateDir, cacheDir string, allowSensitive bool) *Policy {
+	return &Policy{root, allowSensitive, sensitivePlaces(stateDir, cacheDir)}
+}
+
+// Check refuses a resolved path that is sensitive and not allowed. Its message calls the path name.
+func (p *Policy) Check(name, path string, write bool) error {
+	if path == filepath.Dir(path) {
+		return problem.New("%q can't be granted: it is the whole disk", name).
+			Hint("grant the folders that the server needs")
+	}
+	for _, sensitive := range slices.Concat(p.places, placesByName(path, write)) {
+		relation := sensitive.relation(path, write)
+		forbidden := sensitive.danger == never && relation != "contains"
+		if relation == "" || p.allowSensitive && !forbidden {
+			continue
+		}
+		refusal := problem.New("refusing to grant %q: it %s %s (%s)", name, relation, sensitive.what, sensitive.path)
+		if forbidden {
+			return refusal.Hint("this can never be granted; choose another folder")
+		}
+		return refusal.Hint("grant only the folders that the server needs").
+			Hint("if you do mean it, add --allow-sensitive-mount (allow_sensitive_mount = true in the lock)")
+	}
+	return nil
+}
+
+// Resolve checks a grant as the lock spells it, and returns its mounts: one at
+// the resolved path, and one more where links make the spelled path another.
+func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
+	spelled := Absolute(name, p.root)
+	path := resolveExisting(spelled)
+	if err := p.Check(name, path, write); err != nil {
+		return nil, err
+	}
+	info, err := os.Lstat(path)
+	// Git keeps no empty folder, so a fresh clone lacks the one for a server's output.
+	if errors.Is(err, fs.ErrNotExist) && write && Within(path, p.root) && filepath.Ext(path) == "" {
+		if err = os.MkdirAll(path, 0o777); err == nil {
+			info, err = os.Lstat(path)
+		}
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode()&fs.ModeSymlink != 0:
+		return nil, problem.New("the grant %q doesn't exist (%s)", name, path).
+			Hint("create it, or correct the path; in a lock, a relative path starts at the lock's folder")
+	case err != nil:
+		return nil, problem.New("the grant %q can't be opened: %v", name, err).Hint("check its path and permissions")
+	case info.Mode()&fs.ModeDevice != 0:
+		return nil, problem.New("the grant %q is a device", name).Hint("only folders, files and sockets can be granted")
+	}
+
+	m := Mount{Path: path, Source: path, IsDir: info.IsDir()}
+	if write {
+		m.Access = Writable
+	}
+	mounts := []Mount{m}
+	if alias := filepath.Clean(spelled); alias != path && resolveExisting(alias) == path {
+		m.Path = alias
+		mounts = append(mounts, m)
+	}
+	return mounts, nil
+}
+
+// ResolveProgram is like Resolve for a part of the program that the cage runs.
+// That it is on PATH is no reason to refuse it.
+func (p *Policy) ResolveProgram(path string) ([]Mount, error) {
+	relaxed := *p
+	relaxed.places = slices.DeleteFunc(slices.Clone(p.places), func(s place) bool { return s.danger == runnable })
+	return relaxed.Resolve(path, false)
+}

@@ -1,0 +1,174 @@
+package grant
+
+import (
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A danger says how a sensitive place may relate to a grant.
+type danger int
+
+const (
+	secret   danger = iota // a grant may not be it, hold it or lie in it
+	homeDir                // a grant may lie in it
+	runnable               // a grant that only reads may hold it or lie in it
+	system                 // any grant that only reads is fine
+	never                  // no flag allows a grant in it
+)
+
+// A place is a sensitive path.
+type place struct {
+	path   string
+	what   string
+	danger danger
+}
+
+var (
+	// Folders that hold credentials whoever's home they are in.
+	credentialNames = []string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"}
+	socketNames     = []string{"docker.sock", "podman.sock", "containerd.sock", "crio.sock"}
+
+	inHome = map[string][]string{
+		"a store of credentials": slices.Concat(credentialNames, []string{
+			".docker", ".netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass", ".my.cnf", ".vault-token",
+			".terraform.d", ".pki", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".m2/settings.xml",
+			".bash_history", ".zsh_history", ".mozilla", ".local/share/keyrings", ".local/share/kwalletd",
+			".config/gcloud", ".config/gh", ".config/glab-cli", ".config/op", ".config/rclone", ".config/containers",
+			".config/google-chrome", ".config/chromium", ".config/BraveSoftware", "Library/Keychains",
+		}),
+		"a client's settings": {
+			".claude", ".claude.json", ".cursor", ".codex", ".gemini", ".copilot", ".codeium", ".vscode",
+			".config/Claude", ".config/Code", ".config/Code - Insiders", ".config/zed", ".config/devin",
+		},
+		"a start-up file": {
+			".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
+			".zshrc", ".zshenv", ".zprofile", ".zlogin", ".xprofile", ".xinitrc", ".pam_environment", ".gitconfig",
+			".config/git", ".config/fish", ".config/autostart", ".config/systemd", ".config/environment.d", "Library/LaunchAgents",
+		},
+	}
+
+	inSystem = []place{
+		{"/proc", "the kernel's own", never}, {"/sys", "the kernel's own", never}, {"/dev", "the kernel's own", never},
+		{CageFolder, "the cage's own", never},
+		{"/etc/shadow", "a store of credentials", secret}, {"/etc/ssh", "a store of credentials", secret},
+		{"/etc/ssl/private", "a store of credentials", secret}, {"/run/secrets", "a store of credentials", secret},
+		{"/run/docker.sock", "a container engine's socket", secret}, {"/run/docker", "a container engine's socket", secret},
+		{"/run/containerd", "a container engine's socket", secret}, {"/run/podman", "a container engine's socket", secret},
+		{"/var/lib/docker", "a container engine's storage", secret},
+		{"/run/dbus", "a socket that controls the machine", secret}, {"/run/systemd", "a socket that controls the machine", secret},
+		{"/run/user", "a socket that controls the session", secret},
+		{"/etc", "a system folder", system}, {"/boot", "a system folder", system}, {"/var/spool/cron", "a system folder", system},
+	}
+
+	inVariable = map[string]string{
+		"DOCKER_HOST": "a container engine's socket", "CONTAINER_HOST": "a container engine's socket",
+		"SSH_AUTH_SOCK": "the SSH agent's socket", "XDG_RUNTIME_DIR": "a socket that controls the session",
+		"GNUPGHOME": "a store of credentials", "KUBECONFIG": "a store of credentials", "DOCKER_CONFIG": "a store of credentials",
+	}
+)
+
+// Homes returns the home folder by the environment and by the user database.
+func Homes() []string {
+	var homes []string
+	if home, err := os.UserHomeDir(); err == nil {
+		homes = append(homes, home)
+	}
+	if u, err := user.Current(); err == nil && u.HomeDir != "" && !slices.Contains(homes, u.HomeDir) {
+		homes = append(homes, u.HomeDir)
+	}
+	return slices.DeleteFunc(homes, func(home string) bool { return !filepath.IsAbs(home) || home == "/" })
+}
+
+// sensitivePlaces lists the places by their resolved paths, the most telling first.
+func sensitivePlaces(state, cache string) []place {
+	var places []place
+	add := func(path, what string, d danger) {
+		if !filepath.IsAbs(path) {
+			return
+		}
+		// Where it is a link, both the link and what it points to count.
+		link, target := filepath.Join(resolveExisting(filepath.Dir(path)), filepath.Base(path)), resolveExisting(path)
+		places = append(places, place{target, what, d})
+		if link != target {
+			places = append(places, place{link, what, d})
+		}
+	}
+	for _, home := range Homes() {
+		add(home, "the home folder", homeDir)
+	}
+	add(cache, "mcpcage's cache of installed servers", never)
+	add(state, "mcpcage's own state", secret)
+	first := len(places)
+	for _, home := range Homes() {
+		for what, names := range inHome {
+			for _, name := range names {
+				add(filepath.Join(home, name), what, secret)
+			}
+		}
+	}
+	for name, what := range inVariable {
+		add(strings.TrimPrefix(os.Getenv(name), "unix://"), what, secret)
+	}
+	slices.SortFunc(places[first:], func(a, b place) int { return strings.Compare(a.path, b.path) })
+	for _, p := range inSystem {
+		add(p.path, p.what, p.danger)
+	}
+	if _, err := os.Lstat("/tmp/.X11-unix"); err == nil {
+		add("/tmp/.X11-unix", "a socket that controls the session", secret)
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		add(dir, "a folder on PATH", runnable)
+	}
+	for _, dir := range SystemFolders {
+		add(dir, "a system folder", system)
+	}
+	return places
+}
+
+// relation says how a grant of path is sensitive because of p: it "is" p,
+// "contains" it or "lies in" it. It returns "" if it isn't.
+func (p place) relation(path string, write bool) string {
+	holds, inside := withinFold(p.path, path), withinFold(path, p.path)
+	switch {
+	case p.danger == system && !write:
+		return ""
+	case holds && inside:
+		return "is"
+	case p.danger == runnable && !write:
+		return ""
+	case holds:
+		return "contains"
+	case inside && p.danger != homeDir:
+		return "lies in"
+	}
+	return ""
+}
+
+// placesByName finds what is sensitive about path by its name or content alone.
+func placesByName(path string, write bool) []place {
+	var places []place
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		switch name := filepath.Base(dir); {
+		case hasFold(credentialNames, name):
+			places = append(places, place{dir, "a store of credentials", secret})
+		case hasFold(socketNames, name):
+			places = append(places, place{dir, "a container engine's socket", secret})
+		case write && (hasFold(repositoryNames, name) || dir == path && hasFold(settingsNames, name)),
+			write && hasFold(settingsNames, name) && hasFold(settingsFiles, filepath.Base(path)):
+			places = append(places, place{dir, "where a tool finds commands to run", secret})
+		}
+	}
+	for _, name := range slices.Concat(credentialNames, socketNames) {
+		if _, err := os.Lstat(filepath.Join(path, name)); err == nil {
+			places = append(places, placesByName(filepath.Join(path, name), false)[0])
+		}
+	}
+	return places
+}
+
+func hasFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(n string) bool { return strings.EqualFold(n, name) })
+}

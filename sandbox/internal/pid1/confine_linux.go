@@ -1,0 +1,71 @@
+package pid1
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+
+	"github.com/landlock-lsm/go-landlock/landlock"
+	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+)
+
+// harden keeps the program, which has init's user, from tracing init or opening its descriptors.
+func harden() error {
+	return errors.Join(
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+}
+
+// confine checks what the runtime built, and adds Landlock where the kernel has it.
+func confine(launch Launch) error {
+	for _, want := range launch.Expect {
+		// A link swapped in after the check would have been followed by the mount.
+		if got, err := Identify(want.Path); err != nil {
+			return err
+		} else if got != want {
+			return fmt.Errorf("%s in the cage is not the file that was checked", want.Path)
+		}
+	}
+	if len(launch.Readable) == 0 {
+		return nil
+	}
+
+	rules := []landlock.Rule{landlock.PathAccess(llsyscall.AccessFSReadDir, "/")}
+	for _, path := range launch.Readable {
+		rules = append(rules, rule(path, landlock.RODirs(path), landlock.ROFiles(path)))
+	}
+	for _, path := range launch.Writable {
+		rules = append(rules, rule(path, landlock.RWDirs(path).WithRefer().WithIoctlDev(), landlock.RWFiles(path)))
+	}
+	config := landlock.V6.BestEffort()
+	// Scoping matters under allow_net: abstract sockets, such as X11's, belong to the network namespace.
+	return errors.Join(config.RestrictPaths(rules...), config.RestrictScoped())
+}
+
+func rule(path string, folder, file landlock.FSRule) landlock.Rule {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return folder
+	}
+	return file.IgnoreIfMissing()
+}
+
+func children() []int {
+	entries, _ := os.ReadDir("/proc")
+	self := strconv.Itoa(os.Getpid())
+	var pids []int
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil {
+			continue
+		}
+		// The line is "pid (name) state parent ...", and the name may hold anything.
+		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,75 @@
+// Package pid1 is the process that stands between mcpcage and a server: process
+// 1 of a cage, or a supervisor for an uncaged program. It starts the program,
+// and ends everything below it when its control channel closes, however mcpcage died.
+//
+// Both ends of the channel are the same binary, so the protocol is private:
+// init sends an empty Report, mcpcage sends a Launch, init reports whether the
+// program started, and later how it ended. The environment travels this way
+// because a runtime's settings can be inspected.
+package pid1
+
+import (
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// The first argument that makes the binary act as init, and the second, which
+// says how it is reached.
+const (
+	Command = "__init"
+	// Descriptors means that 3 and 4 are the control channel, and 5 and 6 the program's input and output.
+	Descriptors = "descriptors"
+	// Multiplexed means that standard input and output carry two yamux streams: control, then the program's.
+	Multiplexed = "multiplexed"
+)
+
+// Grace is how long a program gets after its input closes, and again after SIGTERM.
+const Grace = 500 * time.Millisecond
+
+// A Launch tells init what to start.
+type Launch struct {
+	Args []string // Args[0] is the program's path
+	Env  []string
+	Dir  string
+
+	// Expect holds the mounts that must be the very files that were checked.
+	Expect []Identity
+	// Readable and Writable are for Landlock. Both are empty for an uncaged program.
+	Readable, Writable []string
+}
+
+// An Identity names a file beyond its path.
+type Identity struct {
+	Path          string
+	Device, Inode uint64
+}
+
+// A Report is a step's outcome.
+type Report struct {
+	Failure string // empty if it went well
+}
+
+// Stdio joins a reader and a writer.
+type Stdio struct {
+	io.ReadCloser
+	io.WriteCloser
+}
+
+// Close closes both.
+func (s Stdio) Close() error {
+	_ = s.ReadCloser.Close()
+	return s.WriteCloser.Close()
+}
+
+// MuxConfig is the configuration of both ends of a multiplexed channel.
+func MuxConfig() *yamux.Config {
+	c := yamux.DefaultConfig()
+	// A pipe's end shows as end of file, and a paused machine mustn't look like one.
+	c.EnableKeepAlive = false
+	c.ConnectionWriteTimeout = 365 * 24 * time.Hour
+	c.StreamOpenTimeout, c.StreamCloseTimeout = 0, 0
+	c.LogOutput = io.Discard
+	return c
+}

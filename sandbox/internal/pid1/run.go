@@ -1,0 +1,127 @@
+package pid1
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// A link is init's side of the connection to mcpcage.
+type link struct {
+	control       io.ReadWriter
+	stdin, stdout *os.File      // for the program
+	drained       chan struct{} // closed when the program's output has been passed on
+}
+
+// Run acts as init until the program or the control channel ends.
+func Run(transport string) error {
+	if err := harden(); err != nil {
+		return err
+	}
+	// Catching these, unlike ignoring them, is not inherited by the program.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	stop := make(chan os.Signal, 2)
+	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	l, err := connect(transport)
+	if err != nil {
+		return err
+	}
+	reports := json.NewEncoder(l.control)
+	var launch Launch
+	if reports.Encode(Report{}) != nil || json.NewDecoder(l.control).Decode(&launch) != nil {
+		return nil //nolint:nilerr // mcpcage is gone, so there is nothing to do and nobody to tell
+	}
+	program, err := start(launch, l)
+	if err != nil {
+		return reports.Encode(Report{err.Error()})
+	}
+	_ = reports.Encode(Report{}) // a closed channel is noticed below
+
+	hangUp := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(io.Discard, l.control)
+		close(hangUp)
+		stop <- syscall.SIGHUP
+	}()
+	exited := make(chan Report, 1)
+	go func() { exited <- Report{wait(program)} }()
+
+	report := supervise(program, exited, stop)
+	killAll(program)
+	select {
+	case <-l.drained:
+		_ = reports.Encode(report)
+	case <-hangUp:
+	}
+	return nil
+}
+
+func supervise(program *os.Process, exited <-chan Report, stop <-chan os.Signal) Report {
+	var deadline <-chan time.Time
+	for warned := false; ; {
+		select {
+		case report := <-exited:
+			return report
+		case <-stop:
+			stop, deadline = nil, time.After(Grace)
+		case <-deadline:
+			if warned {
+				return Report{"it was killed"}
+			}
+			terminate(program)
+			warned, deadline = true, time.After(Grace)
+		}
+	}
+}
+
+func start(launch Launch, l *link) (*os.Process, error) {
+	defer l.stdin.Close()
+	defer l.stdout.Close()
+	if err := confine(launch); err != nil {
+		return nil, err
+	}
+	return os.StartProcess(launch.Args[0], launch.Args, &os.ProcAttr{
+		Dir:   launch.Dir,
+		Env:   launch.Env,
+		Files: []*os.File{l.stdin, l.stdout, os.Stderr},
+		Sys:   OwnSession(),
+	})
+}
+
+func connect(transport string) (*link, error) {
+	l := &link{drained: make(chan struct{})}
+	if transport == Descriptors {
+		l.control, l.stdin, l.stdout = Stdio{inherited(3), inherited(4)}, inherited(5), inherited(6)
+		close(l.drained)
+		return l, nil
+	}
+
+	session, err := yamux.Server(Stdio{os.Stdin, os.Stdout}, MuxConfig())
+	if err != nil {
+		return nil, err
+	}
+	control, controlErr := session.Accept()
+	data, dataErr := session.Accept()
+	stdin, toProgram, inErr := os.Pipe()
+	fromProgram, stdout, outErr := os.Pipe()
+	if err := errors.Join(controlErr, dataErr, inErr, outErr); err != nil {
+		return nil, err
+	}
+	l.control, l.stdin, l.stdout = control, stdin, stdout
+	go func() {
+		_, _ = io.Copy(toProgram, data)
+		_ = toProgram.Close()
+	}()
+	go func() {
+		_, _ = io.Copy(data, fromProgram)
+		close(l.drained)
+	}()
+	return l, nil
+}

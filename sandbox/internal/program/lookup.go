@@ -1,0 +1,104 @@
+// Package program finds a command on the host, and the files that it needs to run in a cage.
+package program
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
+	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
+)
+
+// Desktop clients start a server with a short PATH, so these are searched after it.
+var usualPlaces = []string{
+	"/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin",
+	"/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin", "/snap/bin",
+	"~/.local/bin", "~/bin", "~/go/bin", "~/.cargo/bin", "~/.docker/bin", "~/.volta/bin", "~/.nix-profile/bin",
+	"~/.asdf/shims", "~/.local/share/mise/shims", "~/.pyenv/shims",
+	"~/.local/share/fnm/aliases/default/bin", "~/.nvm/versions/node/*/bin",
+}
+
+// Find looks a name up on PATH and in the usual places, never in the working folder.
+func Find(name string) (string, bool) {
+	if path, ok := findIn(filepath.SplitList(os.Getenv("PATH")), name); ok {
+		return path, true
+	}
+	for _, pattern := range usualPlaces {
+		dirs, _ := filepath.Glob(grant.Absolute(pattern, "/"))
+		slices.Reverse(dirs) // the newest version first
+		if path, ok := findIn(dirs, name); ok {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func findIn(dirs []string, name string) (string, bool) {
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+// IsPath reports whether a command is given by its path, and not by a name to look up.
+func IsPath(command string) bool { return strings.ContainsAny(command, "/"+string(filepath.Separator)) }
+
+func locate(command, root string) (string, error) {
+	if IsPath(command) {
+		path, err := exec.LookPath(grant.Absolute(command, root))
+		if err != nil {
+			return "", problem.New("can't run %q: %v", command, unwrapLookup(err)).
+				Hint("check that it exists and is executable; in a lock, a relative path starts at the lock's folder")
+		}
+		return filepath.Clean(path), nil
+	}
+	path, ok := Find(command)
+	if !ok {
+		return "", problem.New("%q was not found on PATH or in the usual places", command).
+			Hint("install it, or give its path (./%s for a file in this folder)", command)
+	}
+	return behindShim(path, root)
+}
+
+func unwrapLookup(err error) error {
+	if lookup, ok := err.(*exec.Error); ok { //nolint:errorlint // LookPath returns it bare
+		return lookup.Err
+	}
+	return err
+}
+
+// behindShim asks a version manager which program its shim stands for. A shim
+// wouldn't work in a cage, which has none of the manager's files.
+func behindShim(path, root string) (string, error) {
+	home := filepath.Dir(filepath.Dir(path))
+	manager := strings.TrimPrefix(filepath.Base(home), ".")
+	if !slices.Contains([]string{"pyenv", "rbenv", "nodenv", "asdf", "mise", "volta"}, manager) ||
+		manager != "volta" && filepath.Base(filepath.Dir(path)) != "shims" {
+		return path, nil
+	}
+	tool, ok := findIn([]string{filepath.Join(home, "bin"), filepath.Join(home, "libexec")}, manager)
+	if !ok {
+		tool, _ = Find(manager)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, tool, "which", filepath.Base(path))
+	cmd.Dir = root
+	cmd.Env = append(cmd.Environ(), strings.ToUpper(manager)+"_ROOT="+home)
+	out, err := cmd.Output()
+	if target := strings.TrimSpace(string(out)); err == nil && filepath.IsAbs(target) {
+		return filepath.Clean(target), nil
+	}
+	return "", problem.New("%s is a shim, and `%s which %s` names no program", path, manager, filepath.Base(path)).
+		Hint("select a version with %s, or give the program's real path", manager)
+}

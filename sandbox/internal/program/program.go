@@ -1,0 +1,123 @@
+package program
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
+)
+
+// A Program is a command found on the host.
+type Program struct {
+	Path  string   // what to execute
+	Dirs  []string // folders for PATH, where it and its interpreter are
+	Needs []string // files and folders that a cage must show
+}
+
+// Resolve finds a command, given by name or by a path from root, and its interpreter.
+func Resolve(command, root string) (*Program, error) {
+	path, err := locate(command, root)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{}
+	p.Path = p.add(path)
+	if name := Interpreter(path); name != "" {
+		interpreter, err := locate(name, root)
+		if err != nil {
+			return nil, err
+		}
+		p.add(interpreter)
+	}
+	return p, nil
+}
+
+// Interpreter returns the program that a script's first line names, or "".
+func Interpreter(script string) string {
+	f, err := os.Open(script)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	head := make([]byte, 256)
+	n, _ := f.Read(head)
+	line, _, _ := bytes.Cut(head[:n], []byte("\n"))
+	rest, isScript := strings.CutPrefix(string(line), "#!")
+	for _, word := range strings.Fields(rest) {
+		if isScript && filepath.Base(word) != "env" && word[0] != '-' && !strings.Contains(word, "=") {
+			return word
+		}
+	}
+	return ""
+}
+
+// add follows the links from path and notes what each step needs. It returns
+// the path to execute: the first that the cage shows as it is, because a
+// virtual environment is known only by the link that was called.
+func (p *Program) add(path string) (run string) {
+	const maxLinks = 40
+	first := path
+	for range maxLinks {
+		inSystem := slices.ContainsFunc(grant.SystemFolders, func(dir string) bool { return grant.Within(path, dir) })
+		parts := installation(path)
+		if !inSystem {
+			p.Needs = append(append(p.Needs, path), parts...)
+		}
+		target, err := os.Readlink(path)
+		if run == "" && (inSystem || len(parts) > 0 || err != nil) {
+			run = path
+		}
+		if err != nil {
+			break
+		}
+		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !filepath.IsAbs(target) {
+			target = filepath.Join(dir, target)
+		}
+		path = filepath.Clean(target)
+	}
+	p.Dirs = append(p.Dirs, filepath.Dir(run), filepath.Dir(first))
+	return run
+}
+
+var (
+	// What shows that the folder above bin holds one installation and nothing else.
+	installationMarks = []string{"pyvenv.cfg", "conda-meta", "include/node", "lib/node_modules", "lib/python3*/os.py", "lib/ruby", "lib/modules"}
+	installationParts = []string{"bin", "lib", "lib64", "libexec", "pyvenv.cfg", "ssl", "conf", "share/zoneinfo"}
+)
+
+// installation returns the parts of the installation that a program belongs to, if any.
+func installation(path string) []string {
+	if grant.Within(path, "/nix/store") {
+		return []string{"/nix/store"}
+	}
+	if prefix, _, ok := strings.Cut(path, "/Cellar/"); ok { // Homebrew's libraries lie across formulae
+		return existing(prefix, "Cellar", "opt", "lib")
+	}
+	dir := filepath.Dir(path)
+	prefix := filepath.Dir(dir)
+	if filepath.Base(dir) != "bin" || prefix == "/" || prefix == "/usr" || slices.Contains(grant.Homes(), prefix) {
+		return nil
+	}
+	for _, mark := range installationMarks {
+		if found, _ := filepath.Glob(filepath.Join(prefix, mark)); len(found) > 0 {
+			return existing(prefix, installationParts...)
+		}
+	}
+	return nil
+}
+
+// existing returns the named parts of prefix, but none that is a link out of it.
+func existing(prefix string, names ...string) []string {
+	resolvedPrefix, _ := filepath.EvalSymlinks(prefix)
+	var paths []string
+	for _, name := range names {
+		path := filepath.Join(prefix, name)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved != resolvedPrefix && grant.Within(resolved, resolvedPrefix) {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}

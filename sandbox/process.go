@@ -1,0 +1,249 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
+	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
+)
+
+const (
+	// How long a runtime may take to bring init up.
+	readyTimeout = time.Minute
+	// How long Close waits for init and the runtime to end on their own.
+	exitTimeout = 2*pid1.Grace + 2*time.Second
+)
+
+// A carrier is the command on the host that runs init: a runtime, or init itself.
+type carrier struct {
+	cmd       *exec.Cmd
+	transport string
+	kill      func() // ends what killing cmd wouldn't; may be nil
+	cleanUp   func() // may be nil
+}
+
+// A Process is a running program. Reading and writing reach its standard output and input.
+type Process struct {
+	runtime Runtime
+	carrier carrier
+	stdio   io.ReadWriteCloser
+	control io.ReadWriteCloser
+	reports *json.Decoder
+	hangUp  func() // closes what lies under stdio and control
+	stderr  *earlyOutput
+
+	carrierDone chan struct{}
+	ended       chan struct{}
+	failure     error
+	closeOnce   sync.Once
+}
+
+// Runtime returns the runtime that built the cage, or "" if there is no cage.
+func (p *Process) Runtime() Runtime { return p.runtime }
+
+func (p *Process) Read(b []byte) (int, error) { return p.stdio.Read(b) }
+
+func (p *Process) Write(b []byte) (int, error) { return p.stdio.Write(b) }
+
+// Wait returns when the program has ended, with an error if it failed.
+func (p *Process) Wait() error {
+	<-p.ended
+	return p.failure
+}
+
+// Close ends the program and all that it started, and removes the cage. The
+// program gets half a second after its input closes, and another after SIGTERM.
+// When Close returns, all of its standard error has been written.
+func (p *Process) Close() error {
+	p.closeOnce.Do(func() {
+		p.hangUp()
+		select {
+		case <-p.carrierDone:
+		case <-time.After(exitTimeout):
+			if p.carrier.kill != nil {
+				p.carrier.kill()
+			}
+			_ = p.carrier.cmd.Process.Kill()
+			<-p.carrierDone
+		}
+		_, _ = p.stdio.Close(), p.control.Close()
+		if p.carrier.cleanUp != nil {
+			p.carrier.cleanUp()
+		}
+	})
+	return nil
+}
+
+// startInit runs a carrier until init reports in. Nothing of the program has run yet.
+func startInit(ctx context.Context, c carrier, stderr io.Writer) (*Process, error) {
+	p := &Process{carrier: c, stderr: &earlyOutput{later: stderr}, carrierDone: make(chan struct{}), ended: make(chan struct{})}
+	c.cmd.Stderr, c.cmd.WaitDelay = p.stderr, time.Second
+	if c.cmd.SysProcAttr == nil {
+		// A signal to mcpcage's process group must leave the runtime alive to clean up.
+		c.cmd.SysProcAttr = pid1.OwnSession()
+	}
+	if err := p.connect(); err != nil {
+		if c.cleanUp != nil {
+			c.cleanUp()
+		}
+		return nil, err
+	}
+	p.reports = json.NewDecoder(p.control)
+	if err := p.report(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// connect starts the carrier with its pipes.
+func (p *Process) connect() error {
+	var ours, theirs []*os.File
+	var failure error
+	channel := func() (io.ReadWriteCloser, *os.File, *os.File) {
+		in, toInit, inErr := os.Pipe()
+		fromInit, out, outErr := os.Pipe()
+		ours, theirs = append(ours, toInit, fromInit), append(theirs, in, out)
+		failure = errors.Join(failure, inErr, outErr)
+		return pid1.Stdio{ReadCloser: fromInit, WriteCloser: toInit}, in, out
+	}
+	cmd := p.carrier.cmd
+	stdio, in, out := channel()
+	if p.carrier.transport == pid1.Multiplexed {
+		cmd.Stdin, cmd.Stdout = in, out
+	} else {
+		control, controlIn, controlOut := channel()
+		cmd.ExtraFiles = []*os.File{controlIn, controlOut, in, out}
+		p.stdio, p.control = stdio, control
+	}
+	if failure == nil {
+		failure = cmd.Start()
+	}
+	closeAll(theirs...)
+	if failure != nil {
+		closeAll(ours...)
+		return failure
+	}
+	go func() {
+		_ = cmd.Wait() // init reports how the program ended
+		close(p.carrierDone)
+	}()
+
+	if p.carrier.transport == pid1.Descriptors {
+		p.hangUp = func() { closeAll(ours...) }
+		return nil
+	}
+	// Only the writing end is closed at first: the docker command has to
+	// live on, undisturbed by a broken pipe, until its container is removed.
+	p.hangUp = func() { closeAll(ours[0]) }
+	p.stdio, p.control = stdio, stdio // until the streams are open, for Close
+	session, err := yamux.Client(keepReading{stdio}, pid1.MuxConfig())
+	if err != nil {
+		return errors.Join(err, p.Close())
+	}
+	go func() {
+		<-p.carrierDone
+		<-session.CloseChan()
+		closeAll(ours...)
+	}()
+	control, controlErr := session.Open()
+	data, dataErr := session.Open()
+	if controlErr == nil && dataErr == nil { // if not, the carrier has died, which report explains
+		p.control, p.stdio = control, data
+	}
+	return nil
+}
+
+// keepReading stops yamux from closing the pipes when a write fails.
+type keepReading struct{ io.ReadWriter }
+
+func (keepReading) Close() error { return nil }
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close()
+	}
+}
+
+// report waits for init's next report. On any failure it closes the process.
+func (p *Process) report(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, readyTimeout, errors.New("it didn't come up within "+readyTimeout.String()))
+	defer cancel()
+	stop := context.AfterFunc(ctx, func() { _ = p.Close() })
+	var r pid1.Report
+	err := p.reports.Decode(&r)
+	if stop() && err == nil && r.Failure == "" {
+		return nil
+	}
+	_ = p.Close()
+	switch said := p.stderr.String(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case r.Failure != "":
+		return errors.New(r.Failure)
+	case said != "":
+		return errors.New(said)
+	}
+	return errors.New("it ended without a word: " + p.carrier.cmd.ProcessState.String())
+}
+
+// launch has init start the program.
+func (p *Process) launch(ctx context.Context, l pid1.Launch) (*Process, error) {
+	p.stderr.release()
+	_ = json.NewEncoder(p.control).Encode(l) // if init is gone, report says so
+	if err := p.report(ctx); err != nil {
+		return nil, problem.New("the program didn't start: %v", err).
+			Hint("check that it is built for this machine; if it needs a file outside the system's folders, grant that with --read")
+	}
+	go func() {
+		r := pid1.Report{Failure: "it was stopped"}
+		_ = p.reports.Decode(&r)
+		if r.Failure != "" {
+			p.failure = errors.New(r.Failure)
+		}
+		close(p.ended)
+	}()
+	return p, nil
+}
+
+// earlyOutput keeps what a runtime says before the program starts, which
+// explains its failure, and passes on the rest.
+type earlyOutput struct {
+	mu       sync.Mutex
+	kept     []byte
+	later    io.Writer
+	released bool
+}
+
+func (e *earlyOutput) Write(b []byte) (int, error) {
+	const limit = 4 << 10
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.released {
+		_, _ = e.later.Write(b) // a failure here mustn't give the program a broken pipe
+	} else {
+		e.kept = append(e.kept, b[:min(len(b), limit-len(e.kept))]...)
+	}
+	return len(b), nil
+}
+
+func (e *earlyOutput) release() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.released = true
+}
+
+func (e *earlyOutput) String() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return strings.Join(strings.Fields(string(e.kept)), " ")
+}

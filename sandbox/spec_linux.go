@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/moby/profiles/seccomp"
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
+	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
+)
+
+// newSpec describes a cage. Every mount must have its source by now.
+func newSpec(rootfs, workDir string, mounts []grant.Mount, allowNet bool) (*specs.Spec, error) {
+	spec := &specs.Spec{
+		Version:  "1.0.2",
+		Root:     &specs.Root{Path: rootfs, Readonly: true},
+		Hostname: cageName,
+		Process: &specs.Process{
+			Args:            []string{cageInit, pid1.Command, pid1.Descriptors},
+			Cwd:             workDir,
+			Capabilities:    &specs.LinuxCapabilities{},
+			NoNewPrivileges: true,
+		},
+		Mounts: []specs.Mount{
+			{Destination: "/proc", Type: "proc", Source: "proc", Options: []string{"nosuid", "nodev", "noexec"}},
+			{Destination: "/dev", Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "noexec", "mode=755", "size=64k"}},
+			{Destination: "/dev/pts", Type: "devpts", Source: "devpts", Options: []string{"nosuid", "noexec", "newinstance", "ptmxmode=0666"}},
+			scratchMount("/dev/shm"),
+		},
+		Linux: &specs.Linux{
+			Namespaces: []specs.LinuxNamespace{
+				{Type: specs.MountNamespace}, {Type: specs.PIDNamespace}, {Type: specs.IPCNamespace},
+				{Type: specs.UTSNamespace}, {Type: specs.CgroupNamespace},
+			},
+			MaskedPaths: []string{
+				"/proc/acpi", "/proc/asound", "/proc/interrupts", "/proc/kcore", "/proc/keys", "/proc/latency_stats",
+				"/proc/sched_debug", "/proc/scsi", "/proc/timer_list", "/proc/timer_stats",
+			},
+			ReadonlyPaths: []string{"/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"},
+		},
+	}
+	if !allowNet {
+		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.NetworkNamespace})
+	}
+	if os.Geteuid() != 0 {
+		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
+		spec.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Geteuid()), Size: 1}}
+		spec.Linux.GIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Getegid()), Size: 1}}
+	}
+
+	var own []specs.Mount
+	for _, dir := range scratchFolders {
+		if !slices.ContainsFunc(mounts, func(m grant.Mount) bool { return m.Path == dir }) {
+			own = append(own, scratchMount(dir))
+		}
+	}
+	for _, m := range mounts {
+		// Plain "ro" would leave the mounts below a folder writable.
+		options := []string{"rbind", "rprivate", "rnosuid", "rnodev"}
+		if m.Access != grant.Writable {
+			options = append(options, "rro")
+		}
+		own = append(own, specs.Mount{Destination: m.Path, Type: "bind", Source: m.Source, Options: options})
+	}
+	slices.SortFunc(own, func(a, b specs.Mount) int { return strings.Compare(a.Destination, b.Destination) })
+	spec.Mounts = append(spec.Mounts, own...)
+
+	var err error
+	if spec.Linux.Seccomp, err = seccomp.GetDefaultProfile(spec); err != nil {
+		return nil, err
+	}
+	// The other architectures cost runc tens of milliseconds at every start.
+	spec.Linux.Seccomp.Architectures = spec.Linux.Seccomp.Architectures[:min(1, len(spec.Linux.Seccomp.Architectures))]
+	// A C library falls back to an older call only when told that the new one doesn't exist.
+	spec.Linux.Seccomp.DefaultErrnoRet = new(uint(unix.ENOSYS))
+	return spec, nil
+}
+
+func scratchMount(dir string) specs.Mount {
+	return specs.Mount{Destination: dir, Type: "tmpfs", Source: "tmpfs", Options: []string{"nosuid", "nodev", "exec", "mode=1777"}}
+}
+
+func hasNamespace(spec *specs.Spec, kind specs.LinuxNamespaceType) bool {
+	return slices.ContainsFunc(spec.Linux.Namespaces, func(ns specs.LinuxNamespace) bool { return ns.Type == kind })
+}
