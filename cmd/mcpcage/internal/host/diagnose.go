@@ -1,0 +1,88 @@
+package host
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/monitor/upstream"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+const maxQuotedError = 600
+
+// A symptom is something that a server says, in lower case, when the cage is in its way.
+type symptom struct {
+	words  []string
+	remedy string
+}
+
+var (
+	networkSymptom = symptom{
+		[]string{"enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "fetch failed", "getaddrinfo",
+			"network is unreachable", "name resolution", "no such host"},
+		"the cage has no network; --allow-net opens all of it",
+	}
+	symptoms = []symptom{
+		{[]string{"erofs", "read-only file system"}, "the cage's disk is read-only; grant a folder with --write DIR, and point the server at it"},
+		{[]string{"cannot find module", "cannot find package", "no module named", "shared libraries"},
+			"the cage shows only the system's programs and what is granted; add the server's own files with --read PATH, " +
+				"or install its Python packages in a virtual environment"},
+		{[]string{"enoent", "no such file", "not accessible", "does not exist"}, "the cage shows only what is granted; add a folder with --read PATH or --write PATH"},
+		{[]string{"eacces", "permission denied"}, "a caged server has no privileges, even under root; check the permissions of what it is granted"},
+		{[]string{"environment variable", "env var", "api key", "api_key", "token"}, "the cage inherits no variables; pass one with --env NAME"},
+	}
+)
+
+// explain adds to a failed capture how the process ended, what it last said, and the likely remedy.
+func (s *Server) explain(failure *upstream.Error, process *sandbox.Process, tail []string) error {
+	message := s.Redact(failure.Error())
+	if len(message) > maxQuotedError {
+		message = strings.ToValidUTF8(message[:maxQuotedError], "") + "..."
+	}
+	if errors.Is(failure, upstream.ErrClosed) {
+		if exit := process.Wait(); exit != nil {
+			message += " (" + exit.Error() + ")"
+		}
+	}
+	e := Errorf("%q started, but %s", s.Name, message)
+	e.stderr, e.hints = tail, s.remedies(append(slices.Clone(tail), message))
+	switch {
+	case failure.Method == "resources/list":
+		e = e.Hint("if its resources are data that changes, use --resources live; if you need none, --resources off")
+	case errors.Is(failure, upstream.ErrTimeout):
+		e = e.Hint("check that the command serves MCP on standard input and output; if it is only slow, raise --timeout")
+	case len(e.hints) == 0:
+		e = e.Hint("check that the command works outside mcpcage and serves MCP on standard input and output")
+	}
+	return e
+}
+
+func (s *Server) remedies(lines []string) []string {
+	var hints []string
+	if unset := s.Unset(); len(unset) > 0 {
+		hints = append(hints, "the lock passes on variables that are not set here: "+strings.Join(unset, ", "))
+	}
+	said := strings.ToLower(strings.Join(lines, "\n"))
+	shows := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(said, word) })
+	}
+	for _, p := range s.Packages {
+		name := p.Path[strings.LastIndex(p.Path, "node_modules/")+len("node_modules/"):]
+		if p.InstallScript && shows("/"+strings.ToLower(name)+"/") {
+			hints = append(hints, "the package "+name+" has an install script, and mcpcage runs none")
+		}
+	}
+	if s.Config.Uncaged {
+		return hints
+	}
+	if !s.Config.AllowNet && shows(networkSymptom.words...) {
+		hints = append(hints, networkSymptom.remedy)
+	}
+	for _, symptom := range symptoms {
+		if shows(symptom.words...) {
+			hints = append(hints, symptom.remedy)
+		}
+	}
+	return hints
+}

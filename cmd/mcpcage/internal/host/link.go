@@ -1,0 +1,102 @@
+package host
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+const (
+	// The monitor bounds open calls, but not cancelled ones or answers to a server's own requests.
+	maxServerBacklog = 6 * wire.MaxMessage
+	wedgedReason     = "it stopped reading its input"
+)
+
+// A link is one process of the server. Its fields are guarded by the proxy's mutex.
+type link struct {
+	stop    context.CancelFunc
+	out     *wire.Writer // nil until it has started
+	written int64
+	stalled time.Duration
+}
+
+func (p *proxy) startLink() *link {
+	ctx, cancel := context.WithCancel(context.Background())
+	l := &link{stop: cancel}
+	p.links.Go(func() { p.runLink(ctx, l) })
+	return l
+}
+
+func (p *proxy) runLink(ctx context.Context, l *link) {
+	log := p.server.newLog(p.log.serverLine)
+	process, err := p.server.start(ctx, log)
+	if err != nil {
+		p.failStart(l, err)
+		return
+	}
+	context.AfterFunc(ctx, func() { _ = process.Close() })
+	out := wire.NewWriter(process)
+	defer out.Close()
+	p.mu.Lock()
+	l.out = out
+	p.mu.Unlock()
+
+	p.step(l, monitor.ServerStarted{})
+	p.pump(process, l)
+	died := ctx.Err() == nil
+	if died {
+		p.step(l, monitor.ServerFailed{Reason: exitReason(process)})
+	}
+	_ = process.Close()
+	if tail := log.tail(); died {
+		p.log.hints(p.server.remedies(tail))
+	}
+}
+
+// failStart tells the client little, since the error may quote a registry or a file's name.
+func (p *proxy) failStart(l *link, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if l == p.link {
+		p.outcome = NotStarted
+		p.log.problem(err)
+		p.apply(monitor.ServerFailed{Reason: "it couldn't be installed, caged or started"})
+	}
+}
+
+func exitReason(process *sandbox.Process) string {
+	ended := make(chan error, 1)
+	go func() { ended <- process.Wait() }()
+	select {
+	case err := <-ended:
+		if err != nil {
+			return "it exited (" + err.Error() + ")"
+		}
+		return "it exited"
+	case <-time.After(time.Second):
+		return "it closed its output"
+	}
+}
+
+// wedged reports whether the server's pipe is full and it has taken no byte for a quarter of the timeout.
+func (l *link) wedged(elapsed, timeout time.Duration) bool {
+	if l.out == nil {
+		return false
+	}
+	queued, written := l.out.Backlog()
+	if l.stalled += elapsed; queued == 0 || written != l.written {
+		l.stalled, l.written = 0, written
+	}
+	return l.stalled >= max(time.Second, timeout/4)
+}
+
+func (l *link) overflowing() bool {
+	if l.out == nil {
+		return false
+	}
+	queued, _ := l.out.Backlog()
+	return queued > maxServerBacklog
+}

@@ -1,0 +1,49 @@
+// Package host runs one locked server: it installs it, cages it, and joins its
+// pipes to a capture or to the monitor.
+package host
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+// A Machine holds the settings that belong to this run, and not to a lock.
+type Machine struct {
+	Runtime            sandbox.Runtime
+	Timeout            time.Duration // see monitor.Config
+	StateDir, CacheDir string
+}
+
+// NewMachine finds mcpcage's folders. Clients strip most variables, so the XDG
+// ones are not consulted: a terminal and a client would end up in different places.
+func NewMachine(r sandbox.Runtime, timeout time.Duration) (Machine, error) {
+	state, cache := ".local/state/mcpcage", ".cache/mcpcage"
+	switch runtime.GOOS {
+	case "darwin":
+		state, cache = "Library/Application Support/mcpcage", "Library/Caches/mcpcage"
+	case "windows":
+		state, cache = "AppData/Local/mcpcage/state", "AppData/Local/mcpcage/cache"
+	}
+	m := Machine{Runtime: r, Timeout: timeout}
+	var err error
+	if m.StateDir, err = folder("MCPCAGE_STATE_DIR", state); err != nil {
+		return m, err
+	}
+	m.CacheDir, err = folder("MCPCAGE_CACHE_DIR", cache)
+	return m, err
+}
+
+func folder(variable, inHome string) (string, error) {
+	if dir := os.Getenv(variable); dir != "" {
+		return filepath.Abs(dir)
+	}
+	home := sandbox.Home()
+	if home == "" {
+		return "", Errorf("there is no home folder").Hint("set HOME, or MCPCAGE_STATE_DIR and MCPCAGE_CACHE_DIR")
+	}
+	return filepath.Join(home, inHome), nil
+}

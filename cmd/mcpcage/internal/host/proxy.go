@@ -1,0 +1,193 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+)
+
+const (
+	tickInterval = 250 * time.Millisecond
+	// After the client's input ends, open calls get this long: a script may still be reading.
+	drainTimeout = 2500 * time.Millisecond
+	flushTimeout = time.Second
+	// Reading stops while more than this waits for a slow client.
+	maxClientBacklog = wire.MaxMessage
+)
+
+// An Outcome is how a proxy's server fared.
+type Outcome int
+
+// The outcomes, from best to worst.
+const (
+	Served     Outcome = iota
+	Stopped            // it drifted, died or stopped answering
+	NotStarted         // it couldn't be installed or caged
+)
+
+// A Client is the other side of a proxy.
+type Client struct {
+	In       io.Reader
+	Out, Log io.Writer
+}
+
+// A proxy carries out a monitor's actions. Whichever goroutine has an event
+// steps the monitor itself, under the mutex; nothing that blocks happens there.
+type proxy struct {
+	server *Server
+	client *wire.Writer
+	log    *proxyLog
+	links  sync.WaitGroup
+
+	mu      sync.Mutex
+	monitor *monitor.Monitor
+	link    *link // the server's current process, if any
+	outcome Outcome
+}
+
+// Proxy serves the locked definitions to a client and passes on its calls, until
+// the client's input ends or ctx does. When it returns, the server is gone.
+func (s *Server) Proxy(ctx context.Context, entry *lockfile.Entry, c Client, callTimeout time.Duration) Outcome {
+	p := &proxy{
+		server: s,
+		client: wire.NewWriter(c.Out),
+		log:    newProxyLog(s, c.Log),
+		monitor: monitor.New(monitor.Config{
+			Entry: entry, Timeout: s.Timeout, CallTimeout: callTimeout,
+			LockPath: filepath.Join(s.Lock.Root(), filepath.Base(s.Lock.Path())),
+		}),
+	}
+	inputEnded := make(chan struct{})
+	go func() {
+		defer close(inputEnded)
+		p.pump(c.In, nil)
+	}()
+	p.run(ctx, inputEnded)
+
+	p.step(nil, monitor.Closing{})
+	p.client.Close()
+	p.links.Wait()
+	p.flush(ctx)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.outcome
+}
+
+func (p *proxy) run(ctx context.Context, inputEnded <-chan struct{}) {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	var drained, poll <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-p.client.Done():
+			return
+		case <-drained:
+			return
+		case <-inputEnded:
+			inputEnded, drained, poll = nil, time.After(drainTimeout), time.Tick(5*time.Millisecond)
+		case <-poll:
+		case <-ticker.C:
+			p.tick()
+		}
+		if inputEnded == nil && p.openCalls() == 0 {
+			return
+		}
+	}
+}
+
+// flush waits for what is queued to be written, while the readers keep taking it.
+func (p *proxy) flush(ctx context.Context) {
+	p.log.out.Close()
+	for _, w := range []*wire.Writer{p.client, p.log.out} {
+		for before := int64(-1); ; {
+			_, written := w.Backlog()
+			if written == before || before >= 0 && ctx.Err() != nil {
+				break
+			}
+			before = written
+			select {
+			case <-w.Done():
+				_, before = w.Backlog()
+			case <-time.After(flushTimeout):
+			}
+		}
+	}
+}
+
+func (p *proxy) openCalls() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.monitor.OpenCalls()
+}
+
+// tick counts a fixed interval, so that a machine's sleep isn't held against the server.
+func (p *proxy) tick() {
+	if queued, _ := p.client.Backlog(); queued > maxClientBacklog {
+		return // the server isn't being read, so its silence isn't its fault
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.link != nil && p.link.wedged(tickInterval, p.server.Timeout) {
+		p.apply(monitor.ServerFailed{Reason: wedgedReason})
+	}
+	p.apply(monitor.Tick{Elapsed: tickInterval})
+}
+
+// pump steps the monitor with each line from the client, or from a link's server.
+func (p *proxy) pump(r io.Reader, from *link) {
+	for lines := wire.NewReader(r); ; {
+		p.client.Wait(maxClientBacklog)
+		line, err := lines.Next()
+		switch oversize := errors.Is(err, wire.ErrOversize); {
+		case err != nil && !oversize:
+			return
+		case from == nil:
+			p.step(nil, monitor.FromClient{Line: line, Oversize: oversize})
+		default:
+			p.step(from, monitor.FromServer{Line: line, Oversize: oversize})
+		}
+	}
+}
+
+// step applies an event, unless it comes from a link that has been stopped.
+func (p *proxy) step(from *link, ev monitor.Event) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if from != nil && from != p.link {
+		return
+	}
+	p.apply(ev)
+	if p.link != nil && p.link.overflowing() {
+		p.apply(monitor.ServerFailed{Reason: wedgedReason})
+	}
+}
+
+func (p *proxy) apply(ev monitor.Event) {
+	for _, action := range p.monitor.Step(ev) {
+		switch a := action.(type) {
+		case monitor.Decision:
+			p.log.decision(a)
+			if a.Verdict == monitor.Quarantine || a.Verdict == monitor.GiveUp {
+				p.outcome = max(p.outcome, Stopped)
+			}
+		case monitor.ToClient:
+			p.client.Send(a.Line)
+		case monitor.ToServer:
+			p.link.out.Send(a.Line)
+		case monitor.StartServer:
+			p.link = p.startLink()
+		case monitor.StopServer:
+			p.link.stop()
+			p.link = nil
+		}
+	}
+}

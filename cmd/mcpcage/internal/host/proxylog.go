@@ -1,0 +1,101 @@
+package host
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+const (
+	// Some clients never read standard error. Lines beyond this are dropped, so that they block nothing.
+	maxLogBacklog   = 256 << 10
+	maxDropsLogged  = 64
+	maxChangesShown = 10
+)
+
+// A proxyLog writes to standard error, which clients keep as the server's log.
+type proxyLog struct {
+	server  *Server
+	out     *wire.Writer
+	dropped map[string]bool // the kinds of dropped message that have been logged once
+}
+
+func newProxyLog(s *Server, w io.Writer) *proxyLog {
+	l := &proxyLog{server: s, out: wire.NewWriter(w), dropped: map[string]bool{}}
+	for _, warning := range render.Warnings(s.Config) {
+		l.printf("WARNING: %s", warning)
+	}
+	if unset := s.Unset(); len(unset) > 0 {
+		l.printf("the lock passes on %s, which the client didn't set", strings.Join(unset, ", "))
+	}
+	return l
+}
+
+func (l *proxyLog) write(text string) {
+	if queued, _ := l.out.Backlog(); queued < maxLogBacklog {
+		l.out.Send([]byte(text))
+	}
+}
+
+func (l *proxyLog) printf(format string, args ...any) {
+	l.write("mcpcage: " + l.server.Name + ": " + render.Escape(l.server.Redact(fmt.Sprintf(format, args...))) + "\n")
+}
+
+// serverLine starts with a bracket, which none of mcpcage's own lines do.
+func (l *proxyLog) serverLine(line string) {
+	l.write("[" + l.server.Name + "] " + render.Escape(line) + "\n")
+}
+
+func (l *proxyLog) problem(err error) { l.write(render.NewProblem(err).Text()) }
+
+func (l *proxyLog) hints(hints []string) {
+	for _, hint := range hints {
+		l.write("hint: " + render.Escape(hint) + "\n")
+	}
+}
+
+func (l *proxyLog) decision(d monitor.Decision) {
+	subject := func() string { return strings.TrimSpace(d.Method + " " + d.Name) }
+	switch d.Verdict {
+	case monitor.Allow:
+		l.changes(d.Changes)
+	case monitor.Deny:
+		l.printf("refused %s: %s", cmp.Or(subject(), "a message"), d.Reason)
+	case monitor.Drop:
+		if line := strings.TrimSpace(d.Reason + " " + d.Method); d.Reason != "" && !l.dropped[line] && len(l.dropped) < maxDropsLogged {
+			l.dropped[line] = true
+			l.printf("dropped %s: %s", cmp.Or(subject(), "a message"), d.Reason)
+		}
+	case monitor.GiveUp:
+		l.printf("unavailable: %s", d.Reason)
+	case monitor.Quarantine:
+		l.printf("quarantined: %s", d.Reason)
+		l.changes(d.Changes)
+		l.hints(append([]string{"run `mcpcage verify " + l.server.Name + "` to see the change; " +
+			"if it shows none, the server changed only after a call"}, DriftHints(d.Changes)...))
+	}
+}
+
+func (l *proxyLog) changes(changes []lockfile.Change) {
+	for _, c := range changes[:min(len(changes), maxChangesShown)] {
+		l.printf("%s", render.Title(c))
+	}
+	if more := len(changes) - maxChangesShown; more > 0 {
+		l.printf("and %d more changes", more)
+	}
+}
+
+// DriftHints suggests a setting where the drift looks like a server's normal behaviour.
+func DriftHints(changes []lockfile.Change) []string {
+	if slices.ContainsFunc(changes, func(c lockfile.Change) bool { return c.Drift() && c.Kind != lockfile.Resource }) {
+		return nil
+	}
+	return []string{"only its resources changed; if they are data, lock it again with --resources live"}
+}

@@ -1,0 +1,64 @@
+package host
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	maxLogLine = 4 << 10
+	tailLines  = 15
+)
+
+// A serverLog takes a server's standard error, keeps its last lines, and may pass each on.
+type serverLog struct {
+	redact func(string) string
+	relay  func(line string) // may be nil; must not block
+
+	mu      sync.Mutex
+	partial []byte
+	lines   []string
+}
+
+func (s *Server) newLog(relay func(string)) *serverLog {
+	return &serverLog{redact: s.Redact, relay: relay}
+}
+
+func (l *serverLog) Write(data []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for piece := range bytes.Lines(data) {
+		l.partial = append(l.partial, piece[:min(len(piece), maxLogLine-len(l.partial))]...)
+		if piece[len(piece)-1] == '\n' {
+			l.endLine()
+		}
+	}
+	return len(data), nil
+}
+
+func (l *serverLog) endLine() {
+	line := strings.TrimRight(l.redact(string(l.partial)), " \r\n")
+	if l.partial = l.partial[:0]; line == "" {
+		return
+	}
+	if l.relay != nil {
+		l.relay(line)
+	}
+	l.lines = append(l.lines, line)
+	// A stack trace would push out the line that says what went wrong.
+	if n := len(l.lines); n > 2 && isStackFrame(l.lines[n-1]) && isStackFrame(l.lines[n-2]) {
+		l.lines = l.lines[:n-1]
+	}
+	l.lines = l.lines[max(0, len(l.lines)-tailLines):]
+}
+
+func isStackFrame(line string) bool { return strings.HasPrefix(line, "    at ") }
+
+func (l *serverLog) tail() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.endLine()
+	return slices.Clone(l.lines)
+}

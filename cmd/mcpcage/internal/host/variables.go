@@ -1,0 +1,77 @@
+package host
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// Shorter values would match ordinary text.
+const minSecretLength = 8
+
+func (s *Server) environment() []string {
+	var env []string
+	for _, entry := range s.Config.Env {
+		if name, value, isSet := strings.Cut(entry, "="); isSet {
+			env = append(env, name+"="+Expand(value, s.Lock.Root()))
+		} else if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// Unset lists the variables that the lock passes through and this process doesn't have.
+func (s *Server) Unset() []string {
+	return slices.DeleteFunc(slices.Clone(s.Config.Env), func(entry string) bool {
+		_, ok := os.LookupEnv(entry)
+		return ok || strings.Contains(entry, "=")
+	})
+}
+
+// LooksSecret guesses from a variable's name whether its value is a credential.
+func LooksSecret(name string) bool {
+	return slices.ContainsFunc(strings.FieldsFunc(strings.ToUpper(name), func(r rune) bool { return r == '_' || r == '-' }), func(word string) bool {
+		return slices.ContainsFunc([]string{"TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "CREDENTIALS"}, func(end string) bool {
+			return strings.HasSuffix(word, end)
+		}) || word == "PAT" || word == "PASS"
+	})
+}
+
+// secrets returns the passed variables that look like credentials.
+func (s *Server) secrets() (names, values []string) {
+	for _, name := range s.Config.Env {
+		if value := os.Getenv(name); !strings.Contains(name, "=") && LooksSecret(name) && len(value) >= minSecretLength {
+			names, values = append(names, name), append(values, value)
+		}
+	}
+	return names, values
+}
+
+// Redact replaces the values of the server's credentials with their names.
+func (s *Server) Redact(text string) string {
+	names, values := s.secrets()
+	for i, value := range values {
+		text = strings.ReplaceAll(text, value, "[value of "+names[i]+"]")
+	}
+	return text
+}
+
+// CheckNoSecret refuses definitions that hold one of the server's credentials, since a lock gets committed.
+func (s *Server) CheckNoSecret(defs *lockfile.Definitions) error {
+	texts := []string{defs.Instructions, string(defs.ServerInfo), string(defs.Capabilities)}
+	for _, item := range defs.Items {
+		texts = append(texts, string(item.JSON))
+	}
+	names, values := s.secrets()
+	for i, value := range values {
+		if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
+			return Errorf("%q puts the value of %s in its definitions, so they can't go in a lock", s.Name, names[i]).
+				Hint("if it is in a resource's URI, use --resources live").
+				Hint("if the value is no secret, set it in the lock with --env %s=VALUE", names[i])
+		}
+	}
+	return nil
+}

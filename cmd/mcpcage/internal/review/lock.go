@@ -1,0 +1,221 @@
+package review
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+// A LockRequest is what a lock command line asks for.
+type LockRequest struct {
+	Path   string
+	Name   string // empty for every server, or to derive it from the command
+	Edit   Edit
+	Update bool
+}
+
+func (r LockRequest) namesOne() bool { return r.Name != "" || !reflect.ValueOf(r.Edit).IsZero() }
+
+// Lock captures servers and writes them to the lock. A server that fails keeps its old entry.
+func Lock(ctx context.Context, m host.Machine, r LockRequest, progress Progress) (*render.Report, error) {
+	draft, err := lockfile.OpenDraft(r.Path)
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := planJobs(m, draft, r, progress)
+	if err != nil {
+		return nil, err
+	}
+	runAll(jobs, func(j *job) error {
+		onlyMended := r.namesOne() && j != jobs[0]
+		return j.capture(ctx, draft, r.Update && !onlyMended)
+	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+
+	// Capturing is slow, so the file is read again: someone may have changed it meanwhile.
+	errNothing := errors.New("nothing was captured")
+	written, err := lockfile.Update(r.Path, func(fresh *lockfile.Draft) error {
+		stored := false
+		for _, j := range jobs {
+			if j.report.Status == render.Locked {
+				stored = j.store(draft, fresh) || stored
+			}
+		}
+		if !stored && len(jobs) > 0 {
+			return errNothing
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errNothing) {
+		return nil, err
+	}
+	slices.SortFunc(jobs, func(a, b *job) int { return strings.Compare(a.server.Name, b.server.Name) })
+	report := newReport(draft.File, jobs)
+	report.Written = written
+	report.Notes = closingNotes(draft, jobs, written)
+	return report, nil
+}
+
+// planJobs returns the server that was asked for first, then any others that need capturing.
+func planJobs(m host.Machine, draft *lockfile.Draft, r LockRequest, progress Progress) ([]*job, error) {
+	var jobs []*job
+	names := draft.Names()
+	if r.namesOne() {
+		name, err := chooseName(draft.File, r)
+		if err != nil {
+			return nil, err
+		}
+		j := newJob(m, draft.File, name, lockfile.Server{}, progress)
+		if err := j.edit(r.Edit); err != nil {
+			return nil, err
+		}
+		if err := draft.CheckServer(name, j.server.Config); err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, j)
+		names = slices.DeleteFunc(slices.Clone(draft.Damaged), func(n string) bool { return n == name })
+	} else if len(names)+len(draft.Orphans()) == 0 {
+		return nil, NoServers(r.Path)
+	}
+	for _, name := range names {
+		config, err := draft.Server(name)
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, newJob(m, draft.File, name, config, progress))
+	}
+	return jobs, nil
+}
+
+func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) error {
+	s := &j.server
+	if err := s.Check(); err != nil {
+		return err
+	}
+	previous := draft.Previous(s.Name)
+	j.noteDamage(draft, previous)
+	expected := previous.Definitions
+	if s.Packages = previous.Packages; update || !samePackage(previous.Command, s.Config.Command) {
+		if err := s.Pin(ctx); err != nil {
+			return err
+		}
+		j.notePins(previous)
+		expected = nil // other code may speak another era
+	}
+	live, runtime, err := s.Capture(ctx, expected)
+	if err != nil {
+		return err
+	}
+	if err := s.CheckNoSecret(live); err != nil {
+		return err
+	}
+
+	j.report.Status, j.report.Definitions, j.report.Runtime = render.Locked, live, string(runtime)
+	j.noteUnset()
+	if previous.Definitions != nil {
+		j.compare(previous.Definitions)
+	}
+	disabled := monitor.DisabledTools(live)
+	for _, tool := range slices.Sorted(maps.Keys(disabled)) {
+		j.note(fmt.Sprintf("the tool %q is disabled, because its input schema doesn't compile: %.300s", tool, disabled[tool]))
+	}
+	return nil
+}
+
+// samePackage reports whether pins made for one command hold for another. A change of arguments alone moves no code.
+func samePackage(before, after []string) bool {
+	a, aIsNpx, _ := install.Parse(before)
+	b, bIsNpx, _ := install.Parse(after)
+	return aIsNpx && bIsNpx && a.Name == b.Name && a.Spec == b.Spec || slices.Equal(before, after)
+}
+
+func (j *job) noteDamage(draft *lockfile.Draft, previous lockfile.Capture) {
+	_, err := draft.Entry(j.server.Name)
+	flaw, isFlaw := errors.AsType[*lockfile.Error](err)
+	switch {
+	case slices.Contains(draft.Damaged, j.server.Name):
+		j.note("captured again, because its part of the lock was conflicted or damaged")
+	case isFlaw && (previous.Definitions != nil || previous.Command != nil):
+		j.note("captured again, because " + flaw.Problem)
+	default:
+		return
+	}
+	if _, isNpx, _ := install.Parse(j.server.Config.Command); isNpx && previous.Command == nil {
+		j.note("its pinned packages were damaged too, so they were resolved afresh; review them")
+	}
+}
+
+func (j *job) notePins(previous lockfile.Capture) {
+	if len(previous.Packages) == 0 {
+		return
+	}
+	old := map[string]lockfile.Package{}
+	for _, p := range previous.Packages {
+		old[p.Path] = p
+	}
+	for _, p := range j.server.Packages {
+		name := strings.TrimPrefix(p.Path, "node_modules/")
+		switch was, ok := old[p.Path]; {
+		case !ok:
+			j.note(fmt.Sprintf("package %s %s added", name, p.Version))
+		case was.Version != p.Version:
+			j.note(fmt.Sprintf("package %s %s -> %s", name, was.Version, p.Version))
+		case was.Integrity != p.Integrity:
+			j.note(fmt.Sprintf("package %s %s has ANOTHER HASH under the same version; find out why before you commit", name, p.Version))
+		}
+		delete(old, p.Path)
+	}
+	for _, path := range slices.Sorted(maps.Keys(old)) {
+		j.note(fmt.Sprintf("package %s %s removed", strings.TrimPrefix(path, "node_modules/"), old[path].Version))
+	}
+}
+
+// store puts a captured server in fresh, the lock as it stands now.
+func (j *job) store(opened, fresh *lockfile.Draft) bool {
+	s := &j.server
+	before, _ := opened.Server(s.Name)
+	var err error
+	if now, _ := fresh.Server(s.Name); !reflect.DeepEqual(now, before) && !reflect.DeepEqual(now, s.Config) {
+		err = host.Errorf("%q was changed in %s while it was being captured", s.Name, fresh.Path()).Hint("run the command again")
+	} else {
+		err = fresh.Set(s.Name, s.Config, s.Packages, j.report.Definitions)
+	}
+	if err != nil {
+		j.fail(err)
+	}
+	return err == nil
+}
+
+func closingNotes(draft *lockfile.Draft, jobs []*job, written bool) []string {
+	var notes []string
+	for _, name := range draft.Names() {
+		captured := slices.ContainsFunc(jobs, func(j *job) bool { return j.server.Name == name })
+		if captured {
+			continue
+		}
+		if _, err := draft.Entry(name); err != nil {
+			notes = append(notes, "note: "+name+" needs capturing too; run `mcpcage lock --name "+name+"`")
+		}
+	}
+	if !written {
+		return append(notes, draft.Path()+" is unchanged")
+	}
+	for _, name := range draft.Orphans() {
+		if !slices.ContainsFunc(jobs, func(j *job) bool { return j.server.Name == name }) {
+			notes = append(notes, "dropped what was captured of "+name+", which is no longer a server")
+		}
+	}
+	return append(notes, "wrote "+draft.Path()+"; review it and commit it")
+}

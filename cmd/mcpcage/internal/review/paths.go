@@ -1,0 +1,106 @@
+package review
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+// A speller respells the paths that a person typed, so that they mean the same
+// from the lock's folder, in any checkout.
+type speller struct{ workDir, root, home string }
+
+func newSpeller(root string) (speller, error) {
+	wd, err := os.Getwd()
+	if err == nil {
+		wd, err = filepath.EvalSymlinks(wd)
+	}
+	return speller{wd, root, sandbox.Home()}, err
+}
+
+// below returns path from dir, if it is dir or lies below it.
+func below(path, dir string) (string, bool) {
+	rel, err := filepath.Rel(dir, path)
+	return filepath.ToSlash(rel), err == nil && filepath.IsLocal(rel)
+}
+
+// absolute returns the path that typed means in the working folder.
+func (s speller) absolute(typed string) string { return s.from(s.workDir, typed) }
+
+func (s speller) from(dir, typed string) string {
+	path := host.Expand(typed, s.root)
+	if !filepath.IsAbs(path) {
+		path = dir + string(filepath.Separator) + path
+	}
+	// The system follows a link before "..", where cleaning the text wouldn't.
+	// And the lock's folder may have been reached through a link.
+	resolved, err := filepath.EvalSymlinks(path)
+	_, typedInside := below(filepath.Clean(path), s.root)
+	_, inside := below(resolved, s.root)
+	if err == nil && (slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") || inside && !typedInside) {
+		return resolved
+	}
+	return filepath.Clean(path)
+}
+
+// grant spells an absolute path for the lock. Outside the lock's folder, a
+// path stays relative only if it was typed so.
+func (s speller) grant(path string, typedRelative bool) string {
+	if rel, inside := below(path, s.root); inside || typedRelative && rel != "" {
+		return rel
+	}
+	if rel, inside := below(path, s.home); inside {
+		return strings.TrimSuffix("~/"+rel, "/.")
+	}
+	return path
+}
+
+func (s speller) isRelative(typed string) bool { return !filepath.IsAbs(host.Expand(typed, s.root)) }
+
+func (s speller) addGrants(grants, typed []string) ([]string, error) {
+	for _, name := range typed {
+		path := s.absolute(name)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || name == "" {
+			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path")
+		}
+		if !slices.ContainsFunc(grants, func(g string) bool { return s.from(s.root, g) == path }) {
+			grants = append(slices.Clip(grants), s.grant(path, s.isRelative(name)))
+		}
+	}
+	return grants, nil
+}
+
+// portable takes this machine's folders out of an argument or a variable's value.
+func (s speller) portable(text string) string {
+	text = lockfile.CollapseRoot(lockfile.ExpandRoot(text, s.root), s.root)
+	if flag, value := host.CutFlag(text); s.home != "" && (value == s.home || strings.HasPrefix(value, s.home+"/")) {
+		return flag + "~" + value[len(s.home):]
+	}
+	return text
+}
+
+// argument spells an argument that is an existing path. The server runs in the lock's folder.
+func (s speller) argument(typed string) string {
+	path := s.absolute(typed)
+	if !s.isRelative(typed) {
+		if _, inside := below(path, s.root); inside {
+			typed = path
+		}
+		return s.portable(typed)
+	}
+	if s.workDir == s.root {
+		return typed
+	}
+	rel := s.grant(path, true)
+	if filepath.IsLocal(rel) && rel != "." {
+		return "./" + rel
+	}
+	return rel
+}

@@ -1,0 +1,93 @@
+// Mcpcage locks an MCP server's definitions and code in a reviewed file, serves
+// them only from there, and runs the server in a cage. See README.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+// An exitCode ends a command that has already said all there is to say.
+type exitCode int
+
+const (
+	exitFound  exitCode = 1 // the check found something, or the proxied server died
+	exitFailed exitCode = 3 // mcpcage could not do it
+)
+
+func (c exitCode) Error() string { return fmt.Sprint("exit status ", int(c)) }
+
+type cli struct {
+	Globals
+
+	Lock    lockCmd    `cmd:"" help:"Capture a server's definitions and pin its code in the lock."`
+	Proxy   proxyCmd   `cmd:"" help:"Serve a locked server to a client on standard input and output."`
+	Verify  verifyCmd  `cmd:"" help:"Compare live servers with the lock."`
+	Version versionCmd `cmd:"" help:"Print mcpcage's version."`
+
+	VersionFlag kong.VersionFlag `name:"version" hidden:""`
+}
+
+func main() {
+	sandbox.Init()
+	err := run(os.Args[1:])
+	if err == nil {
+		return
+	}
+	code, said := errors.AsType[exitCode](err)
+	if !said {
+		fmt.Fprint(os.Stderr, render.NewProblem(err).Text())
+		code = exitFailed
+	}
+	os.Exit(int(code))
+}
+
+func run(args []string) error {
+	var grammar cli
+	parser, err := kong.New(&grammar, kong.Name("mcpcage"),
+		kong.Description("Lock an MCP server's definitions and code, and run it in a cage."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), defaults())
+	if err != nil {
+		return err
+	}
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		return usageError(err, args)
+	}
+	if len(grammar.Lock.Command) > 0 && !slices.Contains(args, "--") {
+		return usageError(fmt.Errorf("unexpected argument %s", grammar.Lock.Command[0]), args)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err = command.Run(&grammar.Globals); errors.Is(err, context.Canceled) {
+		return errors.New("interrupted; nothing was changed")
+	}
+	return err
+}
+
+func usageError(err error, args []string) error {
+	e := host.Errorf("%w", err)
+	if len(args) > 0 && args[0] == "lock" && !slices.Contains(args, "--") {
+		e = e.Hint("a server's command goes after --, as in `mcpcage lock --name NAME -- npx -y PACKAGE`")
+	}
+	if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context != nil && parseErr.Context.Selected() != nil {
+		return e.Hint("see `mcpcage %s --help`", parseErr.Context.Selected().Name)
+	}
+	return e.Hint("see `mcpcage --help`")
+}

@@ -1,0 +1,5 @@
+package main
+
+import "os"
+
+func pollable(f *os.File) (_ *os.File, restore func()) { return f, func() {} }

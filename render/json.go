@@ -1,0 +1,119 @@
+package render
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// The shapes of JSON output. Members may be added, and never change or go.
+type (
+	jsonReport struct {
+		Lock    string       `json:"lock"`
+		Written bool         `json:"written"`
+		Servers []jsonServer `json:"servers"`
+		Notes   []string     `json:"notes,omitempty"`
+	}
+	jsonServer struct {
+		Name                string       `json:"name"`
+		Status              Status       `json:"status"`
+		Caged               bool         `json:"caged"`
+		Runtime             string       `json:"runtime,omitempty"`
+		AllowNet            bool         `json:"allow_net"`
+		AllowSensitiveMount bool         `json:"allow_sensitive_mount"`
+		Read                []string     `json:"read,omitempty"`
+		Write               []string     `json:"write,omitempty"`
+		Env                 []string     `json:"env,omitempty"`
+		CodePinned          bool         `json:"code_pinned"`
+		Package             string       `json:"package,omitempty"`
+		Version             string       `json:"version,omitempty"`
+		Packages            int          `json:"packages,omitempty"`
+		Protocol            string       `json:"protocol,omitempty"`
+		Counts              *jsonCounts  `json:"counts,omitempty"`
+		Changes             []jsonChange `json:"changes"`
+		Notes               []string     `json:"notes,omitempty"`
+		Hints               []string     `json:"hints,omitempty"`
+		Error               *Problem     `json:"error,omitempty"`
+	}
+	jsonCounts struct {
+		Tools     int `json:"tools"`
+		Prompts   int `json:"prompts"`
+		Resources int `json:"resources"`
+		Templates int `json:"templates"`
+	}
+	jsonChange struct {
+		Kind   lockfile.Kind `json:"kind"`
+		Name   string        `json:"name,omitempty"`
+		Op     lockfile.Op   `json:"op"`
+		Drift  bool          `json:"drift"`
+		Fields []jsonField   `json:"fields"`
+	}
+	jsonField struct {
+		Pointer string      `json:"pointer"`
+		Op      lockfile.Op `json:"op"`
+		Old     string      `json:"old"`
+		New     string      `json:"new"`
+	}
+)
+
+// JSON returns the report as one JSON object.
+func (r *Report) JSON() string {
+	out := jsonReport{Lock: r.Lock, Written: r.Written, Servers: []jsonServer{}, Notes: r.Notes}
+	for _, s := range r.Servers {
+		out.Servers = append(out.Servers, newJSONServer(s))
+	}
+	return marshal(out)
+}
+
+// JSON returns the object that stands for a report when the whole command failed.
+func (p *Problem) JSON() string {
+	return marshal(struct {
+		Error *Problem `json:"error"`
+	}{p})
+}
+
+func newJSONServer(s Server) jsonServer {
+	out := jsonServer{
+		Name: s.Name, Status: s.Status, Caged: !s.Config.Uncaged, Runtime: s.Runtime,
+		AllowNet: s.Config.AllowNet, AllowSensitiveMount: s.Config.AllowSensitiveMount,
+		Read: s.Config.Read, Write: s.Config.Write, Env: variableNames(s.Config.Env),
+		CodePinned: s.Package != "", Package: s.Package, Version: s.Version, Packages: s.Packages,
+		Changes: []jsonChange{}, Notes: s.Notes, Hints: s.Hints, Error: s.Problem,
+	}
+	if d := s.Definitions; d != nil {
+		out.Protocol = d.Protocol
+		out.Counts = &jsonCounts{len(d.List(lockfile.Tool)), len(d.List(lockfile.Prompt)), len(d.List(lockfile.Resource)), len(d.List(lockfile.Template))}
+	}
+	for _, c := range s.Changes {
+		change := jsonChange{Kind: c.Kind, Name: c.Name, Op: c.Op, Drift: c.Drift()}
+		for _, f := range c.Fields {
+			change.Fields = append(change.Fields, jsonField(f))
+		}
+		out.Changes = append(out.Changes, change)
+	}
+	return out
+}
+
+// marshal writes hidden characters as escapes, since people read JSON in terminals too.
+func marshal(v any) string {
+	var plain, b strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // the types above hold only strings, numbers and booleans
+	}
+	for _, r := range plain.String() {
+		if r == '\n' || !lockfile.Hidden(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
