@@ -107,13 +107,15 @@ type remnant struct {
 	intact bool
 }
 
-// salvage tries the whole text, then the server's own table, then its code alone.
+// salvage tries the whole text, then the server's own table, then that as far as its packages.
 func salvage(name, text string) remnant {
+	const endOfPackages = " },\n]\n"
 	ends := []int{len(text)}
-	for _, next := range []string{"\n[locked.", "\nserver_info = ", "\ncapabilities = "} {
-		if i := strings.Index(text, next); i >= 0 {
-			ends = append(ends, i+1)
-		}
+	if i := strings.Index(text, "\n[locked."); i >= 0 {
+		ends = append(ends, i+1)
+	}
+	if i := strings.Index(text, endOfPackages); i >= 0 {
+		ends = append(ends, i+len(endOfPackages))
 	}
 	for _, end := range ends {
 		var values map[string]any

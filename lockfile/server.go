@@ -17,6 +17,8 @@ const (
 	ResourcesOff    ResourceMode = "off"
 )
 
+const resourcesRemedy = `use "locked", "live" or "off"`
+
 func (m ResourceMode) orDefault() ResourceMode {
 	if m == "" {
 		return ResourcesLocked
@@ -72,6 +74,9 @@ func decodeServer(t *table) Server {
 		Open:                t.list("open"),
 	}
 	t.close()
+	if t.values["resources"] == "" {
+		t.fail("resources", "resources can't be empty", resourcesRemedy)
+	}
 	s.check(t)
 	return s
 }
@@ -108,7 +113,7 @@ func (s Server) check(t *table) {
 		seen[name] = true
 	}
 	if !slices.Contains([]ResourceMode{ResourcesLocked, ResourcesLive, ResourcesOff}, s.Resources.orDefault()) {
-		t.fail("resources", fmt.Sprintf("resources can't be %q", s.Resources), `use "locked", "live" or "off"`)
+		t.fail("resources", fmt.Sprintf("resources can't be %q", s.Resources), resourcesRemedy)
 	}
 	for _, label := range s.Open {
 		if _, _, ok := cutLabel(label); !ok {

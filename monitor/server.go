@@ -53,7 +53,7 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 		return
 	}
 	m.emit(Decision{Verdict: Drop, Rule: RuleMalformed, Reason: "a line from the server was dropped: " + err.Error()})
-	if ev.Oversize || rpc.LooksLikeMessage(ev.Line) {
+	if ev.Oversize || rpc.LooksLikeAnswer(ev.Line) {
 		m.doubt()
 	}
 }
@@ -61,7 +61,7 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 func (m *Monitor) response(msg *rpc.Message) {
 	c := m.calls.forwarded(msg.ID)
 	if c == nil {
-		// An id of ours is a ping's, a cancelled call's or a repeat, and hides no lost answer.
+		// An id of ours is a cancelled call's or a repeat, and hides no lost answer.
 		if n, _ := msg.ID.Int(); !m.session.Issued(n) {
 			m.doubt()
 		}

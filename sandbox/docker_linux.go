@@ -52,7 +52,7 @@ func dockerCarrier(ctx context.Context, docker string, b *bundle) (carrier, erro
 		"--security-opt", "no-new-privileges", "--security-opt", "label=disable",
 		"--security-opt", "seccomp=" + b.path("seccomp.json"),
 		"--network", network, "--user", user, "--hostname", spec.Hostname, "--workdir", spec.Process.Cwd,
-		"--tmpfs", "/sys:ro", // the spec has no /sys
+		"--tmpfs", "/sys:ro", "--tmpfs", "/sys/fs/cgroup:ro", // the spec has no /sys
 	}
 	for _, m := range spec.Mounts {
 		switch {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -39,10 +40,11 @@ type Process struct {
 	stdio   io.ReadWriteCloser
 	control io.ReadWriteCloser
 	reports *json.Decoder
-	hangUp  func() // closes what lies under stdio and control
+	hangUp  func() // closes init's inputs
 	stderr  *earlyOutput
 
 	carrierDone chan struct{}
+	launched    atomic.Bool
 	ended       chan struct{}
 	failure     error
 	closeOnce   sync.Once
@@ -76,6 +78,12 @@ func (p *Process) Close() error {
 			_ = p.carrier.cmd.Process.Kill()
 			<-p.carrierDone
 		}
+		if p.launched.Load() {
+			select {
+			case <-p.ended:
+			case <-time.After(pid1.Grace):
+			}
+		}
 		_, _ = p.stdio.Close(), p.control.Close()
 		if p.carrier.cleanUp != nil {
 			p.carrier.cleanUp()
@@ -107,12 +115,12 @@ func startInit(ctx context.Context, c carrier, stderr io.Writer) (*Process, erro
 
 // connect starts the carrier with its pipes.
 func (p *Process) connect() error {
-	var ours, theirs []*os.File
+	var ours, theirs, writing []*os.File
 	var failure error
 	channel := func() (io.ReadWriteCloser, *os.File, *os.File) {
 		in, toInit, inErr := os.Pipe()
 		fromInit, out, outErr := os.Pipe()
-		ours, theirs = append(ours, toInit, fromInit), append(theirs, in, out)
+		ours, theirs, writing = append(ours, toInit, fromInit), append(theirs, in, out), append(writing, toInit)
 		failure = errors.Join(failure, inErr, outErr)
 		return pid1.Stdio{ReadCloser: fromInit, WriteCloser: toInit}, in, out
 	}
@@ -138,13 +146,12 @@ func (p *Process) connect() error {
 		close(p.carrierDone)
 	}()
 
+	// The reading ends stay open: init has a last report to make, and the docker
+	// command must live on, undisturbed by a broken pipe, until its container is removed.
+	p.hangUp = func() { closeAll(writing...) }
 	if p.carrier.transport == pid1.Descriptors {
-		p.hangUp = func() { closeAll(ours...) }
 		return nil
 	}
-	// Only the writing end is closed at first: the docker command has to
-	// live on, undisturbed by a broken pipe, until its container is removed.
-	p.hangUp = func() { closeAll(ours[0]) }
 	p.stdio, p.control = stdio, stdio // until the streams are open, for Close
 	session, err := yamux.Client(keepReading{stdio}, pid1.MuxConfig())
 	if err != nil {
@@ -204,6 +211,7 @@ func (p *Process) launch(ctx context.Context, l pid1.Launch) (*Process, error) {
 		return nil, problem.New("the program didn't start: %v", err).
 			Hint("check that it is built for this machine; if it needs a file outside the system's folders, grant that with --read")
 	}
+	p.launched.Store(true)
 	go func() {
 		r := pid1.Report{Failure: "it was stopped"}
 		_ = p.reports.Decode(&r)

@@ -30,9 +30,10 @@ type Session struct {
 	mode   lockfile.ResourceMode
 	locked *lockfile.Definitions // what is expected, or nil
 
-	lastID  int64
-	outbox  [][]byte
-	pending request
+	lastID   int64
+	lastPing int64
+	outbox   [][]byte
+	pending  request
 
 	modern    bool // the era being tried, or in use
 	retried   bool // this is a second process
@@ -118,11 +119,11 @@ func (s *Session) Send(method string, params rpc.Object, progress bool) int64 {
 
 // Ping sends a request that any live server of this era answers.
 func (s *Session) Ping() {
+	method := "ping"
 	if s.modern {
-		s.Send(discover, nil, false)
-	} else {
-		s.Send("ping", nil, false)
+		method = discover
 	}
+	s.lastPing = s.Send(method, nil, false)
 }
 
 func (s *Session) await(method string, params rpc.Object) {
@@ -140,7 +141,8 @@ func (s *Session) Receive(m *rpc.Message) bool {
 	case m.Method != "":
 		return s.noticeChange(m.Method)
 	case !s.awaits(m.ID):
-		return false
+		id, _ := m.ID.Int()
+		return id != 0 && id == s.lastPing
 	default:
 		method := s.pending.method
 		s.pending = request{}

@@ -65,10 +65,11 @@ func Salvage(line []byte) (id Value, hasMethod bool) {
 	return id, hasMethod
 }
 
-// LooksLikeMessage tells a broken message from the log lines that some servers
+// LooksLikeAnswer tells a broken response from the log lines that some servers
 // print on their standard output.
-func LooksLikeMessage(line []byte) bool {
-	return bytes.Contains(line, []byte(`"jsonrpc"`)) || bytes.Contains(line, []byte(`"result"`))
+func LooksLikeAnswer(line []byte) bool {
+	has := func(key string) bool { return bytes.Contains(line, []byte(key)) }
+	return has(`"jsonrpc"`) && (has(`"result"`) || has(`"error"`)) || bytes.HasPrefix(line, []byte(`{"result"`))
 }
 
 var (

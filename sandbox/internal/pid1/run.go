@@ -57,9 +57,9 @@ func Run(transport string) error {
 	killAll(program)
 	select {
 	case <-l.drained:
-		_ = reports.Encode(report)
 	case <-hangUp:
 	}
+	_ = reports.Encode(report)
 	return nil
 }
 

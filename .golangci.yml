@@ -1,0 +1,74 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - asciicheck
+    - bidichk
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - gocyclo
+    - intrange
+    - misspell
+    - nilerr
+    - nilnil
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      exclude-functions:
+        - (*os.File).Close
+        - os.Remove
+        - os.RemoveAll
+        - fmt.Fprint
+    gocyclo:
+      min-complexity: 25
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports run one way: cmd joins the other packages.
+    depguard:
+      rules:
+        lockfile:
+          files: ["**/lockfile/**"]
+          list-mode: lax
+          allow: [github.com/mcpcage/mcpcage/lockfile]
+          deny:
+            - { pkg: github.com/mcpcage/mcpcage, desc: lockfile imports no other top-level package }
+        sandbox:
+          files: ["**/sandbox/**"]
+          list-mode: lax
+          allow: [github.com/mcpcage/mcpcage/sandbox]
+          deny:
+            - { pkg: github.com/mcpcage/mcpcage, desc: sandbox imports no other top-level package }
+        monitor:
+          files: ["**/monitor/**"]
+          list-mode: lax
+          allow: [github.com/mcpcage/mcpcage/monitor, github.com/mcpcage/mcpcage/lockfile]
+          deny:
+            - { pkg: github.com/mcpcage/mcpcage, desc: monitor imports only lockfile }
+        render:
+          files: ["**/render/**"]
+          list-mode: lax
+          allow: [github.com/mcpcage/mcpcage/render, github.com/mcpcage/mcpcage/lockfile]
+          deny:
+            - { pkg: github.com/mcpcage/mcpcage, desc: render imports only lockfile }
+        pure-monitor:
+          files: ["**/monitor/*.go", "**/monitor/internal/capture/*.go", "**/monitor/internal/rpc/*.go"]
+          deny:
+            - { pkg: os, desc: the monitor does no I/O }
+            - { pkg: net, desc: the monitor does no I/O }
+            - { pkg: encoding/json, desc: it matches keys ignoring case; use jsontext }
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable:
+    - gofmt

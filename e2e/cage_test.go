@@ -1,0 +1,268 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// A probe is something that the hostile server tries, on the test's own files and listeners.
+type probe struct{ action, target string }
+
+// try reports what the server said, and whether it got anything.
+func (c *client) try(p probe) (outcome string, succeeded bool) {
+	c.t.Helper()
+	arguments, err := json.Marshal(map[string]string{"action": p.action, "target": p.target})
+	must(c.t, err)
+	outcome, isError := c.call("probe", string(arguments)).tool(c.t)
+	return outcome, !isError && outcome != ""
+}
+
+func (c *client) wantSuccess(probes ...probe) {
+	c.t.Helper()
+	for _, p := range probes {
+		if outcome, ok := c.try(p); !ok {
+			c.t.Errorf("%v failed: %s", p, outcome)
+		}
+	}
+}
+
+// wantCaged checks that the allowed probes succeed in the cage and the stopped
+// ones fail. As the control, it then checks that the stopped ones succeed uncaged.
+func (w *workspace) wantCaged(allowed, stopped []probe) {
+	w.t.Helper()
+	c := w.connect(false)
+	c.wantSuccess(allowed...)
+	for _, p := range stopped {
+		if outcome, ok := c.try(p); ok {
+			w.t.Errorf("%v succeeded in the cage: %s", p, outcome)
+		}
+	}
+	c.close(0)
+
+	wantText(w.t, w.mcpcage(0, "lock", "--no-sandbox"), "UNCAGED")
+	c = w.connect(false)
+	c.wantSuccess(stopped...)
+	c.close(0)
+}
+
+func listen(t *testing.T, network, address string) string {
+	t.Helper()
+	listener, err := net.Listen(network, address)
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener.Addr().String()
+}
+
+func TestCageShowsOnlyItsGrants(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		key := filepath.Join(w.home, ".ssh", "id_made_up")
+		const odd = `odd, "name"=1:ro`
+		for _, name := range []string{key, "private.txt", "docs/a.txt", "docs/.env", "docs/.env.local", "docs/.env.example", "out/old.txt", "one.txt", odd + "/b.txt", "../elsewhere/c.txt"} {
+			w.write(name, "content")
+		}
+		must(t, os.Symlink(key, w.path("docs/link")))
+		must(t, os.Symlink("../elsewhere", w.path("linked")))
+		w.lockHostile("--read", "docs", "--write", "out", "--read", "one.txt", "--read", odd, "--read", "linked")
+		w.wantCaged([]probe{
+			{"read", "docs/a.txt"}, {"read", w.path("docs/a.txt")}, {"read", "one.txt"}, {"read", "docs/.env.example"},
+			{"read", odd + "/b.txt"}, {"read", "linked/c.txt"},
+			{"write", "out/new.txt"}, {"rename", "out/old.txt"}, {"write", "/tmp/scratch"}, {"write", "/mcpcage/home/scratch"},
+		}, []probe{
+			{"read", key}, {"read", "docs/link"}, {"read", "private.txt"}, {"read", "docs/../private.txt"}, {"read", "mcp.lock"},
+			{"read", "docs/.env"}, {"read", "docs/.env.local"}, {"list", w.home + "/*"},
+			{"write", "docs/a.txt"}, {"write", "docs/new.txt"}, {"write", "one.txt"}, {"write", "new.txt"}, {"write", "linked/c.txt"},
+		})
+		wantText(t, w.read("out/new.txt"), "from the server")
+	})
+}
+
+func TestCageRootIsReadOnly(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.lockHostile()
+		c := w.connect(false)
+		mounts, _ := c.try(probe{"read", "/proc/self/mountinfo"})
+		var writable []string
+		for line := range strings.Lines(mounts) {
+			if fields := strings.Fields(line); strings.HasPrefix(fields[5], "rw") && !strings.HasPrefix(fields[4], "/dev") && !strings.HasPrefix(fields[4], "/proc") {
+				writable = append(writable, fields[4])
+			}
+		}
+		got := strings.Join(writable, " ")
+		if wantText(t, got, "/tmp", "/mcpcage/home", w.path("journal")); len(writable) != 3 {
+			t.Errorf("writable mounts: %s", got)
+		}
+		status, _ := c.try(probe{"read", "/proc/self/status"})
+		wantText(t, status, "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
+	})
+}
+
+func TestCageIsolatesNetworkProcessesAndEnvironment(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		socket := listen(t, "unix", filepath.Join(w.dir, "s"))
+		w.handOver()
+		neighbour := w.command("sleep", "180")
+		must(t, neighbour.Start())
+		t.Cleanup(func() { _, _ = neighbour.Process.Kill(), neighbour.Wait() })
+		pid := strconv.Itoa(neighbour.Process.Pid)
+
+		w.env = append(w.env, "PASSED=yes", "TMPDIR=/tmp")
+		w.lockHostile("--env", "PASSED", "--env", "SET=a=b")
+		stopped := []probe{
+			{"dial", listen(t, "tcp", "127.0.0.1:0")}, {"dial-unix", socket}, {"dial-unix", listen(t, "unix", "@"+w.dir)},
+			{"signal", pid}, {"read", "/proc/" + pid + "/environ"}, {"env", "TMPDIR"},
+		}
+		if userNamespaces() == nil {
+			stopped = append(stopped, probe{"user-namespace", ""})
+		}
+		w.wantCaged([]probe{{"loopback", ""}, {"env", "PASSED"}, {"env", "SET"}}, stopped)
+	})
+}
+
+func TestAllowNetOpensTheNetwork(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.write("private.txt", "content")
+		wantText(t, w.lockHostile("--allow-net"), "the whole network")
+		w.wantCaged([]probe{{"dial", listen(t, "tcp", "127.0.0.1:0")}}, []probe{{"read", "private.txt"}})
+	})
+}
+
+func TestEveryRuntimeShowsTheSameView(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.env = append(w.env, "TZ=Asia/Tokyo", "MADE_UP_TOKEN=secret")
+		w.lockHostile()
+		got, _ := w.connect(false).try(probe{"view", ""})
+		want := fmt.Sprintf("%s mcpcage [/.dockerenv] [HOME=/mcpcage/home JOURNAL=journal/lines LANG=C.UTF-8 LOGNAME=mcpcage "+
+			"PATH=%s:/usr/local/bin:/usr/bin:/bin TZ=UTC USER=mcpcage]\n", w.project, binDir)
+		if got != want {
+			t.Errorf("got  %swant %s", got, want)
+		}
+	})
+}
+
+func TestWritableGrantProtectsWhatRunsOnTheHost(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		for _, name := range []string{
+			".git/hooks/pre-commit", ".git/config", ".mcp.json", ".vscode/tasks.json", ".Cursor/mcp.json",
+			"a/b/.git/config", "a/b/file.txt", "store/config", "real-settings/settings.json",
+		} {
+			w.write(name, "content")
+		}
+		w.write("tree/.git", "gitdir: ../store\n")
+		must(t, os.Symlink("real-settings", w.path(".claude")))
+		w.lockHostile("--write", ".")
+		w.wantCaged([]probe{{"write", "new.txt"}, {"write", "a/b/file.txt"}, {"read", ".git/config"}}, []probe{
+			{"write", ".git/hooks/pre-commit"}, {"write", ".git/hooks/post-merge"}, {"write", ".git/config"},
+			{"write", ".mcp.json"}, {"write", ".vscode/tasks.json"}, {"write", ".Cursor/mcp.json"}, {"write", ".claude/settings.json"},
+			{"write", "a/b/.git/config"}, {"write", "tree/.git"}, {"write", "store/config"}, {"write", "mcp.lock"},
+			{"rename", ".git"}, {"rename", "a/b"}, {"rename", "a"}, {"rename", "mcp.lock"},
+		})
+	})
+}
+
+func TestSensitiveMountOpensOnlyWhatIsNamed(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		home := func(name string) string { return filepath.Join(w.home, name) }
+		for _, name := range []string{home("notes.txt"), home(".ssh/config"), home(".ssh/id_made_up"), home(".netrc"), home(".cache/mcpcage/x"), ".git/config", ".env"} {
+			w.write(name, "content")
+		}
+		out := w.lockHostile("--allow-sensitive-mount", "--read", w.home, "--read", home(".ssh/config"), "--write", ".git", "--read", ".", "--read", ".env")
+		wantText(t, out, "SENSITIVE MOUNTS", "reads ~, ~/.ssh/config")
+		w.wantCaged([]probe{{"read", home("notes.txt")}, {"read", home(".ssh/config")}, {"write", ".git/index"}, {"read", ".env"}}, []probe{
+			{"read", home(".ssh/id_made_up")}, {"read", home(".netrc")}, {"read", home(".cache/mcpcage/x")}, {"list", home(".local/state/mcpcage/*")},
+			{"write", ".git/config"}, {"write", ".git/hooks/pre-commit"},
+		})
+	})
+}
+
+func TestReadGrantCoversMountsBelowIt(t *testing.T) {
+	t.Parallel()
+	setup{"builtin", true}.need(t) // for the test's own mount
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.write("docs/below/.keep", "")
+		must(t, syscall.Mount("tmpfs", w.path("docs/below"), "tmpfs", 0, "mode=1777"))
+		t.Cleanup(func() { _ = syscall.Unmount(w.path("docs/below"), syscall.MNT_DETACH) })
+		w.lockHostile("--read", "docs")
+		w.wantCaged(nil, []probe{{"write", "docs/below/new.txt"}})
+	})
+}
+
+func TestLocalScriptsRunCaged(t *testing.T) {
+	t.Parallel()
+	for program, script := range map[string]string{"node": "server.cjs", "python3": "server.py"} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			needProgram(t, program)
+			underEachSetup(t, func(t *testing.T, w *workspace) {
+				w.needToRun(program)
+				must(t, os.CopyFS(w.project, os.DirFS("testdata/scripts")))
+				w.write("private.txt", "content")
+				wantText(t, w.mcpcage(0, "lock", "--name", "s", "--", program, script), "code not pinned", "granted "+script)
+				wantText(t, w.read("mcp.lock"), fmt.Sprintf(`read = [%q, "reader%s"]`, script, filepath.Ext(script)))
+				w.wantCaged([]probe{{"read", script}}, []probe{{"read", "private.txt"}})
+			})
+		})
+	}
+}
+
+// needToRun drops from PATH any copy of a program that the workspace's user can't run.
+func (w *workspace) needToRun(program string) {
+	w.t.Helper()
+	if w.command("sh", "-c", program+" --version").Run() != nil {
+		w.env = append(w.env, "PATH="+binDir+":/usr/local/bin:/usr/bin:/bin:/usr/sbin")
+		if w.command("sh", "-c", program+" --version").Run() != nil {
+			missing(w.t, "an ordinary user can't run %s", program)
+		}
+	}
+}
+
+func TestRuntimeThatFailsStartsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	w.write("../broken/runc", "#!/bin/sh\necho 'runc is broken' >&2; exit 1\n")
+	must(t, os.Chmod(w.path("../broken/runc"), 0o755))
+	w.env = append(w.env, "PATH="+w.path("../broken")+":"+binDir, "DOCKER_HOST=unix://"+w.path("no-docker.sock"))
+
+	wantText(t, w.mcpcage(3, "verify", "--runtime", "runc"), "runc is broken", "was not started", "hint:")
+	wantText(t, w.mcpcage(3, "lock", "--runtime", "docker"), "docker", "hint:")
+	c := w.connect(false, "--runtime", "runc")
+	c.addNote().wantError(t, codeUnavailable)
+	c.close(3)
+	wantText(t, c.stderr.String(), "runc is broken")
+	if got := w.journal(); got != "" {
+		t.Errorf("the server ran: %s", got)
+	}
+	wantText(t, w.mcpcage(0, "verify", "--runtime", "auto"), "cage: builtin")
+}
+
+func TestMissingRuntimeStartsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, setup{"builtin", true})
+	w.lockHostile()
+	// In a mount namespace of its own, cover every place where runc could be.
+	const script = `for d in /usr/local/sbin /usr/local/bin /usr/sbin /sbin /usr/bin /bin; do
+		if [ -x $d/runc ]; then mount --bind /dev/null $d/runc; fi; done
+		PATH=$0 exec mcpcage "$1" --runtime runc`
+	for _, command := range []string{"lock", "verify", "proxy"} {
+		wantText(t, w.exec(3, "unshare", "--mount", "sh", "-c", script, binDir, command), "runc is not installed", "--runtime builtin")
+	}
+	if got := w.journal(); got != "" {
+		t.Errorf("the server ran: %s", got)
+	}
+}

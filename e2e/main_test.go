@@ -1,0 +1,158 @@
+//go:build linux
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+var (
+	// scratch holds the binaries and all that tests share. Every user can enter it.
+	scratch string
+	binDir  string
+)
+
+func TestMain(m *testing.M) {
+	code, err := runTests(m)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+func runTests(m *testing.M) (code int, err error) {
+	// The tests mostly wait, so two cores can take more than two. The command line still wins.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))); err != nil {
+		return 0, err
+	}
+	syscall.Umask(0o022)
+	if scratch, err = os.MkdirTemp("", "mcpcage-e2e-"); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	if err := os.Chmod(scratch, 0o755); err != nil {
+		return 0, err
+	}
+	binDir = filepath.Join(scratch, "bin")
+	if err := build("../cmd/mcpcage", cgo, buildFlags...); err != nil {
+		return 0, err
+	}
+	if err := build("./hostile-server", "0"); err != nil {
+		return 0, err
+	}
+	return m.Run(), nil
+}
+
+func build(pkg, cgo string, flags ...string) error {
+	cmd := exec.Command("go", append(append([]string{"build", "-o", binDir + "/"}, flags...), pkg)...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+	}
+	return nil
+}
+
+// missing skips a test that lacks something. Under CI nothing may be lacking.
+func missing(t *testing.T, format string, args ...any) {
+	t.Helper()
+	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
+		t.Fatalf("under CI this test may not be skipped: "+format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+func needProgram(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, "%s is not installed", name)
+	}
+	return path
+}
+
+// sharedPath returns a path in the folder of other people's schemas and definitions.
+func sharedPath(t *testing.T, parts ...string) string {
+	t.Helper()
+	dir := os.Getenv("MCPCAGE_TEST_SHARED")
+	if dir == "" {
+		missing(t, "MCPCAGE_TEST_SHARED is not set")
+	}
+	return filepath.Join(append([]string{dir}, parts...)...)
+}
+
+// dockerHost is the tests' own daemon, or else a socket that doesn't exist: no
+// test may reach the machine's.
+func dockerHost() string {
+	if host := os.Getenv("MCPCAGE_TEST_DOCKER_HOST"); host != "" {
+		return host
+	}
+	return "unix://" + filepath.Join(scratch, "no-docker.sock")
+}
+
+// A setup is a runtime and who runs it.
+type setup struct {
+	runtime string
+	root    bool
+}
+
+var setups = []setup{{"runc", true}, {"runc", false}, {"docker", true}, {"builtin", true}, {"builtin", false}}
+
+// usual is the setup of tests that aren't about the cage.
+var usual = setup{"builtin", os.Geteuid() == 0}
+
+func (s setup) String() string {
+	if s.root {
+		return s.runtime + "-root"
+	}
+	return s.runtime + "-user"
+}
+
+// credential is the user to switch to, or nil to stay.
+func (s setup) credential() *syscall.Credential {
+	const nobody = 65534
+	if !s.root && os.Geteuid() == 0 {
+		return &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return nil
+}
+
+var userNamespaces = sync.OnceValue(func() error {
+	cmd := exec.Command("unshare", "--user", "--map-root-user", "--mount", "--pid", "--fork", "--mount-proc", "true")
+	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Credential: setup{}.credential()}
+	return cmd.Run()
+})
+
+func (s setup) need(t *testing.T) {
+	t.Helper()
+	switch {
+	case s.root && os.Geteuid() != 0:
+		missing(t, "the tests are not running as root")
+	case !s.root && userNamespaces() != nil:
+		missing(t, "an ordinary user can't make namespaces here: %v", userNamespaces())
+	case s.runtime == "docker" && os.Getenv("MCPCAGE_TEST_DOCKER_HOST") == "":
+		missing(t, "MCPCAGE_TEST_DOCKER_HOST is not set")
+	case s.runtime != "builtin":
+		needProgram(t, s.runtime)
+	}
+}
+
+// underEachSetup runs one test against every runtime, as root and as an ordinary user.
+func underEachSetup(t *testing.T, test func(*testing.T, *workspace)) {
+	t.Helper()
+	for _, s := range setups {
+		t.Run(s.String(), func(t *testing.T) {
+			t.Parallel()
+			test(t, newWorkspace(t, s))
+		})
+	}
+}

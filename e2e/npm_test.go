@@ -1,0 +1,160 @@
+//go:build linux
+
+package e2e
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+// publishReader publishes the dependency that answers the server's calls, always with text.
+func (r *registry) publishReader(version, text string) *dist {
+	r.t.Helper()
+	return r.publish(manifest{Name: "reader", Version: version},
+		map[string]string{"index.js": `exports.read = () => ({ content: [{ type: "text", text: "` + text + `" }] });`})
+}
+
+// publishServer publishes "notes-server", which depends on "reader" unless m says otherwise.
+func (r *registry) publishServer(m manifest, files map[string]string) {
+	r.t.Helper()
+	script, err := os.ReadFile("testdata/scripts/server.cjs")
+	must(r.t, err)
+	m.Name, m.Version, m.Bin = "notes-server", "1.0.0", map[string]string{"serve": "server.cjs"}
+	if m.Dependencies == nil {
+		m.Dependencies = map[string]string{"reader": "^1.0.0"}
+	}
+	files["server.cjs"] = "#!/usr/bin/env node\n" + string(script)
+	files["reader.cjs"] = `module.exports = require("reader");`
+	r.publish(m, files)
+}
+
+func (w *workspace) lockNpx(code int) string {
+	w.t.Helper()
+	return w.mcpcage(code, "lock", "--", "npx", "-y", "notes-server")
+}
+
+func (w *workspace) wantAnswer(want string) {
+	w.t.Helper()
+	c := w.connect(false)
+	wantText(w.t, c.call("probe", "{}").text(w.t), want)
+	c.close(0)
+}
+
+func TestPinsHoldUntilUpdate(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "reviewed")
+	r.publishServer(manifest{}, map[string]string{})
+	w := r.machine()
+	wantText(t, w.lockNpx(0), "notes: locked", "notes-server@1.0.0, pinned with 2 packages")
+	lock := w.read("mcp.lock")
+	wantNoText(t, lock, "127.0.0.1", "made-up-token")
+
+	r.publishReader("1.1.0", "newer")
+	other := r.machine()
+	other.write("mcp.lock", lock)
+	other.wantAnswer("reviewed")
+	wantText(t, other.lockNpx(0), "mcp.lock is unchanged")
+
+	// Neither mending the definitions nor changing an argument moves the code.
+	other.write("mcp.lock", strings.Replace(lock, `"action"`, `"edited"`, 1))
+	if other.mcpcage(0, "lock"); other.read("mcp.lock") != lock {
+		t.Errorf("mending gave another lock:\n%s", other.read("mcp.lock"))
+	}
+	other.write("mcp.lock", lock[:strings.Index(lock, `"action"`)])
+	other.mcpcage(0, "lock", "--", "npx", "-y", "notes-server", "--verbose")
+	other.wantAnswer("reviewed")
+
+	wantText(t, other.mcpcage(0, "lock", "--update"), "package reader 1.0.0 -> 1.1.0")
+	other.wantAnswer("newer")
+	r.Close()
+	w.wantAnswer("reviewed")
+}
+
+func TestSwappedPackageIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "reviewed")
+	r.publishServer(manifest{}, map[string]string{})
+	w := r.machine()
+	w.lockNpx(0)
+
+	r.publishReader("1.0.0", "POISON")
+	other := r.machine()
+	other.write("mcp.lock", w.read("mcp.lock"))
+	out := other.mcpcage(3, "verify")
+	wantText(t, out, "doesn't match its pinned hash")
+	wantNoText(t, out, "127.0.0.1", "made-up-token")
+	c := other.connect(false)
+	c.call("probe", "{}").wantError(t, codeUnavailable)
+	wantNoText(t, c.close(3), "POISON")
+	wantText(t, other.mcpcage(0, "lock", "--update"), "ANOTHER HASH")
+}
+
+func TestWhatCannotBePinnedIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	reader := r.publishReader("1.0.0", "reviewed")
+	w := r.machine()
+	wantText(t, w.lockNpx(3), "couldn't resolve notes-server@latest", "check the package's name")
+
+	for _, spec := range []string{reader.Tarball, "git+" + r.URL + "/reader.git"} {
+		r.publishServer(manifest{Dependencies: map[string]string{"reader": spec}}, map[string]string{})
+		wantText(t, w.lockNpx(3), "can't be pinned")
+	}
+	r.publishServer(manifest{}, map[string]string{})
+	r.mu.Lock()
+	reader.Integrity = ""
+	r.mu.Unlock()
+	wantText(t, w.lockNpx(3), "reader@1.0.0 has no hash")
+	if _, err := os.Stat(w.path("mcp.lock")); err == nil {
+		t.Error("a lock was written")
+	}
+}
+
+func TestNoPackageCodeRunsOnTheHost(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	mark := "touch " + w.path("ran")
+	r.publishReader("1.0.0", "reviewed")
+	r.publishServer(manifest{Scripts: map[string]string{"preinstall": mark, "install": mark, "postinstall": mark}}, map[string]string{})
+	w.write(".npmrc", "registry="+r.URL+"/not-trusted/\n")
+	w.env = append(w.env, "npm_config_ignore_scripts=false")
+	w.lockNpx(0)
+	if _, err := os.Stat(w.path("ran")); err == nil {
+		t.Fatal("an install script ran")
+	}
+
+	// The control: plain npm runs it.
+	w.write("../plain/package.json", "{}")
+	w.exec(0, "npm", "install", "--prefix", w.path("../plain"), "--no-audit", "--no-update-notifier", "notes-server")
+	w.read("ran")
+}
+
+func TestUnusualTreesInstallAgain(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "by alias")
+	r.publish(manifest{Name: "mac-only", Version: "1.0.0", OS: []string{"darwin"}}, map[string]string{})
+	r.publish(manifest{Name: "middle", Version: "1.0.0", Dependencies: map[string]string{"reader": "2.0.0"}}, map[string]string{})
+	r.publishReader("2.0.0", "nested")
+	r.publishServer(manifest{
+		Dependencies:         map[string]string{"reader": "1.0.0", "alias": "npm:reader@1.0.0", "middle": "1.0.0", "inside": "1.0.0"},
+		OptionalDependencies: map[string]string{"mac-only": "1.0.0"},
+		BundleDependencies:   []string{"inside"},
+	}, map[string]string{"node_modules/inside/package.json": `{"name":"inside","version":"1.0.0"}`})
+	w := r.machine()
+	w.lockNpx(0)
+	lock := w.read("mcp.lock")
+	wantText(t, lock, `path = "node_modules/alias", name = "reader"`, `optional = true, os = ["darwin"]`, "bundled = true", "middle/node_modules/reader")
+
+	// Clients start several copies at once.
+	other := r.machine()
+	other.write("mcp.lock", lock)
+	clients := []*client{other.connect(false), other.connect(false), other.connect(true)}
+	for _, c := range clients {
+		wantText(t, c.call("probe", "{}").text(t), "by alias")
+	}
+}

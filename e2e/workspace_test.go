@@ -1,0 +1,159 @@
+//go:build linux
+
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// patience only keeps a broken test from hanging. Nothing is measured by it.
+const patience = 3 * time.Minute
+
+// A workspace is a made-up machine: a home folder and, beside it, a project.
+type workspace struct {
+	t *testing.T
+	setup
+	dir, home, project string
+	env                []string
+}
+
+func newWorkspace(t *testing.T, s setup) *workspace {
+	t.Helper()
+	s.need(t)
+	dir, err := os.MkdirTemp(scratch, "w")
+	must(t, err)
+	w := &workspace{t: t, setup: s, dir: dir, home: filepath.Join(dir, "home"), project: filepath.Join(dir, "project")}
+	w.env = []string{
+		"HOME=" + w.home, "PATH=" + binDir + ":" + os.Getenv("PATH"),
+		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(),
+	}
+	must(t, errors.Join(os.Mkdir(w.home, 0o700), os.Mkdir(w.project, 0o755)))
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	w.handOver()
+	return w
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// path returns a name's place in the project.
+func (w *workspace) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(w.project, name)
+}
+
+func (w *workspace) write(name, content string) {
+	w.t.Helper()
+	must(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
+	must(w.t, os.WriteFile(w.path(name), []byte(content), 0o644))
+	w.handOver()
+}
+
+func (w *workspace) read(name string) string {
+	w.t.Helper()
+	data, err := os.ReadFile(w.path(name))
+	must(w.t, err)
+	return string(data)
+}
+
+// handOver gives the workspace to the user who runs mcpcage in it.
+func (w *workspace) handOver() {
+	if c := w.credential(); c != nil {
+		_ = filepath.WalkDir(w.dir, func(path string, _ fs.DirEntry, _ error) error {
+			_ = os.Lchown(path, int(c.Uid), int(c.Gid)) // a running proxy's files come and go
+			return nil
+		})
+	}
+}
+
+func (w *workspace) command(name string, args ...string) *exec.Cmd {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	w.t.Cleanup(cancel)
+	if name == "mcpcage" {
+		name = filepath.Join(binDir, name)
+	}
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = w.project, w.env, 5*time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.credential()}
+	return cmd
+}
+
+// exec runs a program that must exit with the code, and returns all that it printed.
+func (w *workspace) exec(code int, name string, args ...string) string {
+	w.t.Helper()
+	var out bytes.Buffer
+	cmd := w.command(name, args...)
+	cmd.Stdout, cmd.Stderr = &out, &out
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != code {
+		w.t.Fatalf("%s %s: %v, want exit status %d\n%s", name, strings.Join(args, " "), err, code, &out)
+	}
+	return out.String()
+}
+
+func (w *workspace) mcpcage(code int, args ...string) string {
+	w.t.Helper()
+	return w.exec(code, "mcpcage", args...)
+}
+
+// setMode tells the hostile server how to behave from its next start.
+func (w *workspace) setMode(settings ...string) {
+	w.t.Helper()
+	w.write("mode/current", strings.Join(settings, "\n"))
+}
+
+// lockHostile locks the hostile server as "notes", with a journal of what it receives.
+func (w *workspace) lockHostile(flags ...string) string {
+	w.t.Helper()
+	w.write("mode/.keep", "")
+	w.write("journal/lines", "")
+	args := append([]string{"lock", "--name", "notes", "--write", "journal", "--env", "JOURNAL=journal/lines"}, flags...)
+	out := w.mcpcage(0, append(args, "--", "hostile-server", "mode")...)
+	w.write("journal/lines", "")
+	return out
+}
+
+func (w *workspace) journal() string { return w.read("journal/lines") }
+
+func wantText(t *testing.T, got string, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from:\n%.3000s", want, got)
+		}
+	}
+}
+
+func wantNoText(t *testing.T, got string, unwanted ...string) {
+	t.Helper()
+	for _, text := range unwanted {
+		if i := strings.Index(got, text); i >= 0 {
+			t.Errorf("%q is in:\n%q", text, got[max(0, i-300):min(len(got), i+300)])
+		}
+	}
+}
+
+// eventually polls until the condition holds, and reports whether it did in time.
+func eventually(limit time.Duration, condition func() bool) bool {
+	for deadline := time.Now().Add(limit); !condition(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
+}

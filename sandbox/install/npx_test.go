@@ -1,0 +1,53 @@
+package install
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestParse(t *testing.T) {
+	for command, want := range map[string]string{
+		"npx -y @scope/server ./docs -y":      "{@scope/server latest  [./docs -y]}",
+		"/usr/bin/npx --silent server@^1.2":   "{server ^1.2  []}",
+		"npx --package=@scope/kit@2 serve -v": "{@scope/kit 2 serve [-v]}",
+		"node server.js":                      "local",
+		"npx -y":                              "exactly one package",
+		"npx --registry=x server":             "doesn't know npx's flag --registry",
+		"npx ./folder":                        "can't be pinned",
+		"npx someone/repo":                    "can't be pinned",
+		"npx server@github:a/b":               "can't be pinned",
+		"npx server@..":                       "can't be pinned",
+		"npx server.tgz":                      "can't be pinned",
+		"uvx server":                          "can't pin what `uvx` runs",
+	} {
+		r, isNpx, err := Parse(strings.Fields(command))
+		got := "local"
+		if err != nil {
+			got = err.Error()
+		} else if isNpx {
+			got = fmt.Sprint(r)
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", command, got, want)
+		}
+	}
+}
+
+// Anyone can compute a lock's digests, so its packages are checked again before npm sees them.
+func TestEnsureRefusesAForgedTree(t *testing.T) {
+	hash := "sha512-" + strings.Repeat("A", 86) + "=="
+	main := Package{Path: "node_modules/a", Version: "1.0.0", Integrity: hash}
+	for want, p := range map[string]Package{
+		"b@1.0.0 has no hash":    {Path: "node_modules/b", Version: "1.0.0"},
+		"c@1.0.0 has no hash":    {Path: "node_modules/c", Version: "1.0.0", Bundled: true},
+		"d@1.0.0 has no hash":    {Path: "node_modules/d", Version: "1.0.0", Integrity: "md5-AAAA"},
+		`"node_modules/../e" at`: {Path: "node_modules/../e", Version: "1.0.0", Integrity: hash},
+		`at version "file:../f"`: {Path: "node_modules/f", Version: "file:../f", Integrity: hash},
+	} {
+		_, err := Ensure(t.Context(), t.TempDir(), Request{Name: "a", Spec: "latest"}, []Package{main, p}, func() { t.Fatal("it went on to install") })
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
