@@ -23,6 +23,8 @@ linters:
     errcheck:
       exclude-functions:
         - (*os.File).Close
+        - (net.Listener).Close
+        - (*github.com/gofrs/flock.Flock).Close
         - os.Remove
         - os.RemoveAll
         - fmt.Fprint

@@ -62,7 +62,8 @@ func TestPinsHoldUntilUpdate(t *testing.T) {
 	if other.mcpcage(0, "lock"); other.read("mcp.lock") != lock {
 		t.Errorf("mending gave another lock:\n%s", other.read("mcp.lock"))
 	}
-	other.write("mcp.lock", lock[:strings.Index(lock, `"action"`)])
+	cutShort, _, _ := strings.Cut(lock, `"action"`)
+	other.write("mcp.lock", cutShort)
 	other.mcpcage(0, "lock", "--", "npx", "-y", "notes-server", "--verbose")
 	other.wantAnswer("reviewed")
 

@@ -22,8 +22,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			home, err := os.MkdirTemp(scratch, "home")
-			env.Setenv("HOME", home)
+			env.Setenv("HOME", t.TempDir())
 			env.Setenv("PATH", binDir+":"+env.Getenv("PATH"))
 			env.Setenv("MCPCAGE_RUNTIME", usual.runtime)
 			env.Setenv("DOCKER_HOST", dockerHost())
@@ -31,7 +30,7 @@ func TestScripts(t *testing.T) {
 				env.Setenv("GIT_"+role+"_NAME", "test")
 				env.Setenv("GIT_"+role+"_EMAIL", "test@example.invalid")
 			}
-			return errors.Join(err, os.MkdirAll(filepath.Join(env.WorkDir, "mode"), 0o755))
+			return os.MkdirAll(filepath.Join(env.WorkDir, "mode"), 0o755)
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "replace": replace, "cut": cut},
 	})

@@ -25,7 +25,7 @@ func (s *Schema) declared(schemas []*jsonschema.Schema, value any, path []string
 	}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
 		children, named, admitted := propertySchemas(g.applied, key)
-		switch below := append(path, key); {
+		switch below := slices.Concat(path, []string{key}); {
 		case len(found) >= maxViolations:
 			return found
 		case s.isOpen(below):
