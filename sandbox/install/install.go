@@ -33,7 +33,7 @@ func Resolve(ctx context.Context, cacheDir string, r Request) ([]Package, error)
 	if err := npm(ctx, dir, "resolve "+r.Name+"@"+r.Spec, "install", "--package-lock-only", "--prefer-online"); err != nil {
 		return nil, err
 	}
-	return readNpmLock(filepath.Join(dir, "package-lock.json"))
+	return readNpmLock(filepath.Join(dir, "package-lock.json"), true)
 }
 
 // Ensure returns the folder in the cache that holds exactly these packages. If
@@ -102,7 +102,7 @@ func fill(ctx context.Context, dir string, main Package, packages []Package) err
 
 // checkInstalled compares npm's record of what it did with what it was told to do.
 func checkInstalled(dir string, pinned []Package) error {
-	installed, err := readNpmLock(filepath.Join(dir, modules, ".package-lock.json"))
+	installed, err := readNpmLock(filepath.Join(dir, modules, ".package-lock.json"), false)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ type npmPackage struct {
 	Resolved  string `json:"resolved,omitempty"`
 	Integrity string `json:"integrity,omitempty"`
 
+	Extraneous       bool `json:"extraneous,omitempty"`
 	InBundle         bool `json:"inBundle,omitempty"`
 	Optional         bool `json:"optional,omitempty"`
 	HasInstallScript bool `json:"hasInstallScript,omitempty"`
@@ -57,7 +58,7 @@ func (list *oneOrMany) UnmarshalJSON(data []byte) error {
 }
 
 // readNpmLock returns the packages of one of npm's lock files, sorted by path.
-func readNpmLock(path string) ([]Package, error) {
+func readNpmLock(path string, skipExtraneous bool) ([]Package, error) {
 	data, err := os.ReadFile(path)
 	var lock npmLock
 	if err == nil {
@@ -69,7 +70,8 @@ func readNpmLock(path string) ([]Package, error) {
 	var packages []Package
 	for _, path := range slices.Sorted(maps.Keys(lock.Packages)) {
 		n := lock.Packages[path]
-		if path == "" {
+		// An optional peer that nothing came to need is recorded, but never installed.
+		if path == "" || n.Extraneous && !n.InBundle && skipExtraneous {
 			continue
 		}
 		// npm is told to leave out the addresses of registries, so any that is left is something else.

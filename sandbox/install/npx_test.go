@@ -2,6 +2,8 @@ package install
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -49,5 +51,17 @@ func TestEnsureRefusesAForgedTree(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestUnusedOptionalPeerIsNotPinned(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "package-lock.json")
+	lock := `{"packages":{"":{},"node_modules/peer":{"version":"1.0.0","extraneous":true},
+		"node_modules/a":{"version":"1.0.0","os":"linux","integrity":"sha512-` + strings.Repeat("A", 86) + `=="}}}`
+	if err := os.WriteFile(path, []byte(lock), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := readNpmLock(path, true); err != nil || len(got) != 1 || got[0].OS[0] != "linux" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
