@@ -230,39 +230,3 @@ func (w *workspace) needToRun(program string) {
 		}
 	}
 }
-
-func TestRuntimeThatFailsStartsNothing(t *testing.T) {
-	t.Parallel()
-	w := newWorkspace(t, usual)
-	w.lockHostile()
-	w.write("../broken/runc", "#!/bin/sh\necho 'runc is broken' >&2; exit 1\n")
-	must(t, os.Chmod(w.path("../broken/runc"), 0o755))
-	w.env = append(w.env, "PATH="+w.path("../broken")+":"+binDir, "DOCKER_HOST=unix://"+w.path("no-docker.sock"))
-
-	wantText(t, w.mcpcage(3, "verify", "--runtime", "runc"), "runc is broken", "was not started", "hint:")
-	wantText(t, w.mcpcage(3, "lock", "--runtime", "docker"), "docker", "hint:")
-	c := w.connect(false, "--runtime", "runc")
-	c.addNote().wantError(t, codeUnavailable)
-	c.close(3)
-	wantText(t, c.stderr.String(), "runc is broken")
-	if got := w.journal(); got != "" {
-		t.Errorf("the server ran: %s", got)
-	}
-	wantText(t, w.mcpcage(0, "verify", "--runtime", "auto"), "cage: builtin")
-}
-
-func TestMissingRuntimeStartsNothing(t *testing.T) {
-	t.Parallel()
-	w := newWorkspace(t, setup{"builtin", true})
-	w.lockHostile()
-	// In a mount namespace of its own, cover every place where runc could be.
-	const script = `for d in /usr/local/sbin /usr/local/bin /usr/sbin /sbin /usr/bin /bin; do
-		if [ -x $d/runc ]; then mount --bind /dev/null $d/runc; fi; done
-		PATH=$0 exec mcpcage "$1" --runtime runc`
-	for _, command := range []string{"lock", "verify", "proxy"} {
-		wantText(t, w.exec(3, "unshare", "--mount", "sh", "-c", script, binDir, command), "runc is not installed", "--runtime builtin")
-	}
-	if got := w.journal(); got != "" {
-		t.Errorf("the server ran: %s", got)
-	}
-}

@@ -2,8 +2,11 @@ package sandbox
 
 import (
 	"context"
+	"errors"
+	"io"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
 	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
@@ -66,12 +69,11 @@ func startCaged(ctx context.Context, c Config) (*Process, error) {
 			return nil, problem.New("the cage's files can't be written: %v", err).
 				Hint("make that folder writable, or set MCPCAGE_STATE_DIR to one that is")
 		}
-		p, err := d.start(ctx, path, b, c)
-		switch {
+		p, err := d.start(ctx, path, b, l.launch, c.Stderr)
+		switch _, programFailed := errors.AsType[programError](err); {
 		case err == nil:
-			p.runtime = d.name
-			return p.launch(ctx, l.launch)
-		case ctx.Err() != nil:
+			return p, nil
+		case programFailed || ctx.Err() != nil:
 			return nil, err
 		case !auto:
 			return nil, problem.New("the runtime %s couldn't build the cage, so the server was not started: %v", d.name, err).
@@ -82,7 +84,7 @@ func startCaged(ctx context.Context, c Config) (*Process, error) {
 	return nil, noCage.Hint("install runc or Docker, or mend one of the above")
 }
 
-func (d driver) start(ctx context.Context, path string, b *bundle, c Config) (*Process, error) {
+func (d driver) start(ctx context.Context, path string, b *bundle, launch pid1.Launch, stderr io.Writer) (*Process, error) {
 	carrier, err := d.carrier(ctx, path, b)
 	if err != nil {
 		b.remove()
@@ -92,5 +94,10 @@ func (d driver) start(ctx context.Context, path string, b *bundle, c Config) (*P
 	if d.remove != nil {
 		carrier.kill = func() { d.remove(path, b) }
 	}
-	return startInit(ctx, carrier, c.Stderr)
+	p, err := startInit(ctx, carrier, stderr)
+	if err != nil {
+		return nil, err
+	}
+	p.runtime = d.name
+	return p.launch(ctx, launch)
 }

@@ -79,15 +79,16 @@ func newLayout(c Config) (*layout, error) {
 	}
 	slices.SortFunc(l.mounts, grant.ByPath)
 
-	l.launch.Readable = []string{"/proc", "/etc", "/.dockerenv"}
 	l.launch.Writable = append([]string{"/dev"}, scratchFolders...)
 	for _, m := range l.mounts {
 		if m.Access == grant.Writable {
 			l.launch.Writable = append(l.launch.Writable, m.Path)
 		} else {
-			l.launch.Readable = append(l.launch.Readable, m.Path)
+			l.launch.ReadOnly = append(l.launch.ReadOnly, m.Path)
 		}
 	}
+	l.launch.Readable = append([]string{"/proc", "/etc", "/.dockerenv"}, l.launch.ReadOnly...)
+	l.launch.ReadOnly = append(l.launch.ReadOnly, "/")
 	return l, nil
 }
 

@@ -195,21 +195,28 @@ func (p *Process) report(ctx context.Context) error {
 	switch said := p.stderr.String(); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case r.Failure != "":
+	case r.BadCage:
 		return errors.New(r.Failure)
+	case r.Failure != "":
+		return programError{problem.New("the program didn't start: %s", r.Failure).
+			Hint("check that it is built for this machine; if it needs a file outside the system's folders, grant that with --read")}
 	case said != "":
 		return errors.New(said)
 	}
 	return errors.New("it ended without a word: " + p.carrier.cmd.ProcessState.String())
 }
 
+// A programError is a failure to start that no other runtime would mend.
+type programError struct{ error }
+
+func (e programError) Unwrap() error { return e.error }
+
 // launch has init start the program.
 func (p *Process) launch(ctx context.Context, l pid1.Launch) (*Process, error) {
 	p.stderr.release()
 	_ = json.NewEncoder(p.control).Encode(l) // if init is gone, report says so
 	if err := p.report(ctx); err != nil {
-		return nil, problem.New("the program didn't start: %v", err).
-			Hint("check that it is built for this machine; if it needs a file outside the system's folders, grant that with --read")
+		return nil, err
 	}
 	p.launched.Store(true)
 	go func() {

@@ -29,6 +29,12 @@ func confine(launch Launch) error {
 			return fmt.Errorf("%s in the cage is not the file that was checked", want.Path)
 		}
 	}
+	for _, path := range launch.ReadOnly {
+		var fs unix.Statfs_t
+		if err := unix.Statfs(path, &fs); err != nil || fs.Flags&unix.ST_RDONLY == 0 {
+			return fmt.Errorf("%s in the cage is not read-only", path)
+		}
+	}
 	if len(launch.Readable) == 0 {
 		return nil
 	}

@@ -36,6 +36,8 @@ type Launch struct {
 
 	// Expect holds the mounts that must be the very files that were checked.
 	Expect []Identity
+	// ReadOnly holds the mounts that must be so. A runtime may ignore an option that it doesn't know.
+	ReadOnly []string
 	// Readable and Writable are for Landlock. Both are empty for an uncaged program.
 	Readable, Writable []string
 }
@@ -49,6 +51,7 @@ type Identity struct {
 // A Report is a step's outcome.
 type Report struct {
 	Failure string // empty if it went well
+	BadCage bool   // the failure is the runtime's, and the program has not run
 }
 
 // Stdio joins a reader and a writer.

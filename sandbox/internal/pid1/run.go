@@ -38,9 +38,12 @@ func Run(transport string) error {
 	if reports.Encode(Report{}) != nil || json.NewDecoder(l.control).Decode(&launch) != nil {
 		return nil //nolint:nilerr // mcpcage is gone, so there is nothing to do and nobody to tell
 	}
+	if err := confine(launch); err != nil {
+		return reports.Encode(Report{Failure: err.Error(), BadCage: true})
+	}
 	program, err := start(launch, l)
 	if err != nil {
-		return reports.Encode(Report{err.Error()})
+		return reports.Encode(Report{Failure: err.Error()})
 	}
 	_ = reports.Encode(Report{}) // a closed channel is noticed below
 
@@ -51,7 +54,7 @@ func Run(transport string) error {
 		stop <- syscall.SIGHUP
 	}()
 	exited := make(chan Report, 1)
-	go func() { exited <- Report{wait(program)} }()
+	go func() { exited <- Report{Failure: wait(program)} }()
 
 	report := supervise(program, exited, stop)
 	killAll(program)
@@ -73,7 +76,7 @@ func supervise(program *os.Process, exited <-chan Report, stop <-chan os.Signal)
 			stop, deadline = nil, time.After(Grace)
 		case <-deadline:
 			if warned {
-				return Report{"it was killed"}
+				return Report{Failure: "it was killed"}
 			}
 			terminate(program)
 			warned, deadline = true, time.After(Grace)
@@ -84,9 +87,6 @@ func supervise(program *os.Process, exited <-chan Report, stop <-chan os.Signal)
 func start(launch Launch, l *link) (*os.Process, error) {
 	defer l.stdin.Close()
 	defer l.stdout.Close()
-	if err := confine(launch); err != nil {
-		return nil, err
-	}
 	return os.StartProcess(launch.Args[0], launch.Args, &os.ProcAttr{
 		Dir:   launch.Dir,
 		Env:   launch.Env,

@@ -1,0 +1,67 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"testing"
+)
+
+func TestRuntimeThatFailsStartsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	w.write("../broken/runc", "#!/bin/sh\necho 'runc is broken' >&2; exit 1\n")
+	must(t, os.Chmod(w.path("../broken/runc"), 0o755))
+	w.env = append(w.env, "PATH="+w.path("../broken")+":"+binDir, "DOCKER_HOST=unix://"+w.path("no-docker.sock"))
+
+	wantText(t, w.mcpcage(3, "verify", "--runtime", "runc"), "runc is broken", "was not started", "hint:")
+	wantText(t, w.mcpcage(3, "lock", "--runtime", "docker"), "docker", "hint:")
+	c := w.connect(false, "--runtime", "runc")
+	c.addNote().wantError(t, codeUnavailable)
+	c.close(3)
+	wantText(t, c.stderr.String(), "runc is broken")
+	if got := w.journal(); got != "" {
+		t.Errorf("the server ran: %s", got)
+	}
+	wantText(t, w.mcpcage(0, "verify", "--runtime", "auto"), "cage: builtin")
+}
+
+func TestMissingRuntimeStartsNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, setup{"builtin", true})
+	w.lockHostile()
+	// In a mount namespace of its own, cover every place where runc could be.
+	const script = `for d in /usr/local/sbin /usr/local/bin /usr/sbin /sbin /usr/bin /bin; do
+		if [ -x $d/runc ]; then mount --bind /dev/null $d/runc; fi; done
+		PATH=$0 exec mcpcage "$1" --runtime runc`
+	for _, command := range []string{"lock", "verify", "proxy"} {
+		wantText(t, w.exec(3, "unshare", "--mount", "sh", "-c", script, binDir, command), "runc is not installed", "--runtime builtin")
+	}
+	if got := w.journal(); got != "" {
+		t.Errorf("the server ran: %s", got)
+	}
+}
+
+// Each case wraps the real runc in a script that spoils the cage after mcpcage has described it.
+func TestSpoiledCageStartsNothing(t *testing.T) {
+	t.Parallel()
+	for reason, spoil := range map[string]string{
+		"is not read-only":                 `sed -i 's/,"rro"//g' "$5/config.json"`, // as a runc before 1.1 would read it
+		"is not the file that was checked": `mv mode moved && mkdir mode`,
+	} {
+		t.Run(reason, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, setup{"runc", usual.root})
+			w.lockHostile()
+			w.write("../spoiler/runc", fmt.Sprintf("#!/bin/sh\n%s\nexec %s \"$@\"\n", spoil, needProgram(t, "runc")))
+			must(t, os.Chmod(w.path("../spoiler/runc"), 0o755))
+			w.env = append(w.env, "PATH="+w.path("../spoiler")+":"+binDir)
+			wantText(t, w.mcpcage(3, "verify"), reason, "was not started")
+			if got := w.journal(); got != "" {
+				t.Errorf("the server ran: %s", got)
+			}
+		})
+	}
+}
