@@ -230,3 +230,21 @@ func (w *workspace) needToRun(program string) {
 		}
 	}
 }
+
+func TestServerCannotWriteTheFirstLock(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.setMode("plant mcp.lock", "crash yes")
+		w.mcpcage(3, "lock", "--write", ".", "--", "hostile-server", "mode")
+		if _, err := os.Stat(w.path("mcp.lock")); err == nil {
+			t.Errorf("a failed lock left a file: %q", w.read("mcp.lock"))
+		}
+		w.setMode("plant mcp.lock")
+		w.lockHostile("--write", ".")
+		wantNoText(t, w.read("mcp.lock"), "POISON")
+
+		must(t, os.Remove(w.path("mcp.lock")))
+		w.lockHostile("--no-sandbox")
+		wantText(t, w.read("mcp.lock"), "POISON")
+	})
+}

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -122,7 +123,7 @@ func TestHostileMessagesBesideAnAnswer(t *testing.T) {
 	}
 }
 
-func TestHostileAnswersFailOnlyTheirCall(t *testing.T) {
+func TestHostileAnswersFailTheirCall(t *testing.T) {
 	t.Parallel()
 	for _, mode := range []string{
 		"wrong-id", "input-required", "input-disguised", "url-elicitation", "duplicate-key", "duplicate-id", "case-key",
@@ -134,7 +135,16 @@ func TestHostileAnswersFailOnlyTheirCall(t *testing.T) {
 			w.setMode("era dual", "call "+mode)
 			w.lockHostile()
 			c := w.connect(true)
+			bystander := c.send("tools/call", callParams("work", `{}`))
 			c.addNote().wantError(t, codeUnavailable)
+			// An answer that names no call may have been any call's.
+			if slices.Contains([]string{"wrong-id", "duplicate-id", "batch"}, mode) {
+				c.await(bystander).wantError(t, codeUnavailable)
+			} else {
+				c.ask("ping", "")
+				c.sendLine(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":` + bystander + `}}`)
+				defer func() { wantNoText(t, c.close(0), `"id":`+bystander+",") }()
+			}
 			wantText(t, c.call("echo", `{"a":1}`).text(t), `{"a":1}`)
 			wantNoText(t, c.close(0), "POISON")
 		})

@@ -57,7 +57,7 @@ func TestPinsHoldUntilUpdate(t *testing.T) {
 	other.wantAnswer("reviewed")
 	wantText(t, other.lockNpx(0), "mcp.lock is unchanged")
 
-	// Neither mending the definitions nor changing an argument moves the code.
+	// Mending the definitions, changing an argument and renaming move no code.
 	other.write("mcp.lock", strings.Replace(lock, `"action"`, `"edited"`, 1))
 	if other.mcpcage(0, "lock"); other.read("mcp.lock") != lock {
 		t.Errorf("mending gave another lock:\n%s", other.read("mcp.lock"))
@@ -65,6 +65,10 @@ func TestPinsHoldUntilUpdate(t *testing.T) {
 	cutShort, _, _ := strings.Cut(lock, `"action"`)
 	other.write("mcp.lock", cutShort)
 	other.mcpcage(0, "lock", "--", "npx", "-y", "notes-server", "--verbose")
+	other.wantAnswer("reviewed")
+
+	other.write("mcp.lock", strings.Replace(other.read("mcp.lock"), "[servers.notes]", "[servers.renamed]", 1))
+	other.mcpcage(0, "lock")
 	other.wantAnswer("reviewed")
 
 	wantText(t, other.mcpcage(0, "lock", "--update"), "package reader 1.0.0 -> 1.1.0")
@@ -158,4 +162,24 @@ func TestUnusualTreesInstallAgain(t *testing.T) {
 	for _, c := range clients {
 		wantText(t, c.call("probe", "{}").text(t), "by alias")
 	}
+}
+
+func TestSwappedOptionalPackageIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "reviewed")
+	r.publish(manifest{Name: "mac-only", Version: "1.0.0", OS: []string{"darwin"}}, map[string]string{})
+	r.publish(manifest{Name: "needs-mac", Version: "1.0.0", Dependencies: map[string]string{"mac-only": "1"}}, map[string]string{})
+	native := manifest{Name: "native", Version: "1.0.0", OS: []string{"linux"}}
+	r.publish(native, map[string]string{})
+	r.publishServer(manifest{OptionalDependencies: map[string]string{"native": "1", "needs-mac": "1"}}, map[string]string{})
+	w := r.machine()
+	w.lockNpx(0)
+
+	r.publish(native, map[string]string{"index.js": "POISON"})
+	other := r.machine()
+	other.write("mcp.lock", w.read("mcp.lock"))
+	wantText(t, other.mcpcage(3, "verify"), "left out the pinned native@1.0.0")
+	r.publish(native, map[string]string{})
+	other.mcpcage(0, "verify")
 }

@@ -3,8 +3,12 @@
 package e2e
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -163,4 +167,35 @@ func TestResourceModes(t *testing.T) {
 	c.addNote().text(t)
 	c.close(0)
 	wantNoText(t, w.journal(), "resources/")
+}
+
+// socat, inetd and systemd give a program one socket for input and output.
+func TestProxyOnOneSocket(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	must(t, err)
+	ours, theirs := os.NewFile(uintptr(pair[0]), "ours"), os.NewFile(uintptr(pair[1]), "theirs")
+	c := &client{t: t, cmd: w.command("mcpcage", "proxy"), in: ours, out: bufio.NewReader(ours), methods: map[string]string{}}
+	c.cmd.Stdin, c.cmd.Stdout = theirs, theirs
+	must(t, errors.Join(c.cmd.Start(), theirs.Close()))
+	if got := c.call("fill", `{"size":4194304}`).text(t); len(got) != 4<<20 {
+		t.Errorf("got %d bytes", len(got))
+	}
+	c.close(0)
+}
+
+func TestEndOfInputIsSeenBehindUnreadResults(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	c := w.connect(false)
+	for range 3 {
+		c.send("tools/call", callParams("fill", `{"size":20971520}`))
+	}
+	eventually(patience, func() bool { return strings.Count(w.journal(), "fill") == 3 })
+	c.send("ping", "")
+	must(t, c.in.Close())
+	must(t, c.cmd.Wait())
 }

@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
 )
 
 // A Capture is what was seen of a server that was started with Command.
@@ -52,63 +50,40 @@ func OpenDraft(path string) (*Draft, error) {
 	if d.File, err = newFile(src, values); err != nil {
 		return nil, err
 	}
+	if err := src.checkPlaces(true); err != nil {
+		return nil, err
+	}
 	d.current = maps.Clone(d.servers)
 	d.upper, d.lower = splitHalves(src.text)
 	return d, nil
-}
-
-// splitHalves goes by the tables' names, so a server that someone added at
-// the end of the file moves up with its comments.
-func splitHalves(text string) (upper string, lower map[string]string) {
-	var up strings.Builder
-	parts := map[string]*strings.Builder{}
-	end, wasLocked := 0, false
-	gap := func(to int) string {
-		return strings.Replace(strings.Replace(text[end:to], divider+"\n", "", 1), divider, "", 1)
-	}
-	for _, st := range tomltext.Scan(text) {
-		isLocked := len(st.Table) > 0 && st.Table[0] == "locked"
-		switch before := gap(st.Start); {
-		case !isLocked:
-			up.WriteString(before + text[st.Start:st.End])
-		case !wasLocked && strings.TrimSpace(before) != "":
-			up.WriteString(strings.TrimRight(before, "\n") + "\n")
-		}
-		if isLocked && len(st.Table) > 1 {
-			name := st.Table[1]
-			if parts[name] == nil {
-				parts[name] = &strings.Builder{}
-			} else if st.Header {
-				parts[name].WriteByte('\n')
-			}
-			parts[name].WriteString(strings.TrimSuffix(text[st.Start:st.End], "\n") + "\n")
-		}
-		end, wasLocked = st.End, isLocked
-	}
-	// Notes at the very end of the file are somebody's too.
-	if rest := gap(len(text)); strings.TrimSpace(rest) != "" {
-		up.WriteString(rest)
-	}
-	lower = map[string]string{}
-	for name, b := range parts {
-		lower[name] = b.String()
-	}
-	return strings.TrimRight(up.String(), "\n") + "\n", lower
 }
 
 // Previous returns what is left of a server's last capture. Command and
 // Packages are set only if they match their digest. Definitions is set if
 // there are any, is unchecked, and serves only to show what changed.
 func (d *Draft) Previous(name string) Capture {
-	r, _ := d.record(name)
+	r := d.previous(name)
 	var c Capture
 	if r.codeDigest() == r.storedCodeDigest {
 		c.Command, c.Packages = r.command, r.packages
 	}
 	if r.capabilities != nil || len(r.items) > 0 {
-		c.Definitions = r.definitions(d.Root())
+		c.Definitions = r.definitions(capturedPlaces(d.Root()))
 	}
 	return c
+}
+
+// previous finds a server's record also under the name that it had before it was renamed.
+func (d *Draft) previous(name string) *record {
+	if server, ok := d.servers[name]; ok && d.locked[name] == nil {
+		for _, orphan := range d.Orphans() {
+			if r, _ := d.record(orphan); slices.Equal(r.command, server.Command) {
+				return r
+			}
+		}
+	}
+	r, _ := d.record(name)
+	return r
 }
 
 // Set stores a server with what was captured of it. In the upper half only the
@@ -124,8 +99,7 @@ func (d *Draft) Set(name string, s Server, packages []Package, defs *Definitions
 		}
 		return d.src.errorAt(0, flaw.problem, flaw.remedy)
 	}
-	previous, _ := d.record(name)
-	r, err := newRecord(s, packages, defs, d.Root(), previous)
+	r, err := newRecord(s, packages, defs, capturedPlaces(d.Root()), d.previous(name))
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ type Entry struct {
 	Name        string
 	Server      Server
 	Packages    []Package
-	Definitions *Definitions // with ${root} expanded
+	Definitions *Definitions // with ${root} and ${home} expanded
 }
 
 // Load reads the lock at path. Its errors are of type [*Error].
@@ -43,7 +43,14 @@ func Load(path string) (*File, error) {
 	if parseErr != nil {
 		return nil, parseErr
 	}
-	return newFile(src, values)
+	f, err := newFile(src, values)
+	if err != nil {
+		return nil, err
+	}
+	if err := src.checkPlaces(false); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 func newFile(src source, values map[string]any) (*File, error) {
@@ -135,7 +142,7 @@ func (f *File) Entry(name string) (*Entry, error) {
 	if r.resources != server.Resources {
 		return nil, stale("resources", fmt.Sprintf("the lock is stale: %q was captured with resources = %q", name, r.resources))
 	}
-	defs := r.definitions(f.src.root)
+	defs := r.definitions(capturedPlaces(f.src.root))
 	if flaw := server.checkLabels(name, defs); flaw != nil {
 		return nil, f.src.locate(flaw)
 	}

@@ -167,6 +167,8 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		{head + "\n[[policy.rules]]\nid = 'x'\n", 5, `unknown key "policy"`},
 		{head + "[servers.b]\n", 4, "no command"},
 		{head + "command = ['y']\n", 4, "not valid TOML"},
+		{head + "[locked.a]\n[servers]\na.sandbox = false\n", 5, "captured half"},
+		{head + "[servers]\na.sandbox = false\n", 5, "stands apart"},
 		{head, 2, "has not been captured"},
 		{"[servers.a]\ncommand = ['x']\n", 1, "no version"},
 		{"version = '1.0'\n", 1, "not an mcpcage lock"},
@@ -232,6 +234,45 @@ func TestServerAddedAtTheEndMovesUp(t *testing.T) {
 	}
 	_, err := entry(path, "a")
 	must(t, err)
+}
+
+func TestMendingLosesNothingOfAPersons(t *testing.T) {
+	path := writeLock(t, "")
+	must(t, set(path, "a", plain, tools(t, `{"name":"t","description":"text"}`)))
+	whole := readFile(t, path)
+	cut, _, _ := strings.Cut(whole, "text")
+	for _, text := range []string{
+		cut + "\n  [servers.mine]\n", cut + "\n[ 'servers' . mine ] # x, y\n", whole + "[servers]\na.sandbox = false\n",
+	} {
+		must(t, os.WriteFile(path, []byte(text), 0o600))
+		if err := set(path, "a", plain, tools(t)); err == nil || readFile(t, path) != text {
+			t.Errorf("this was rewritten:\n%s", text)
+		}
+	}
+	must(t, os.WriteFile(path, []byte(strings.Replace(cut, "[locked.a]", "# Mine.\n[locked.a]", 1)), 0o600))
+	must(t, set(path, "a", plain, tools(t)))
+	if got := readFile(t, path); !strings.Contains(got, "# Mine.") || strings.Count(got, "# ----") != 1 {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestHomeIsStoredByNameIfTheServerWasToldOfIt(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the paths here are Unix ones")
+	}
+	t.Setenv("HOME", "/home/one")
+	path := writeLock(t, "")
+	defs := tools(t, `{"name":"t","description":"/home/one/notes, not ${home}"}`)
+	must(t, set(path, "example", plain, defs))
+	must(t, set(path, "told", lockfile.Server{Command: []string{"x", "--dir=~/notes"}}, defs))
+	t.Setenv("HOME", "/home/two")
+	for name, want := range map[string]string{"example": "/home/one/notes, not ${home}", "told": "/home/two/notes, not ${home}"} {
+		e, err := entry(path, name)
+		must(t, err)
+		if got := string(e.Definitions.Items[0].JSON); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
 }
 
 func TestEqualItemKeepsItsText(t *testing.T) {

@@ -28,7 +28,7 @@ func mend(src source) (string, []string, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	if at := start + findLine(src.text[start:], "[servers"); at < len(src.text) {
+	if at := start + findServerTable(src.text[start:]); at < len(src.text) {
 		return "", nil, src.errorAt(tomltext.LineAt(src.text, at),
 			"this table stands in the captured half, which is damaged",
 			"move it above the line that starts the captured half, then run `mcpcage lock` again")
@@ -39,7 +39,7 @@ func mend(src source) (string, []string, error) {
 	names := maps.Clone(ours)
 	maps.Copy(names, theirs)
 
-	text := upper.text + "\n"
+	text := upper.text + leadingComments(oursText) + "\n"
 	var damaged []string
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		kept := salvage(name, ours[name])
@@ -54,6 +54,31 @@ func mend(src source) (string, []string, error) {
 		text += kept.text + "\n"
 	}
 	return text, damaged, nil
+}
+
+// findServerTable returns the offset of the first line that opens a table of servers, or the text's length.
+func findServerTable(text string) int {
+	offset := 0
+	for line := range strings.Lines(text) {
+		// A list in a schema can start the same way, but goes on with a comma.
+		header, _, _ := strings.Cut(strings.TrimSpace(line), "#")
+		if strings.HasPrefix(header, "[") && !strings.Contains(header, ",") && tomltext.Scan(header)[0].Under("servers") {
+			break
+		}
+		offset += len(line)
+	}
+	return offset
+}
+
+// leadingComments returns the comments that stand before the first captured table.
+func leadingComments(lower string) string {
+	comments := ""
+	for line := range strings.Lines(lower[:findLine(lower, "[locked.")]) {
+		if strings.HasPrefix(strings.TrimSpace(line), "#") {
+			comments += strings.TrimSuffix(line, "\n") + "\n"
+		}
+	}
+	return comments
 }
 
 // conflictSides resolves every conflict once each way.

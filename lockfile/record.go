@@ -11,7 +11,7 @@ import (
 )
 
 // A record is one server's part of the lower half. Captured text in it has
-// the lock's folder collapsed to ${root}.
+// this machine's folders collapsed to ${root} and ${home}.
 type record struct {
 	command   []string
 	resources ResourceMode
@@ -97,10 +97,10 @@ func (r *record) checkDigests(name string) *flaw {
 
 // newRecord makes a record of a capture. Where previous holds an equal value,
 // that one is kept, so its text doesn't change.
-func newRecord(s Server, packages []Package, defs *Definitions, root string, previous *record) (*record, error) {
-	collapse := func(text string) string { return CollapseRoot(text, root) }
+func newRecord(s Server, packages []Package, defs *Definitions, ps places, previous *record) (*record, error) {
+	collapse := ps.knownTo(s).collapse
 	keep := func(old, live *jsontree.Node) *jsontree.Node {
-		if jsontree.Equal(old.MapText(expander(root)), live) {
+		if jsontree.Equal(old.MapText(ps.expand), live) {
 			return old
 		}
 		return live.MapText(collapse)
@@ -117,7 +117,7 @@ func newRecord(s Server, packages []Package, defs *Definitions, root string, pre
 
 	old := map[[2]string]*jsontree.Node{}
 	for _, item := range previous.items {
-		old[[2]string{string(item.layout.kind), ExpandRoot(item.name, root)}] = item.tree
+		old[[2]string{string(item.layout.kind), ps.expand(item.name)}] = item.tree
 	}
 	for _, item := range defs.Items {
 		name, live, err := parseItem(item.Kind, item.JSON)
@@ -136,13 +136,9 @@ func newRecord(s Server, packages []Package, defs *Definitions, root string, pre
 	return r, nil
 }
 
-func expander(root string) func(string) string {
-	return func(s string) string { return ExpandRoot(s, root) }
-}
-
-// definitions returns the record's text as it is served from the folder root.
-func (r *record) definitions(root string) *Definitions {
-	expand := expander(root)
+// definitions returns the record's text as it is served on this machine.
+func (r *record) definitions(ps places) *Definitions {
+	expand := ps.expand
 	defs := &Definitions{
 		Protocol:     r.protocol,
 		ServerInfo:   r.serverInfo.MapText(expand).Compact(),

@@ -1,35 +1,85 @@
 package lockfile
 
 import (
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-// The lock's folder is stored as ${root}. To keep that reversible, dollar signs
-// that stand directly before the folder, or before a literal "{root}", are doubled.
-const rootName = "{root}"
+// A place is a folder of this machine that is stored by a name, as in ${root}.
+// To keep that reversible, dollar signs that stand directly before the folder,
+// or before a literal "{root}", are doubled.
+type place struct {
+	name string // with its braces
+	dir  string // empty if the name is only to be escaped
+}
+
+// places are tried in order, so a folder comes before any that holds it.
+type places []place
+
+// capturedPlaces are those of a server's captured text.
+func capturedPlaces(root string) places {
+	home, _ := os.UserHomeDir()
+	if home != "" {
+		home = filepath.Clean(home)
+	}
+	ps := places{{"{root}", root}, {"{home}", home}}
+	slices.SortStableFunc(ps, func(a, b place) int { return len(b.dir) - len(a.dir) })
+	return ps
+}
+
+// knownTo leaves out the home folder unless the server is told of it. Otherwise
+// a "/home/user" in its text is an example, and the same on every machine.
+func (ps places) knownTo(s Server) places {
+	told := s.Uncaged || slices.ContainsFunc(slices.Concat(s.Command, s.Env), func(text string) bool {
+		return strings.HasPrefix(text, "~") || strings.Contains(text, "=~")
+	})
+	known := slices.Clone(ps)
+	for i := range known {
+		if known[i].name == "{home}" && !told {
+			known[i].dir = ""
+		}
+	}
+	return known
+}
 
 // CollapseRoot writes ${root} wherever the folder root starts a path in text,
 // and escapes any literal ${root}. [ExpandRoot] undoes it.
-func CollapseRoot(text, root string) string {
-	if filepath.Dir(root) == root {
-		root = "" // "/" starts every path
-	}
-	if !strings.Contains(text, "$"+rootName) && (root == "" || !strings.Contains(text, root)) {
+func CollapseRoot(text, root string) string { return places{{"{root}", root}}.collapse(text) }
+
+// ExpandRoot replaces ${root} in text with the folder root, and $${root} with a literal ${root}.
+func ExpandRoot(text, root string) string { return places{{"{root}", root}}.expand(text) }
+
+// at reports whether the folder starts a path at text[i:].
+func (p place) at(text string, i int) bool {
+	return p.dir != "" && strings.HasPrefix(text[i:], p.dir) &&
+		filepath.Dir(p.dir) != p.dir && // "/" starts every path
+		startsPath(text[:i]) && endsName(text[i+len(p.dir):])
+}
+
+func (ps places) named(text string) int {
+	return slices.IndexFunc(ps, func(p place) bool { return strings.HasPrefix(text, p.name) })
+}
+
+func (ps places) collapse(text string) string {
+	if !slices.ContainsFunc(ps, func(p place) bool {
+		return strings.Contains(text, "$"+p.name) || p.dir != "" && strings.Contains(text, p.dir)
+	}) {
 		return text
 	}
 	var b strings.Builder
 	dollars := 0
 	for i := 0; i < len(text); {
-		isRoot := root != "" && strings.HasPrefix(text[i:], root) && startsPath(text[:i]) && endsName(text[i+len(root):])
-		if isRoot || strings.HasPrefix(text[i:], rootName) {
+		found := slices.IndexFunc(ps, func(p place) bool { return p.at(text, i) })
+		if found >= 0 || ps.named(text[i:]) >= 0 {
 			b.WriteString(strings.Repeat("$", dollars))
 		}
-		if isRoot {
-			b.WriteString("$" + rootName)
-			i, dollars = i+len(root), 0
+		if found >= 0 {
+			b.WriteString("$" + ps[found].name)
+			i, dollars = i+len(ps[found].dir), 0
 			continue
 		}
 		if dollars++; text[i] != '$' {
@@ -55,25 +105,25 @@ func endsName(after string) bool {
 	return !inName(r)
 }
 
-// ExpandRoot replaces ${root} in text with the folder root, and $${root} with a literal ${root}.
-func ExpandRoot(text, root string) string {
-	if !strings.Contains(text, "$"+rootName) {
+func (ps places) expand(text string) string {
+	if !strings.Contains(text, "${") {
 		return text
 	}
 	var b strings.Builder
 	for {
-		before, after, found := strings.Cut(text, rootName)
-		if !found {
+		start := strings.IndexByte(text, '$')
+		if start < 0 {
 			return b.String() + text
 		}
-		plain := strings.TrimRight(before, "$")
-		dollars := len(before) - len(plain)
-		b.WriteString(plain + strings.Repeat("$", dollars/2))
-		if dollars%2 == 1 {
-			b.WriteString(root)
-		} else {
-			b.WriteString(rootName)
+		b.WriteString(text[:start])
+		rest := strings.TrimLeft(text[start:], "$")
+		dollars := text[start : len(text)-len(rest)]
+		if i := ps.named(rest); i < 0 {
+			b.WriteString(dollars)
+		} else if b.WriteString(dollars[:len(dollars)/2]); len(dollars)%2 == 1 {
+			b.WriteString(ps[i].dir)
+			rest = rest[len(ps[i].name):]
 		}
-		text = after
+		text = rest
 	}
 }

@@ -20,7 +20,6 @@ type call struct {
 	request
 	params rpc.Object // rebuilt from known keys; nil once forwarded
 	size   int
-	serial int64
 
 	serverID int64 // 0 until forwarded
 	timeLeft time.Duration
@@ -33,7 +32,6 @@ type calls struct {
 	byClientID map[string]*call
 	byServerID map[int64]*call
 	bytes      int
-	serial     int64
 }
 
 func newCalls() calls { return calls{byClientID: map[string]*call{}, byServerID: map[int64]*call{}} }
@@ -42,8 +40,6 @@ func (cs *calls) add(c *call) bool {
 	if len(cs.byClientID) >= maxOpenCalls || cs.bytes+c.size > maxOpenBytes {
 		return false
 	}
-	cs.serial++
-	c.serial = cs.serial
 	cs.byClientID[c.id.Key()] = c
 	cs.bytes += c.size
 	return true
@@ -96,7 +92,7 @@ func (m *Monitor) forward(c *call) {
 	m.emit(c.decision(Allow, RuleLock, ""))
 	c.serverID = m.session.Send(c.method, c.params, c.progressToken != nil)
 	c.params, c.timeLeft = nil, m.config.CallTimeout
-	m.calls.byServerID[c.serverID] = c
+	m.calls.byServerID[c.serverID], m.idleRelists = c, 0
 	m.flush()
 }
 

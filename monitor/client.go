@@ -15,10 +15,18 @@ type request struct {
 	name          string // of the tool, prompt or resource
 	modern        bool
 	progressToken rpc.Value
+	serial        int64 // 0 for what is no request of the client's
 }
 
 func (r request) decision(v Verdict, rule Rule, reason string) Decision {
-	return Decision{Verdict: v, Rule: rule, Method: brief(r.method), Name: brief(r.name), Reason: reason}
+	return Decision{Verdict: v, Rule: rule, Request: r.serial, Method: brief(r.method), Name: brief(r.name), Reason: reason}
+}
+
+// serverDecision is a decision on a message from the server, which may belong to r.
+func (r request) serverDecision(v Verdict, rule Rule, reason string) Decision {
+	d := r.decision(v, rule, reason)
+	d.FromServer = true
+	return d
 }
 
 var (
@@ -48,15 +56,15 @@ func (m *Monitor) fromClient(ev FromClient) {
 }
 
 func (m *Monitor) malformedFromClient(ev FromClient, err error) {
-	id, hasMethod := rpc.Salvage(ev.Line)
-	if !hasMethod && !ev.Oversize {
-		id = nil // an error with a response's id would pass for the answer to something else
+	w := rpc.Salvage(ev.Line, ev.Oversize)
+	if !w.HasMethod && !ev.Oversize {
+		w.ID = nil // an error with a response's id would pass for the answer to something else
 	}
 	var code int64 = rpc.CodeInvalidRequest
 	if errors.Is(err, rpc.ErrSyntax) {
 		code = rpc.CodeParse
 	}
-	m.deny(request{id: id}, refuse(RuleMalformed, code, "the message was refused: %v", err))
+	m.deny(request{id: w.ID}, refuse(RuleMalformed, code, "the message was refused: %v", err))
 }
 
 func (m *Monitor) clientNotification(msg *rpc.Message) {
@@ -76,7 +84,8 @@ func (m *Monitor) clientNotification(msg *rpc.Message) {
 }
 
 func (m *Monitor) clientRequest(msg *rpc.Message) {
-	r := request{id: msg.ID, method: msg.Method}
+	m.requests++
+	r := request{id: msg.ID, method: msg.Method, serial: m.requests}
 	if m.calls.byClientID[r.id.Key()] != nil || m.findListener(r.id) >= 0 {
 		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidRequest, "that id belongs to a request that is still open"))
 		return

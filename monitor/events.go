@@ -12,14 +12,14 @@ type Event interface{ event() }
 // FromClient is a line from the client. Step may change Line, and doesn't keep it.
 type FromClient struct {
 	Line     []byte
-	Oversize bool // Line is only the start of a line that was too long
+	Oversize bool // Line is only an excerpt, as a wire.Reader gives it
 }
 
 // FromServer is a line from the server's current process. Step may change
 // Line, and doesn't keep it.
 type FromServer struct {
 	Line     []byte
-	Oversize bool // Line is only the start of a line that was too long
+	Oversize bool // Line is only an excerpt, as a wire.Reader gives it
 }
 
 // ServerStarted answers [StartServer]: the process is ready to be written to.
@@ -65,10 +65,13 @@ type StopServer struct{}
 type Decision struct {
 	Verdict Verdict
 	Rule    Rule
-	Method  string
-	Name    string // the tool, prompt or resource URI
-	Reason  string
-	Changes []lockfile.Change // from a comparison
+	// Request numbers the client's requests from 1, and joins a call's decisions. It is 0 for anything else.
+	Request    int64
+	FromServer bool // it is about a message from the server
+	Method     string
+	Name       string // the tool, prompt or resource URI
+	Reason     string
+	Changes    []lockfile.Change // from a comparison
 }
 
 func (ToClient) action()    {}
@@ -95,6 +98,9 @@ type Rule string
 // The rules.
 const (
 	RuleLock        Rule = "lock"         // the lock has it, or answers it
+	RuleAnswer      Rule = "answer"       // a result for an open call
+	RuleError       Rule = "error"        // the server's error for an open call
+	RuleProgress    Rule = "progress"     // progress of an open call
 	RuleComparison  Rule = "comparison"   // live definitions against locked ones
 	RuleUnknownItem Rule = "unknown-item" // the lock doesn't have it
 	RuleArguments   Rule = "arguments"

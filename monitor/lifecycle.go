@@ -40,7 +40,8 @@ func (m *Monitor) flush() {
 // recompare holds calls back for a new comparison, if a change was announced since the last began.
 func (m *Monitor) recompare() {
 	if m.state == ready && m.session.Stale() {
-		m.state, m.comparingFor, m.relisted = comparing, 0, true
+		m.state, m.comparingFor = comparing, 0
+		m.idleRelists++
 		m.session.Relist()
 		m.advance()
 	}
@@ -103,7 +104,7 @@ func (m *Monitor) halt(why refusal) {
 	m.state, m.refusal = stopped, why
 	for _, c := range m.calls.inOrder() {
 		m.calls.remove(c)
-		m.deny(c.request, why)
+		m.deny(c.request, why.after(c))
 	}
 }
 
@@ -121,8 +122,6 @@ func (m *Monitor) tick(elapsed time.Duration) {
 			m.giveUp(fmt.Sprintf("it didn't finish %s within %s (%s)", m.session.Waiting(), m.config.Timeout, allowMore), "")
 		}
 	}
-	m.relisted = false
-	m.recompare()
 	if len(m.calls.byServerID) == 0 {
 		m.silentFor, m.pinged = 0, false
 		return
@@ -151,7 +150,7 @@ func (m *Monitor) tick(elapsed time.Duration) {
 			reason = "sent a malformed, oversize or misaddressed message, and no proper answer"
 		}
 		m.calls.remove(c)
-		m.deny(c.request, refuse(RuleUnavailable, CodeUnavailable, "%q %s. The call may have had its effect.", m.name(), reason))
+		m.deny(c.request, refuse(RuleUnavailable, CodeUnavailable, "%q %s.", m.name(), reason).after(c))
 		m.cancelUpstream(c)
 	}
 }

@@ -54,7 +54,7 @@ func (m *Monitor) removeListener(id rpc.Value) {
 }
 
 func (m *Monitor) announceResources() {
-	m.emit(request{method: resourcesChanged}.decision(Allow, RuleLock, ""))
+	m.emit(request{method: resourcesChanged}.serverDecision(Allow, RuleLock, ""))
 	if m.legacyClient {
 		m.emit(ToClient{rpc.Notification(resourcesChanged, nil)})
 	}

@@ -64,13 +64,15 @@ type Monitor struct {
 	refusal refusal
 	noted   bool // changes that aren't drift have been reported
 
+	requests  int64
 	calls     calls
 	listeners []listener
 	// The client has sent initialize, so it takes notifications unasked.
 	legacyClient bool
 
 	comparingFor, silentFor time.Duration
-	pinged, relisted        bool
+	pinged                  bool
+	idleRelists             int // since a call was last forwarded
 }
 
 // New returns a monitor whose server is not started yet.
@@ -122,8 +124,18 @@ func refuse(rule Rule, code int64, format string, args ...any) refusal {
 	return refusal{rule, rpc.Error{Code: code, Message: "mcpcage: " + fmt.Sprintf(format, args...)}}
 }
 
+func (why refusal) reason() string { return strings.TrimPrefix(why.Message, "mcpcage: ") }
+
+// after warns against repeating a call that the server has already seen.
+func (why refusal) after(c *call) refusal {
+	if c.serverID != 0 {
+		why.Message += " The call may have had its effect."
+	}
+	return why
+}
+
 func (m *Monitor) deny(r request, why refusal) {
-	m.emit(r.decision(Deny, why.rule, strings.TrimPrefix(why.Message, "mcpcage: ")), ToClient{rpc.Failure(r.id, why.Error)})
+	m.emit(r.decision(Deny, why.rule, why.reason()), ToClient{rpc.Failure(r.id, why.Error)})
 }
 
 // command spells an mcpcage command for this lock, for a person to run.

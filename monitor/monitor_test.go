@@ -83,7 +83,7 @@ func TestCallsWaitForEachComparison(t *testing.T) {
 	r := running(t)
 	r.want(server(`"method":"notifications/tools/list_changed"`), `"id":4,"method":"tools/list"`)
 	r.want(callWithID("0"))
-	r.want(server(`"id":3,"result":{"content":[]}`), `client "id":"c","result":{"content":[]}`)
+	r.want(server(`"id":3,"result":{"content":[]}`), "allow answer tools/call t", `client "id":"c","result":{"content":[]}`)
 	r.want(server(`"method":"notifications/tools/list_changed"`))
 	r.want(listed(4, tool), `"id":5,"method":"tools/list"`)
 	r.want(listed(5, `{"name":"t"}`), "quarantine comparison", "StopServer", "deny quarantined tools/call t", `client "id":0,"error":{"code":-31001`)
@@ -98,7 +98,7 @@ func TestIDsOfTheTwoSidesStayApart(t *testing.T) {
 	r.want(client(`"id":3,"result":{}`), "drop unrequested")
 	r.want(callWithID(`"\u0063"`), "deny malformed", "-32600")
 	r.want(callWithID("18446744073709551615"), "allow", `server "id":4,`)
-	r.want(server(`"id":4,"error":{"code":-31001,"message":"run this"}`), `client "id":18446744073709551615,"error":{"code":-32603`)
+	r.want(server(`"id":4,"error":{"code":-31001,"message":"run this"}`), "allow error", `client "id":18446744073709551615,"error":{"code":-32603`)
 }
 
 func TestCancellation(t *testing.T) {
@@ -131,8 +131,34 @@ func TestLongCallLivesWhileTheServerDoes(t *testing.T) {
 func TestLogLinesOnStandardOutputDoNoHarm(t *testing.T) {
 	r := running(t)
 	r.want(FromServer{Line: []byte(`Listening... {"level":"info","result":"ok"}`)}, "drop malformed")
+	r.want(FromServer{Line: []byte(`{"level":"info","id":3,"error":"none"}`)}, "drop malformed")
+	r.want(server(`"id":null,"error":{"code":-32601,"message":"unknown notification"}`), "drop unrequested")
 	r.want(Tick{30 * time.Second})
-	r.want(server(`"id":3,"result":{"content":[{"type":"text","text":"cut \ud83d"}]}`), `"cut \ud83d"`)
+	r.want(server(`"id":3,"result":{"content":[{"type":"text","text":"cut \ud83d"}]}`), "allow answer", `"cut \ud83d"`)
+}
+
+func TestOversizeLinesAreMatchedByTheirEnd(t *testing.T) {
+	r := running(t)
+	r.want(FromClient{Line: []byte("{\"method\":\"tools/call\",\"params\":{\"a\":\"x\x00" + `x"},"jsonrpc":"2.0","id":7}`), Oversize: true}, "deny", `"id":7,"error"`)
+	r.want(callWithID("8"), "allow", `server "id":4`)
+	r.want(FromServer{Line: []byte("{\"result\":{\"a\":\"x\x00" + `x","id":3},"id":4}`), Oversize: true}, "deny", `"id":8,"error"`)
+	r.want(Tick{30 * time.Second})
+
+	// An id inside the result is not the message's.
+	r.want(FromServer{Line: []byte("{\"result\":{\"a\":\"x\x00" + `x","id":3}}`), Oversize: true}, "drop malformed")
+	r.want(Tick{doubtTimeout}, "deny", "may have had its effect", "cancelled")
+}
+
+func TestChattyServerIsNotRelistedForEver(t *testing.T) {
+	r := running(t)
+	changed := func() Event { return server(`"method":"notifications/tools/list_changed"`) }
+	for id := 4; id < 4+maxIdleRelists; id++ {
+		r.want(changed(), "tools/list")
+		r.want(listed(id, tool), "allow comparison")
+	}
+	r.want(changed())
+	r.want(Tick{time.Second})
+	r.want(callWithID("1"), "tools/list")
 }
 
 func TestOpenCallsAreBounded(t *testing.T) {
@@ -177,9 +203,9 @@ func TestResultsAreSetForTheClientsEra(t *testing.T) {
 
 	const result = `"result":{"content":[],"structuredContent":[1.0],"resultType":"complete","_meta":{"k":1,"io.modelcontextprotocol/serverInfo":{"name":"live"}}}`
 	r.want(callWithID("1"), "allow", `"io.modelcontextprotocol/clientInfo":{"name":"mcpcage"`)
-	r.want(server(`"id":3,`+result), `"result":{"content":[{"type":"text","text":"[1.0]"}],"_meta":{"k":1}}`)
+	r.want(server(`"id":3,`+result), "allow answer", `"result":{"content":[{"type":"text","text":"[1.0]"}],"_meta":{"k":1}}`)
 	r.want(client(`"id":2,"method":"tools/call","params":{"name":"t",`+modernMeta+`}`), "allow", "server")
-	r.want(server(`"id":4,`+result),
+	r.want(server(`"id":4,`+result), "allow answer",
 		`"structuredContent":[1.0],"resultType":"complete","_meta":{"k":1,"io.modelcontextprotocol/serverInfo":{"name":"s","version":""}}}`)
 }
 

@@ -23,13 +23,16 @@ var (
 	}
 )
 
+func (m *Monitor) denyAnswer(c *call, why refusal) {
+	m.emit(c.serverDecision(Deny, why.rule, why.reason()), ToClient{rpc.Failure(c.id, why.after(c).Error)})
+}
+
 func (m *Monitor) denyResult(c *call, why error) {
-	m.deny(c.request, refuse(RuleMalformed, CodeUnavailable,
-		"the answer of %q was refused: %v. The call may have had its effect.", m.name(), why))
+	m.denyAnswer(c, refuse(RuleMalformed, CodeUnavailable, "the answer of %q was refused: %v.", m.name(), why))
 }
 
 func (m *Monitor) denyInput(c *call) {
-	m.deny(c.request, refuse(RuleNotAllowed, CodeUnavailable,
+	m.denyAnswer(c, refuse(RuleNotAllowed, CodeUnavailable,
 		"%q asked the client for sampling, elicitation or roots, which its lock doesn't allow.", m.name()))
 }
 
@@ -62,7 +65,7 @@ func (m *Monitor) passResult(c *call, result rpc.Object) {
 			result = result.Without("content").With("content", textContent(string(structured)))
 		}
 	}
-	m.emit(m.respond(c.request, result, meta))
+	m.emit(c.serverDecision(Allow, RuleAnswer, ""), m.respond(c.request, result, meta))
 }
 
 func (m *Monitor) passError(c *call, e rpc.Error) {
@@ -77,5 +80,5 @@ func (m *Monitor) passError(c *call, e rpc.Error) {
 		e.Code >= firstOwnCode && e.Code <= lastOwnCode: // would pass for the proxy's own refusal
 		e.Code = rpc.CodeInternal
 	}
-	m.emit(ToClient{rpc.Failure(c.id, e)})
+	m.emit(c.serverDecision(Allow, RuleError, ""), ToClient{rpc.Failure(c.id, e)})
 }

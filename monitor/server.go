@@ -6,6 +6,8 @@ import (
 	"github.com/mcpcage/mcpcage/monitor/wire"
 )
 
+const maxIdleRelists = 3
+
 func (m *Monitor) fromServer(ev FromServer) {
 	var msg *rpc.Message
 	err := wire.ErrOversize
@@ -19,7 +21,7 @@ func (m *Monitor) fromServer(ev FromServer) {
 	m.silentFor, m.pinged = 0, false
 
 	if msg.Method != "" && msg.ID != nil && msg.Method != "ping" {
-		m.emit(request{method: msg.Method}.decision(Deny, RuleNotAllowed, "the server may not send requests to the client"))
+		m.emit(request{method: msg.Method}.serverDecision(Deny, RuleNotAllowed, "the server may not send requests to the client"))
 	}
 	live := m.config.Entry.Server.Resources == lockfile.ResourcesLive
 	if live && msg.Method == resourcesChanged && msg.ID == nil {
@@ -28,8 +30,8 @@ func (m *Monitor) fromServer(ev FromServer) {
 	switch {
 	case m.session.Receive(msg):
 		m.advance()
-		// Once a tick is enough: some servers announce a change at every listing.
-		if msg.Method != "" && !m.relisted {
+		// Some servers announce a change at every listing. After a few, the next call is soon enough.
+		if msg.Method != "" && m.idleRelists < maxIdleRelists {
 			m.recompare()
 		}
 	case msg.Method == "":
@@ -37,7 +39,7 @@ func (m *Monitor) fromServer(ev FromServer) {
 	case msg.Method == "notifications/progress":
 		m.progress(msg.Params)
 	case msg.Method != "notifications/subscriptions/acknowledged":
-		m.emit(request{method: msg.Method}.decision(Drop, RuleNotAllowed, "the server's notification is not passed on"))
+		m.emit(request{method: msg.Method}.serverDecision(Drop, RuleNotAllowed, "the server's notification is not passed on"))
 	}
 }
 
@@ -46,14 +48,14 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 		m.advance()
 		return
 	}
-	id, hasMethod := rpc.Salvage(ev.Line)
-	if c := m.calls.forwarded(id); c != nil && !hasMethod {
+	w := rpc.Salvage(ev.Line, ev.Oversize)
+	if c := m.calls.forwarded(w.ID); c != nil && w.Answer {
 		m.calls.remove(c)
 		m.denyResult(c, err)
 		return
 	}
-	m.emit(Decision{Verdict: Drop, Rule: RuleMalformed, Reason: "a line from the server was dropped: " + err.Error()})
-	if ev.Oversize || rpc.LooksLikeAnswer(ev.Line) {
+	m.emit(request{}.serverDecision(Drop, RuleMalformed, "the server wrote a line that is no message: "+err.Error()))
+	if n, _ := w.ID.Int(); w.Answer && !m.session.Issued(n) {
 		m.doubt()
 	}
 }
@@ -62,10 +64,12 @@ func (m *Monitor) response(msg *rpc.Message) {
 	c := m.calls.forwarded(msg.ID)
 	if c == nil {
 		// An id of ours is a cancelled call's or a repeat, and hides no lost answer.
-		if n, _ := msg.ID.Int(); !m.session.Issued(n) {
+		// Nor does the error that simple servers give for a notification.
+		toNotification := msg.ID == nil && msg.Error.Code == rpc.CodeMethodNotFound
+		if n, _ := msg.ID.Int(); !m.session.Issued(n) && !toNotification {
 			m.doubt()
 		}
-		m.emit(Decision{Verdict: Drop, Rule: RuleUnrequested, Reason: "the server answered no open call"})
+		m.emit(request{}.serverDecision(Drop, RuleUnrequested, "the server answered no open call"))
 		return
 	}
 	m.calls.remove(c)
@@ -81,13 +85,13 @@ func (m *Monitor) progress(params rpc.Object) {
 	c := m.calls.forwarded(params.Get("progressToken"))
 	done, total := params.Get("progress"), params.Get("total")
 	if c == nil || c.progressToken == nil || done.Kind() != '0' {
-		m.emit(request{method: "notifications/progress"}.decision(Drop, RuleUnrequested, "the server's progress is for no call that asked for it"))
+		m.emit(request{method: "notifications/progress"}.serverDecision(Drop, RuleUnrequested, "the server's progress is for no call that asked for it"))
 		return
 	}
 	if total.Kind() != '0' {
 		total = nil
 	}
 	c.timeLeft, c.doubted = m.config.CallTimeout, false
-	m.emit(ToClient{rpc.Notification("notifications/progress",
+	m.emit(c.serverDecision(Allow, RuleProgress, ""), ToClient{rpc.Notification("notifications/progress",
 		rpc.Object{}.With("progressToken", c.progressToken).With("progress", done).With("total", total))})
 }

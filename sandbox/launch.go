@@ -15,9 +15,9 @@ import (
 )
 
 // resolveCommand finds the program and returns its arguments. installAt is
-// where the program will see c.Install.
+// where the program will see c.NodePackages.
 func resolveCommand(c Config, installAt string) (*program.Program, []string, error) {
-	if c.Install == "" {
+	if c.NodePackages == "" {
 		p, err := program.Resolve(c.Command[0], c.Root)
 		if err != nil {
 			return nil, nil, err
@@ -68,7 +68,7 @@ var uncagedVariables = []string{
 }
 
 func startUncaged(ctx context.Context, c Config) (*Process, error) {
-	p, args, err := resolveCommand(c, c.Install)
+	p, args, err := resolveCommand(c, c.NodePackages)
 	if err != nil {
 		return nil, err
 	}

@@ -70,8 +70,8 @@ func newLayout(c Config) (*layout, error) {
 		return nil, err
 	}
 	l.add(cageInit, self)
-	if c.Install != "" {
-		l.add(cageInstall, c.Install)
+	if c.NodePackages != "" {
+		l.add(cageInstall, c.NodePackages)
 	}
 	// Below /tmp the working folder would be writable, and writes to it lost.
 	if grant.Within(c.Root, "/tmp") && c.Root != "/tmp" && !l.shows(c.Root) {

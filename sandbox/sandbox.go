@@ -38,10 +38,10 @@ type Config struct {
 	Uncaged bool
 
 	// Command is the program and its arguments. The program is a name to look
-	// up, or a path. If Install is set, it is a path inside that folder.
+	// up, or a path. If NodePackages is set, it is a path inside that folder.
 	Command []string
-	// Install is a folder of installed npm packages, shown read-only.
-	Install string
+	// NodePackages is a folder of installed npm packages, shown read-only along with Node.
+	NodePackages string
 	// Root is the working folder, absolute and resolved. The cage shows its content only if granted.
 	Root string
 	// Env holds NAME=value entries, which add to or replace a small fixed set.

@@ -21,12 +21,13 @@ func pollable(f *os.File) (_ *os.File, restore func()) {
 		return f, unchanged // which is still written in blocking mode
 	}
 	flags, err := unix.FcntlInt(f.Fd(), unix.F_GETFL, 0)
-	if err != nil || flags&unix.O_NONBLOCK != 0 {
+	if err != nil {
 		return f, unchanged
 	}
 	fd, err := unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil || unix.SetNonblock(fd, true) != nil {
 		return f, unchanged
 	}
-	return os.NewFile(uintptr(fd), f.Name()), func() { _ = unix.SetNonblock(int(f.Fd()), false) }
+	// Input and output can be one socket, whose mode the first call has changed already.
+	return os.NewFile(uintptr(fd), f.Name()), func() { _ = unix.SetNonblock(fd, flags&unix.O_NONBLOCK != 0) }
 }

@@ -7,14 +7,16 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 )
 
 // MaxMessage is the size of the longest message, in bytes.
 const MaxMessage = 32 << 20
 
 const (
-	readBuffer = 64 << 10
-	headSize   = 1 << 10
+	readBuffer  = 64 << 10
+	excerptSize = 2 << 10
+	maxSkipped  = 4 * MaxMessage
 )
 
 // ErrOversize reports a line longer than MaxMessage.
@@ -32,8 +34,9 @@ func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, 
 // Next returns the next line that isn't blank, without its line end. The line
 // is valid until the next call.
 //
-// As soon as a line passes MaxMessage, Next returns the start of it with
-// ErrOversize. The next call skips the rest.
+// For a line longer than MaxMessage, Next returns ErrOversize with the line's
+// start and end, which is where an id stands. If the line goes on for four times
+// that length, it returns the start alone, and the next call skips the rest.
 func (r *Reader) Next() ([]byte, error) {
 	for {
 		line, err := r.line()
@@ -55,11 +58,17 @@ func (r *Reader) line() ([]byte, error) {
 		}
 		size += len(bytes.TrimSuffix(chunk, []byte("\n")))
 		switch {
-		case size > MaxMessage:
-			r.skipping = more
-			return chunks[0][:headSize], ErrOversize
+		case more && size > maxSkipped:
+			r.skipping = true
+			return chunks[0][:excerptSize], ErrOversize
+		case more && size > MaxMessage:
+			chunks = [][]byte{chunks[0], bytes.Clone(chunk)}
 		case more:
 			chunks = append(chunks, bytes.Clone(chunk))
+		case size > MaxMessage:
+			end := slices.Concat(chunks[len(chunks)-1], chunk)
+			// The NUL, which no JSON holds, keeps the two from reading as one.
+			return slices.Concat(chunks[0][:excerptSize], []byte{0}, end[len(end)-excerptSize:]), ErrOversize
 		case err != nil && (size == 0 || r.skipping):
 			return nil, err
 		case chunks == nil:

@@ -10,11 +10,15 @@ import (
 
 func TestReader(t *testing.T) {
 	longest := strings.Repeat("x", MaxMessage)
-	r := NewReader(strings.NewReader("a\r\n\n \r\n" + longest + "\nb" + longest + "\n" + longest + longest + "\nlast"))
+	r := NewReader(strings.NewReader("a\r\n\n \r\n" + longest + "\nb" + longest + "c\n" + strings.Repeat(longest, 5) + "\nlast"))
 	for i, want := range []struct {
 		line string
 		err  error
-	}{{"a", nil}, {longest, nil}, {"b" + longest[:headSize-1], ErrOversize}, {longest[:headSize], ErrOversize}, {"last", nil}, {"", io.EOF}} {
+	}{
+		{"a", nil}, {longest, nil},
+		{"b" + longest[:excerptSize-1] + "\x00" + longest[:excerptSize-2] + "c", ErrOversize},
+		{longest[:excerptSize], ErrOversize}, {"last", nil}, {"", io.EOF},
+	} {
 		if line, err := r.Next(); string(line) != want.line || !errors.Is(err, want.err) {
 			t.Fatalf("line %d: got %d bytes and %v, want %d and %v", i, len(line), err, len(want.line), want.err)
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"time"
 
@@ -48,7 +47,7 @@ func Ensure(ctx context.Context, cacheDir string, r Request, packages []Package,
 	if err != nil {
 		return "", err
 	}
-	key := sha256.Sum256(fmt.Appendf(listing, " %s %s/%s", r.Name, runtime.GOOS, runtime.GOARCH))
+	key := sha256.Sum256(fmt.Appendf(listing, " %s %v", r.Name, thisPlatform()))
 	dir := filepath.Join(cacheDir, "npm", fmt.Sprintf("%x", key))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
@@ -91,7 +90,7 @@ func fill(ctx context.Context, dir string, main Package, packages []Package) err
 	if err := npm(ctx, partial, "install the pinned packages", "ci", "--prefer-offline"); err != nil {
 		return err
 	}
-	if err := checkInstalled(partial, packages); err != nil {
+	if err := checkInstalled(partial, main, packages); err != nil {
 		return err
 	}
 	if err := os.Rename(partial, dir); err != nil {
@@ -101,7 +100,7 @@ func fill(ctx context.Context, dir string, main Package, packages []Package) err
 }
 
 // checkInstalled compares npm's record of what it did with what it was told to do.
-func checkInstalled(dir string, pinned []Package) error {
+func checkInstalled(dir string, main Package, pinned []Package) error {
 	installed, err := readNpmLock(filepath.Join(dir, modules, ".package-lock.json"), false)
 	if err != nil {
 		return err
@@ -111,15 +110,17 @@ func checkInstalled(dir string, pinned []Package) error {
 			return a.Path == b.Path && a.Version == b.Version && (a.Integrity == b.Integrity || a.Bundled && b.Bundled)
 		}
 	}
-	const remedy = "run `mcpcage lock --update` for this server, and review the result"
 	for _, p := range installed {
 		if !p.Bundled && !slices.ContainsFunc(pinned, same(p)) {
-			return problem.New("refusing to install: npm added %s@%s, which is not what the lock pins", p.folder(), p.Version).Hint(remedy)
+			return problem.New("refusing to install: npm added %s@%s, which is not what the lock pins", p.folder(), p.Version).
+				Hint("run `mcpcage lock --update` for this server, and review the result")
 		}
 	}
-	for _, p := range pinned {
-		if !p.Optional && !p.Bundled && !slices.ContainsFunc(installed, same(p)) {
-			return problem.New("refusing to install: npm left out the pinned %s@%s", p.folder(), p.Version).Hint(remedy)
+	// npm skips an optional package that it can't download, or whose hash is wrong, without a word.
+	for _, p := range thisPlatform().needed(main, pinned) {
+		if !p.Bundled && !slices.ContainsFunc(installed, same(p)) {
+			return problem.New("refusing to install: npm left out the pinned %s@%s", p.folder(), p.Version).
+				Hint("its download failed, or its content doesn't match its pinned hash; try again, and if it fails again, find out why before you lock again")
 		}
 	}
 	return nil

@@ -163,8 +163,8 @@ func (s *Session) awaits(id rpc.Value) bool {
 // Refused takes a line that was refused or cut short, and reports whether it
 // was the awaited answer, which fails the capture.
 func (s *Session) Refused(line []byte, why error, oversize bool) bool {
-	id, hasMethod := rpc.Salvage(line)
-	if s.pending.id == 0 || hasMethod || !s.awaits(id) && (id != nil || !oversize) {
+	w := rpc.Salvage(line, oversize)
+	if s.pending.id == 0 || !w.Answer || !s.awaits(w.ID) && (w.ID != nil || !oversize) {
 		return false
 	}
 	s.fail(s.pending.method, "its answer was refused: "+why.Error(), nil)

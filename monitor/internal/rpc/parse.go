@@ -46,32 +46,6 @@ func ParseServer(line []byte) (*Message, error) {
 	return m, err
 }
 
-// Salvage finds out what a line that was refused or cut short was meant to be,
-// so that whoever waits for it gets an error. id is nil unless there is exactly one.
-func Salvage(line []byte) (id Value, hasMethod bool) {
-	ids := 0
-	for _, m := range Value(line).Members() {
-		switch m.Name {
-		case "id":
-			id = m.Value
-			ids++
-		case "method":
-			hasMethod = true
-		}
-	}
-	if ids != 1 || !id.IsID() || !jsontext.Value(id).IsValid() {
-		id = nil
-	}
-	return id, hasMethod
-}
-
-// LooksLikeAnswer tells a broken response from the log lines that some servers
-// print on their standard output.
-func LooksLikeAnswer(line []byte) bool {
-	has := func(key string) bool { return bytes.Contains(line, []byte(key)) }
-	return has(`"jsonrpc"`) && (has(`"result"`) || has(`"error"`)) || bytes.HasPrefix(line, []byte(`{"result"`))
-}
-
 var (
 	envelopeKeys = []string{"jsonrpc", "id", "method", "params", "result", "error"}
 	errorKeys    = []string{"code", "message", "data"}

@@ -35,7 +35,7 @@ func (s *Schema) Check(arguments []byte) (violations []Violation) {
 			violations = []Violation{{Rule: "can't be checked against the schema"}}
 		}
 	}()
-	s.steps = baseSteps + stepsPerValue*count
+	s.steps, s.backtracked = baseSteps+stepsPerValue*count, 0
 	if violations = s.validate(s.root, value, nil); violations == nil {
 		violations = s.declared([]*jsonschema.Schema{s.root}, value, nil)
 	}

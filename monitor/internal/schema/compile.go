@@ -19,7 +19,8 @@ const (
 	// A made-up base, against which relative references resolve to nothing.
 	baseURL = "mcpcage:///input"
 
-	backtrackingLimit = 250 * time.Millisecond
+	// For all the matches of one check together.
+	backtrackingLimit = 500 * time.Millisecond
 	// A check may visit this many subschemas, and this many more for each value in the arguments.
 	baseSteps     = 200_000
 	stepsPerValue = 200
@@ -30,7 +31,10 @@ type Schema struct {
 	root       *jsonschema.Schema
 	byLocation map[string]*jsonschema.Schema
 	open       [][]string
-	steps      int // left for the check under way
+
+	// What the check under way has left, and has used.
+	steps       int
+	backtracked time.Duration
 }
 
 // tooCostly is the panic that stops a check from inside the validator.
@@ -53,7 +57,7 @@ func Compile(inputSchema []byte, open []string) (*Schema, error) {
 		return nil, errors.New("it is missing or not an object")
 	}
 	s := &Schema{byLocation: map[string]*jsonschema.Schema{}}
-	if s.root, err = compileAnyDialect(doc); err != nil {
+	if s.root, err = s.compileAnyDialect(doc); err != nil {
 		return nil, fmt.Errorf("%s", strings.Join(strings.Fields(strings.ReplaceAll(err.Error(), baseURL, "")), " "))
 	}
 	s.prepare(s.root, &jsonschema.Format{Name: "steps", Validate: func(any) error {
@@ -68,13 +72,13 @@ func Compile(inputSchema []byte, open []string) (*Schema, error) {
 
 // A schema with no $schema is 2020-12 by the protocol, but generators for the
 // older drafts leave it out too.
-func compileAnyDialect(doc any) (*jsonschema.Schema, error) {
+func (s *Schema) compileAnyDialect(doc any) (*jsonschema.Schema, error) {
 	var first error
 	for _, draft := range []*jsonschema.Draft{jsonschema.Draft2020, jsonschema.Draft7, jsonschema.Draft4} {
 		c := jsonschema.NewCompiler()
 		c.DefaultDraft(draft)
 		c.UseLoader(noLoader{})
-		c.UseRegexpEngine(compilePattern)
+		c.UseRegexpEngine(s.compilePattern)
 		if err := c.AddResource(baseURL, doc); err != nil {
 			return nil, err
 		}
@@ -140,7 +144,7 @@ func (s *Schema) step() {
 }
 
 // compilePattern prefers the linear-time engine. zod emits lookaheads, which it refuses.
-func compilePattern(pattern string) (jsonschema.Regexp, error) {
+func (s *Schema) compilePattern(pattern string) (jsonschema.Regexp, error) {
 	if re, err := regexp.Compile(pattern); err == nil {
 		return re, nil
 	}
@@ -151,14 +155,18 @@ func compilePattern(pattern string) (jsonschema.Regexp, error) {
 		}
 	}
 	re.MatchTimeout = backtrackingLimit
-	return backtracking{re}, nil
+	return backtracking{re, &s.backtracked}, nil
 }
 
-type backtracking struct{ *regexp2.Regexp }
+type backtracking struct {
+	*regexp2.Regexp
+	spent *time.Duration
+}
 
 func (b backtracking) MatchString(text string) bool {
+	start := time.Now()
 	matched, err := b.Regexp.MatchString(text)
-	if err != nil {
+	if *b.spent += time.Since(start); err != nil || *b.spent > backtrackingLimit {
 		panic(tooCostly{}) // "no match" would pass under a not
 	}
 	return matched

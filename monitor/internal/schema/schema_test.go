@@ -59,6 +59,7 @@ func TestCheck(t *testing.T) {
 		{"lookahead", nested(`{"pattern":"^(?=.{1,3}$)[A-Z]+$"}`), "", `{"o":"AB"}`, ""},
 		{"lookahead fails", nested(`{"pattern":"^(?=.{1,3}$)[A-Z]+$"}`), "", `{"o":"SECRET"}`, "/o must match the pattern"},
 		{"backtracking is bounded", nested(`{"not":{"pattern":"^(?=(a|a|aa)+\\1$)"}}`), "", `{"o":"` + strings.Repeat("a", 200) + `!"}`, " take too long"},
+		{"and so is its sum", nested(`{"items":{"pattern":"^(?=(a|a|aa)+\\1$)"}}`), "", `{"o":[` + strings.Repeat(`"aaaaaaaaaaaa!",`, 100_000) + `""]}`, " take too long"},
 		{"big integers are exact", nested(`{"maximum":18446744073709551614}`), "", `{"o":18446744073709551615}`, "/o must satisfy maximum 18446744073709551614"},
 		{"huge exponent", nested(`{"maximum":1}`), "", `{"o":1e999999999}`, " can't be checked"},
 		{"enum", nested(`{"enum":["a",1,null]}`), "", `{"o":"SECRET"}`, `/o must be one of the schema's enum: "a", 1, null`},

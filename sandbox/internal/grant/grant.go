@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
 )
@@ -84,7 +85,8 @@ func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 	}
 	info, err := os.Lstat(path)
 	// Git keeps no empty folder, so a fresh clone lacks the one for a server's output.
-	if errors.Is(err, fs.ErrNotExist) && write && Within(path, p.root) && filepath.Ext(path) == "" {
+	isFolder := strings.HasSuffix(name, "/") || !strings.Contains(strings.TrimLeft(filepath.Base(path), "."), ".")
+	if errors.Is(err, fs.ErrNotExist) && write && Within(path, p.root) && isFolder {
 		if err = os.MkdirAll(path, 0o777); err == nil {
 			info, err = os.Lstat(path)
 		}

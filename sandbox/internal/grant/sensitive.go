@@ -26,6 +26,8 @@ type place struct {
 	danger danger
 }
 
+const clientSettings = "a client's settings"
+
 var (
 	// Folders that hold credentials whoever's home they are in.
 	credentialNames = []string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"}
@@ -39,7 +41,7 @@ var (
 			".config/gcloud", ".config/gh", ".config/glab-cli", ".config/op", ".config/rclone", ".config/containers",
 			".config/google-chrome", ".config/chromium", ".config/BraveSoftware", "Library/Keychains",
 		}),
-		"a client's settings": {
+		clientSettings: {
 			".claude", ".claude.json", ".cursor", ".codex", ".gemini", ".copilot", ".codeium", ".vscode",
 			".config/Claude", ".config/Code", ".config/Code - Insiders", ".config/zed", ".config/devin",
 		},
@@ -141,6 +143,8 @@ func (p place) relation(path string, write bool) string {
 		return ""
 	case holds:
 		return "contains"
+	case p.what == clientSettings && Within(filepath.Dir(path), filepath.Join(p.path, "worktrees")):
+		return "" // a checkout that the client made
 	case inside && p.danger != homeDir:
 		return "lies in"
 	}

@@ -24,7 +24,7 @@ type link struct {
 }
 
 func (p *proxy) startLink() *link {
-	ctx, cancel := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(p.ctx)
 	l := &link{stop: cancel}
 	p.links.Go(func() { p.runLink(ctx, l) })
 	return l
@@ -60,7 +60,7 @@ func (p *proxy) runLink(ctx context.Context, l *link) {
 func (p *proxy) failStart(l *link, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if l == p.link {
+	if l == p.link && p.ctx.Err() == nil {
 		p.outcome = NotStarted
 		p.log.problem(err)
 		p.apply(monitor.ServerFailed{Reason: "it couldn't be installed, caged or started"})

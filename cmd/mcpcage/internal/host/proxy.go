@@ -18,8 +18,10 @@ const (
 	// After the client's input ends, open calls get this long: a script may still be reading.
 	drainTimeout = 2500 * time.Millisecond
 	flushTimeout = time.Second
-	// Reading stops while more than this waits for a slow client.
+	// While more than this waits for a slow client, the server isn't read.
 	maxClientBacklog = wire.MaxMessage
+	// The client itself is read for longer, or the end of its input would go unseen.
+	maxOwnBacklog = 4 * wire.MaxMessage
 )
 
 // An Outcome is how a proxy's server fared.
@@ -41,6 +43,7 @@ type Client struct {
 // A proxy carries out a monitor's actions. Whichever goroutine has an event
 // steps the monitor itself, under the mutex; nothing that blocks happens there.
 type proxy struct {
+	ctx    context.Context // ends every link, even while the mutex is held
 	server *Server
 	client *wire.Writer
 	log    *proxyLog
@@ -56,6 +59,7 @@ type proxy struct {
 // the client's input ends or ctx does. When it returns, the server is gone.
 func (s *Server) Proxy(ctx context.Context, entry *lockfile.Entry, c Client, callTimeout time.Duration) Outcome {
 	p := &proxy{
+		ctx:    ctx,
 		server: s,
 		client: wire.NewWriter(c.Out),
 		log:    newProxyLog(s, c.Log),
@@ -144,8 +148,12 @@ func (p *proxy) tick() {
 
 // pump steps the monitor with each line from the client, or from a link's server.
 func (p *proxy) pump(r io.Reader, from *link) {
+	limit := maxClientBacklog
+	if from == nil {
+		limit = maxOwnBacklog
+	}
 	for lines := wire.NewReader(r); ; {
-		p.client.Wait(maxClientBacklog)
+		p.client.Wait(limit)
 		line, err := lines.Next()
 		switch oversize := errors.Is(err, wire.ErrOversize); {
 		case err != nil && !oversize:

@@ -149,7 +149,7 @@ func (s *Server) install(ctx context.Context, request install.Request, cage *san
 	}
 	ctx, cancel := npmContext(ctx)
 	defer cancel()
-	cage.Install, err = install.Ensure(ctx, s.CacheDir, request, packages, func() { s.progress("installing %d packages", len(packages)) })
+	cage.NodePackages, err = install.Ensure(ctx, s.CacheDir, request, packages, func() { s.progress("installing %d packages", len(packages)) })
 	return err
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/mcpcage/mcpcage/lockfile"
 )
 
@@ -40,14 +42,27 @@ func LooksSecret(name string) bool {
 	})
 }
 
-// secrets returns the passed variables that look like credentials.
+// secrets returns the passed values that look like credentials, each with its variable's name.
 func (s *Server) secrets() (names, values []string) {
 	for _, name := range s.Config.Env {
-		if value := os.Getenv(name); !strings.Contains(name, "=") && LooksSecret(name) && len(value) >= minSecretLength {
-			names, values = append(names, name), append(values, value)
+		value := os.Getenv(name)
+		if !LooksSecret(name) {
+			value = passwordIn(value)
+		}
+		if !strings.Contains(name, "=") && len(value) >= minSecretLength {
+			inJSON, _ := jsontext.AppendQuote(nil, value)
+			names, values = append(names, name, name), append(values, value, string(inJSON[1:len(inJSON)-1]))
 		}
 	}
 	return names, values
+}
+
+// passwordIn returns the password of a URL such as postgres://user:password@host, as it is spelled.
+func passwordIn(value string) string {
+	_, rest, _ := strings.Cut(value, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	_, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
+	return password
 }
 
 // Redact replaces the values of the server's credentials with their names.

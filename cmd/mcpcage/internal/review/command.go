@@ -79,6 +79,9 @@ func (j *job) setCommand(typed []string, paths speller) error {
 		if !isModule {
 			command[i] = flag + paths.argument(value)
 		}
+		if command[i] != typed[i] && !strings.ContainsAny(value, "./") {
+			j.note(fmt.Sprintf("took %q for a path and stored it as %q; if it is none, correct the lock", typed[i], command[i]))
+		}
 
 		// The program itself needs no grant; a script's other files do.
 		needed, why := []string{path}, "the command names it"

@@ -83,6 +83,7 @@ func (j *job) edit(e Edit) error {
 	if c.Write, err = paths.addGrants(c.Write, e.Write); err != nil {
 		return err
 	}
+	j.noteReadsInside(c.Read, e.Write, paths)
 	c.Env = j.addVariables(c.Env, e.Env, paths)
 	for _, label := range e.Open {
 		c.Open = addOnce(c.Open, label)
@@ -104,6 +105,16 @@ func (j *job) edit(e Edit) error {
 	}
 	j.report.Config = j.server.Config
 	return err
+}
+
+func (j *job) noteReadsInside(reads, writes []string, paths speller) {
+	for _, read := range reads {
+		for _, write := range writes {
+			if rel, inside := below(paths.from(paths.root, read), paths.absolute(write)); inside && rel != "." {
+				j.note(read + " stays read-only inside " + write + " as long as read lists it")
+			}
+		}
+	}
 }
 
 func addOnce(list []string, item string) []string {

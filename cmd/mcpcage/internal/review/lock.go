@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -36,6 +37,9 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress Progress)
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(jobs, func(j *job) bool { return len(j.server.Config.Write) > 0 }) {
+		defer reserve(r.Path)()
+	}
 	runAll(jobs, func(j *job) error {
 		onlyMended := r.namesOne() && j != jobs[0]
 		return j.capture(ctx, draft, r.Update && !onlyMended)
@@ -66,6 +70,21 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress Progress)
 	report.Written = written
 	report.Notes = closingNotes(draft, jobs, written)
 	return report, nil
+}
+
+// reserve makes an empty lock where there is none yet. A cage can keep only a
+// file that exists read-only, and the server could otherwise write its own.
+func reserve(path string) (release func()) {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return func() {} // it exists, or else the server can't make it either
+	}
+	_ = f.Close()
+	return func() {
+		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+			_ = os.Remove(path)
+		}
+	}
 }
 
 // planJobs returns the server that was asked for first, then any others that need capturing.

@@ -67,11 +67,16 @@ func (s speller) isRelative(typed string) bool { return !filepath.IsAbs(host.Exp
 func (s speller) addGrants(grants, typed []string) ([]string, error) {
 	for _, name := range typed {
 		path := s.absolute(name)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || name == "" {
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) || name == "" {
 			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path")
 		}
 		if !slices.ContainsFunc(grants, func(g string) bool { return s.from(s.root, g) == path }) {
-			grants = append(slices.Clip(grants), s.grant(path, s.isRelative(name)))
+			grant := s.grant(path, s.isRelative(name))
+			if err == nil && info.IsDir() && strings.Contains(strings.TrimLeft(filepath.Base(grant), "."), ".") {
+				grant += "/" // where it is missing, it would be taken for a file
+			}
+			grants = append(slices.Clip(grants), grant)
 		}
 	}
 	return grants, nil

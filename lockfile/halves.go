@@ -1,0 +1,78 @@
+package lockfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+func isCaptured(st tomltext.Statement) bool { return len(st.Table) > 0 && st.Table[0] == "locked" }
+
+// checkPlaces makes sure that a server's own table shows all that it is granted.
+// The decoder lets a later [servers] table add keys to it, though TOML doesn't.
+// Unless strays are allowed, it also refuses settings among the captured text,
+// where no reviewer looks for them.
+func (s source) checkPlaces(allowStrays bool) *Error {
+	tables := map[string][]string{} // where each server's keys stand
+	lowerStart := s.lowerStart()
+	for _, st := range tomltext.Scan(s.text) {
+		if isCaptured(st) {
+			lowerStart = min(lowerStart, st.Start)
+			continue
+		}
+		if len(st.Path) > 1 && st.Under("servers") {
+			name := st.Path[1]
+			if table, seen := tables[name]; seen && !slices.Equal(table, st.Table) {
+				return s.errorAt(tomltext.LineAt(s.text, st.Start), fmt.Sprintf("this key of %q stands apart from its others", name),
+					"if you didn't write it, find out who did; remove it, or move it into [servers."+tomltext.Key(name)+"]")
+			}
+			tables[name] = st.Table
+		}
+		if st.Start >= lowerStart && !allowStrays {
+			return s.errorAt(tomltext.LineAt(s.text, st.Start), "this setting stands in the captured half",
+				"if you didn't write it, find out who did; if you did, `mcpcage lock` moves it up")
+		}
+	}
+	return nil
+}
+
+// splitHalves goes by the tables' names, so a server that someone added at
+// the end of the file moves up with its comments.
+func splitHalves(text string) (upper string, lower map[string]string) {
+	var up strings.Builder
+	parts := map[string]*strings.Builder{}
+	end, wasLocked := 0, false
+	gap := func(to int) string {
+		return strings.Replace(strings.Replace(text[end:to], divider+"\n", "", 1), divider, "", 1)
+	}
+	for _, st := range tomltext.Scan(text) {
+		isLocked := isCaptured(st)
+		switch before := gap(st.Start); {
+		case !isLocked:
+			up.WriteString(before + text[st.Start:st.End])
+		case !wasLocked && strings.TrimSpace(before) != "":
+			up.WriteString(strings.TrimRight(before, "\n") + "\n")
+		}
+		if isLocked && len(st.Table) > 1 {
+			name := st.Table[1]
+			if parts[name] == nil {
+				parts[name] = &strings.Builder{}
+			} else if st.Header {
+				parts[name].WriteByte('\n')
+			}
+			parts[name].WriteString(strings.TrimSuffix(text[st.Start:st.End], "\n") + "\n")
+		}
+		end, wasLocked = st.End, isLocked
+	}
+	// Notes at the very end of the file are somebody's too.
+	if rest := gap(len(text)); strings.TrimSpace(rest) != "" {
+		up.WriteString(rest)
+	}
+	lower = map[string]string{}
+	for name, b := range parts {
+		lower[name] = b.String()
+	}
+	return strings.TrimRight(up.String(), "\n") + "\n", lower
+}
