@@ -183,3 +183,33 @@ func TestSwappedOptionalPackageIsRefused(t *testing.T) {
 	r.publish(native, map[string]string{})
 	other.mcpcage(0, "verify")
 }
+
+// Git merges two lists of packages line by line, so neither side of the conflict is a list that was pinned.
+func TestMendingAMergeKeepsYourPins(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "git")
+	r := newRegistry(t)
+	dependencies := map[string]string{"reader": "^1.0.0"}
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		r.publish(manifest{Name: name, Version: "1.0.0"}, map[string]string{})
+		dependencies[name] = "^1.0.0"
+	}
+	r.publishReader("1.0.0", "base")
+	r.publishServer(manifest{Dependencies: dependencies}, map[string]string{})
+	w := r.machine()
+	w.write(w.home+"/.gitconfig", "[user]\nname = test\nemail = test@example.invalid\n")
+	w.lockNpx(0)
+	w.exec(0, "sh", "-c", "git init -qb main && git add . && git commit -qm base && git branch theirs")
+
+	r.publishReader("1.1.0", "ours")
+	w.exec(0, "sh", "-c", "mcpcage lock --update && git commit -qam ours")
+	ours := w.read("mcp.lock")
+	r.publish(manifest{Name: "c", Version: "1.1.0"}, map[string]string{})
+	r.publishReader("1.2.0", "theirs")
+	w.exec(1, "sh", "-c", "git checkout -q theirs && mcpcage lock --update && git commit -qam theirs && git checkout -q main && git merge theirs")
+
+	r.publishReader("1.3.0", "unreviewed")
+	if wantText(t, w.mcpcage(0, "lock"), "from your side of the merge", "mended line"); w.read("mcp.lock") != ours {
+		t.Errorf("got:\n%s", w.read("mcp.lock"))
+	}
+}

@@ -34,7 +34,7 @@ func Load(path string) (*File, error) {
 	}
 	const create = "run `mcpcage lock --name NAME -- COMMAND...`"
 	if !exists {
-		return nil, src.errorAt(0, "no such file", "check the path given to --lock, or "+create+" to make it")
+		return nil, src.errorAt(0, "no such file in "+src.root, "check the path given to --lock (in a client's config, make it absolute), or "+create+" to make it")
 	}
 	if strings.TrimSpace(src.text) == "" {
 		return nil, src.errorAt(1, "the file is empty", "restore it from version control, or "+create)

@@ -162,6 +162,8 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		{head + "read = ['']\n", 4, "empty entry"},
 		{head + "env = ['A B']\n", 4, "not a variable's name"},
 		{head + "env = ['A', 'A=1']\n", 4, "twice"},
+		{head + "write = ['$HOME/x']\n", 4, "not expanded"},
+		{head + "env = ['A=${env:A}']\n", 4, "not expanded"},
 		{head + "open = ['tool']\n", 4, "TOOL:/json/pointer"},
 		{head + "resources = ''\n", 4, "resources can't be"},
 		{head + "\n[[policy.rules]]\nid = 'x'\n", 5, `unknown key "policy"`},

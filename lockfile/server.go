@@ -61,6 +61,13 @@ const (
 
 func onlyOf(s, set string) bool { return s != "" && strings.Trim(s, set) == "" }
 
+// isVariable reports whether s is $NAME or ${...}, which a lock would take literally.
+func isVariable(s string) bool {
+	name, ok := strings.CutPrefix(s, "$")
+	braced := strings.HasPrefix(name, "{") && strings.IndexByte(name, '}') == len(name)-1
+	return ok && name != "{root}" && (braced || onlyOf(name, strings.ToUpper(letters)+"_"))
+}
+
 func decodeServer(t *table) Server {
 	s := Server{
 		Command:             t.list("command"),
@@ -96,6 +103,9 @@ func (s Server) check(t *table) {
 			if !utf8.ValidString(v) || strings.ContainsRune(v, 0) {
 				t.fail(k.name, fmt.Sprintf("%s holds %q, which is not text", k.name, v), "use UTF-8, with no NUL character")
 			}
+			if isPath := k.name == "read" || k.name == "write"; isPath && isVariable(strings.Split(v, "/")[0]) {
+				t.fail(k.name, fmt.Sprintf("%s has %q, but variables are not expanded", k.name, v), `use "~" for the home folder, or a path from the lock's folder`)
+			}
 			if v == "" && k.name != "command" {
 				t.fail(k.name, k.name+" has an empty entry", "remove it or fill it in")
 			}
@@ -103,7 +113,10 @@ func (s Server) check(t *table) {
 	}
 	seen := map[string]bool{}
 	for _, v := range s.Env {
-		name, _, _ := strings.Cut(v, "=")
+		name, value, _ := strings.Cut(v, "=")
+		if isVariable(value) {
+			t.fail("env", fmt.Sprintf("env has %q, but variables are not expanded", v), fmt.Sprintf("write %q alone to pass it through", name))
+		}
 		if !onlyOf(name, letters+digits+"_.-") {
 			t.fail("env", fmt.Sprintf("%q is not a variable's name", name), "write NAME to pass a variable through, or NAME=value to set one")
 		}

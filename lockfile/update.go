@@ -20,7 +20,7 @@ const maxWriterWait = 30 * time.Second
 
 // Update opens the lock at path as a draft, calls change, and replaces the file
 // in one step if any byte differs. Other writers wait meanwhile, so change
-// should be quick. The file keeps its mode, line ends and byte order mark, and
+// should be quick. The file keeps its owner, mode, line ends and byte order mark, and
 // a symbolic link stays one.
 func Update(path string, change func(*Draft) error) (written bool, err error) {
 	target, err := filepath.EvalSymlinks(path)
@@ -105,6 +105,7 @@ func replaceFile(path string, data []byte) error {
 	}
 	defer os.Remove(tmp.Name())
 	if info, statErr := os.Stat(path); statErr == nil {
+		keepOwner(tmp, info)
 		err = tmp.Chmod(info.Mode().Perm())
 	}
 	_, writeErr := tmp.Write(data)

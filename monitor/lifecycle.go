@@ -53,6 +53,9 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 		why := refuse(RuleQuarantined, CodeQuarantined,
 			"%q is quarantined: its definitions no longer match the lock. Ask the user to run %s and review the change.",
 			m.name(), m.command("verify", m.name()))
+		if !slices.ContainsFunc(changes, func(c lockfile.Change) bool { return c.Drift() && c.Kind != lockfile.Resource }) {
+			why.Message += " Only its resources changed; if they are data, " + m.command("lock", "--name", m.name(), "--resources", "live") + " allows that."
+		}
 		m.stop(Decision{Verdict: Quarantine, Rule: RuleComparison, Reason: "its definitions no longer match the lock", Changes: changes}, why)
 		return
 	}

@@ -46,8 +46,8 @@ type Server struct {
 	Problem     *Problem
 }
 
-// Text returns the report for standard output. It leaves out each server's
-// Problem, which belongs on standard error.
+// Text returns the report for standard output. Of a server's Problem it has only the
+// message; the rest belongs on standard error.
 func (r *Report) Text(style Style) string {
 	var b strings.Builder
 	for _, s := range r.Servers {
@@ -69,9 +69,12 @@ func (s Style) writeServer(b *strings.Builder, server Server) {
 	b.WriteByte('\n')
 	line := func(label, text string) { fmt.Fprintf(b, "  %s: %s\n", label, Escape(text)) }
 
+	if server.Problem != nil {
+		line("reason", server.Problem.Message)
+	}
 	if server.Definitions != nil {
 		if server.Package == "" {
-			line("code", "code not pinned (a local command)")
+			line("code not pinned", "it is a local command")
 		} else {
 			line("code", fmt.Sprintf("%s@%s, pinned with %s", server.Package, server.Version, count(server.Packages, "package")))
 		}

@@ -61,7 +61,11 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	if len(args) > 0 && args[0] == "help" {
+	if len(args) == 0 {
+		return host.Errorf("no command given").
+			Hint("start with `mcpcage lock --name NAME -- COMMAND...`; the others are proxy, verify and version").Hint("see `mcpcage --help`")
+	}
+	if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
 	command, err := parser.Parse(args)
@@ -83,7 +87,7 @@ func run(args []string) error {
 
 func usageError(err error, args []string) error {
 	e := host.Errorf("%w", err)
-	if len(args) > 0 && args[0] == "lock" && !slices.Contains(args, "--") {
+	if args[0] == "lock" && !slices.Contains(args, "--") {
 		e = e.Hint("a server's command goes after --, as in `mcpcage lock --name NAME -- npx -y PACKAGE`")
 	}
 	if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context != nil && parseErr.Context.Selected() != nil {

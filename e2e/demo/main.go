@@ -24,9 +24,9 @@ type step struct {
 }
 
 var steps = []step{
-	{"Lock a server.", "mcpcage lock --name notes -- hostile-server mode", 0},
-	{"Call it through the proxy, as a client would.", "mcpcage proxy < call.json", 0},
-	{"The server changes a tool's description.", "echo 'pull description' > mode/current", 0},
+	{"Lock a server.", "mcpcage lock --name notes -- hostile-server ./settings", 0},
+	{"Call it through the proxy, as a client would.", "mcpcage proxy < call.json 2>/dev/null", 0},
+	{"The server changes a tool's description.", "echo 'pull description' > settings/current", 0},
 	{"The CI gate shows the change, and exits with 1.", "mcpcage verify", 1},
 	{"The proxy refuses the same call.", "mcpcage proxy < call.json 2>/dev/null", 1},
 }
@@ -46,7 +46,7 @@ func run() error {
 	defer os.RemoveAll(dir)
 	bin, project := filepath.Join(dir, "bin"), filepath.Join(dir, "project")
 	if err := errors.Join(
-		os.MkdirAll(filepath.Join(project, "mode"), 0o755),
+		os.MkdirAll(filepath.Join(project, "settings"), 0o755),
 		os.WriteFile(filepath.Join(project, "call.json"), []byte(call+"\n"), 0o644),
 	); err != nil {
 		return err

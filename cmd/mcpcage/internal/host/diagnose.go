@@ -2,6 +2,8 @@ package host
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -9,7 +11,10 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
-const maxQuotedError = 600
+const (
+	maxQuotedError = 600
+	missingCode    = "the cage shows only what is granted; add the server's own files with --read PATH, or give lock its command again to have them found"
+)
 
 // A symptom is something that a server says, in lower case, when the cage is in its way.
 type symptom struct {
@@ -19,16 +24,15 @@ type symptom struct {
 
 var (
 	networkSymptom = symptom{
-		[]string{"enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "fetch failed", "getaddrinfo",
+		[]string{" enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "fetch failed", "getaddrinfo",
 			"network is unreachable", "name resolution", "no such host"},
 		"the cage has no network; --allow-net opens all of it",
 	}
 	symptoms = []symptom{
 		{[]string{"erofs", "read-only file system"}, "the cage's disk is read-only; grant a folder with --write DIR, and point the server at it"},
-		{[]string{"cannot find module", "cannot find package", "no module named", "shared libraries"},
-			"the cage shows only the system's programs and what is granted; add the server's own files with --read PATH, " +
-				"or install its Python packages in a virtual environment"},
-		{[]string{"enoent", "no such file", "not accessible", "does not exist"}, "the cage shows only what is granted; add a folder with --read PATH or --write PATH"},
+		{[]string{"cannot find module", "cannot find package", "shared libraries"}, missingCode},
+		{[]string{"no module named"}, missingCode + "; for installed packages, lock the path of a virtual environment's python"},
+		{[]string{"enoent", "no such file", "not accessible", "does not exist"}, "the server runs in the lock's folder, and sees only what is granted; add a folder with --read PATH or --write PATH"},
 		{[]string{"eacces", "permission denied"}, "a caged server has no privileges, even under root; check the permissions of what it is granted"},
 		{[]string{"environment variable", "env var", "api key", "api_key", "token"}, "the cage inherits no variables; pass one with --env NAME"},
 	}
@@ -51,7 +55,8 @@ func (s *Server) explain(failure *upstream.Error, process *sandbox.Process, tail
 	case failure.Method == "resources/list":
 		e = e.Hint("if its resources are data that changes, use --resources live; if you need none, --resources off")
 	case errors.Is(failure, upstream.ErrTimeout):
-		e = e.Hint("check that the command serves MCP on standard input and output; if it is only slow, raise --timeout")
+		e = e.Hint("check that the command serves MCP on standard input and output; if it is only slow, raise --timeout").
+			Hint("a wrapper script can't download anything in the cage; lock the npx command itself")
 	case len(e.hints) == 0:
 		e = e.Hint("check that the command works outside mcpcage and serves MCP on standard input and output")
 	}
@@ -70,7 +75,7 @@ func (s *Server) remedies(lines []string) []string {
 	for _, p := range s.Packages {
 		name := p.Path[strings.LastIndex(p.Path, "node_modules/")+len("node_modules/"):]
 		if p.InstallScript && shows("/"+strings.ToLower(name)+"/") {
-			hints = append(hints, "the package "+name+" has an install script, and mcpcage runs none")
+			return append(hints, "the package "+name+" has an install script, and mcpcage runs none")
 		}
 	}
 	if s.Config.Uncaged {
@@ -78,6 +83,9 @@ func (s *Server) remedies(lines []string) []string {
 	}
 	if !s.Config.AllowNet && shows(networkSymptom.words...) {
 		hints = append(hints, networkSymptom.remedy)
+	}
+	if _, err := os.Stat(filepath.Join(s.Lock.Root(), ".env")); err == nil && len(s.Packages) == 0 && !slices.Contains(s.Config.Read, ".env") {
+		hints = append(hints, "the cage hides .env; if the server reads it, pass its variables with --env NAME, or add --read .env")
 	}
 	for _, symptom := range symptoms {
 		if shows(symptom.words...) {

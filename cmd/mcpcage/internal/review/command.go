@@ -1,11 +1,10 @@
 package review
 
 import (
-	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,37 +12,6 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
-
-// A language says where a script's other files are.
-type language struct {
-	extensions    []string
-	packageMarks  []string // files that make their folder a package
-	importPattern string   // its groups are the names of what is imported from the script's own folder
-	dependencies  string   // a folder that is searched for upwards
-}
-
-var languages = []language{
-	{
-		extensions:    []string{".js", ".mjs", ".cjs", ".ts", ".mts"},
-		packageMarks:  []string{"package.json"},
-		importPattern: `(?:from|import|require)\s*\(?\s*["']\./([^"'/]+)`,
-		dependencies:  "node_modules",
-	},
-	{
-		extensions:    []string{".py"},
-		packageMarks:  []string{"pyproject.toml", "setup.py"},
-		importPattern: `(?m)^\s*(?:from\s+(\w+)|import\s+(\w+(?:\s*,\s*\w+)*))`,
-	},
-}
-
-func languageOf(path string) *language {
-	for i, l := range languages {
-		if slices.Contains(l.extensions, filepath.Ext(path)) {
-			return &languages[i]
-		}
-	}
-	return nil
-}
 
 func exists(path string) bool {
 	_, err := os.Stat(path)
@@ -56,7 +24,11 @@ func (j *job) setCommand(typed []string, paths speller) error {
 	if err != nil {
 		return err
 	}
-	command := slices.Clone(typed)
+	if err := checkTyped(typed, isNpx, paths); err != nil {
+		return err
+	}
+	typed = slices.Concat([]string{j.keepVirtualEnvironment(typed[0], paths)}, typed[1:])
+	command, old := slices.Clone(typed), j.server.Config.Command
 	j.server.Config.Command = command
 	first := 0
 	if isNpx {
@@ -71,8 +43,7 @@ func (j *job) setCommand(typed []string, paths speller) error {
 			value = localModule(value, paths)
 		}
 		path := paths.absolute(value)
-		onPath := i == 0 && filepath.Base(value) == value
-		if value == "" || onPath || !exists(path) || strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/") {
+		if onPath := i == 0 && filepath.Base(value) == value; value == "" || onPath || !isGrantablePath(path) {
 			command[i] = paths.portable(typed[i])
 			continue
 		}
@@ -85,9 +56,8 @@ func (j *job) setCommand(typed []string, paths speller) error {
 
 		// The program itself needs no grant; a script's other files do.
 		needed, why := []string{path}, "the command names it"
-		if script, _ := filepath.EvalSymlinks(path); wantScript && languageOf(script) != nil {
-			needed, why, wantScript = j.scriptFiles(script, paths), "the server's script needs it", false
-			needed = append(needed, path)
+		if script, _ := filepath.EvalSymlinks(path); wantScript && !isInstalled(path) && scriptLanguage(script) != nil {
+			needed, why, wantScript = append(j.scriptFiles(script, paths), path), "the server's script needs it", false
 		} else if i == 0 {
 			continue
 		}
@@ -97,7 +67,75 @@ func (j *job) setCommand(typed []string, paths speller) error {
 			}
 		}
 	}
+	j.noteCommand(old, isNpx, paths)
 	return nil
+}
+
+func isGrantablePath(path string) bool {
+	return exists(path) && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
+}
+
+// isInstalled reports whether a program belongs to a virtual environment, which the cage shows unasked.
+func isInstalled(program string) bool {
+	return filepath.Base(filepath.Dir(program)) == "bin" && exists(filepath.Join(program, "..", "..", "pyvenv.cfg"))
+}
+
+// checkTyped catches what people paste from a server's README or a client's config.
+func checkTyped(command []string, isNpx bool, paths speller) error {
+	switch program := command[0]; {
+	case !isNpx && len(command) > 1 && !strings.HasPrefix(command[1], "-") && languageOf(command[1]) != nil && !exists(paths.absolute(command[1])):
+		return host.Errorf("the script %q doesn't exist", command[1]).Hint("correct its path, or build the server first")
+	case exists(paths.absolute(program)):
+	case strings.Contains(program, " "):
+		return host.Errorf("there is no program named %q", program).Hint("leave out the quotes, so that each word is an argument")
+	case strings.Contains(program, "://"):
+		return host.Errorf("mcpcage runs local servers, and %q is an address", program).Hint("use the server's npm package, if it has one")
+	case strings.Contains(program, "="):
+		name, _, _ := strings.Cut(program, "=")
+		return host.Errorf("the command starts with a variable").Hint("put --env %[1]s=VALUE before --, or for a secret, export it and use --env %[1]s", name)
+	}
+	return nil
+}
+
+// keepVirtualEnvironment names a program of the active virtual environment by
+// its path, since a client won't have activated it.
+func (j *job) keepVirtualEnvironment(program string, paths speller) string {
+	path, err := exec.LookPath(program)
+	if err != nil || filepath.Base(program) != program || !isInstalled(path) {
+		return program
+	}
+	j.note("stored the path of " + program + ", because it is the active virtual environment's")
+	if rel, inside := below(path, paths.workDir); inside {
+		return rel
+	}
+	return path
+}
+
+// noteCommand points out what a person is likely not to have meant.
+func (j *job) noteCommand(old []string, isNpx bool, paths speller) {
+	c := j.server.Config
+	for _, arg := range c.Command[1:] {
+		flag, _, _ := strings.Cut(arg, "=")
+		if slices.Contains([]string{"--read", "--write", "--allow-net", "--allow-sensitive-mount", "--resources"}, flag) {
+			j.note(flag + " stands after --, so it goes to the server; mcpcage's own flags go before")
+		}
+		if isNpx && languageOf(arg) != nil && exists(paths.from(paths.root, arg)) {
+			j.note(arg + " is a local file, so it is not pinned")
+		}
+	}
+	for _, grant := range c.Read {
+		path := paths.from(paths.root, grant)
+		names := func(arg string) bool {
+			_, value := host.CutFlag(arg)
+			return value != "" && paths.from(paths.root, value) == path
+		}
+		if slices.ContainsFunc(old, names) && !slices.ContainsFunc(c.Command, names) {
+			j.note("read still grants " + grant + ", which only the old command named; take it out of the lock if it isn't needed")
+		}
+		if entries, err := os.ReadDir(path); err == nil && len(entries) == 0 && filepath.IsLocal(grant) && grant[0] != '~' {
+			j.note(grant + " is empty, so git won't keep it, and another checkout will lack it")
+		}
+	}
 }
 
 // localModule returns the file or folder that `python -m module` would find in the working folder.
@@ -127,58 +165,9 @@ func (j *job) grantRead(path string, paths speller, typedRelative bool, why stri
 		return err
 	}
 	c.Read = addOnce(c.Read, grant)
+	if grant == "." {
+		grant = "the lock's whole folder (.)"
+	}
 	j.note(fmt.Sprintf("granted %s read-only, because %s", grant, why))
 	return nil
-}
-
-// scriptFiles returns a script's package folder and dependencies. A script that
-// is in no package may lie among private files, so it gets only the modules beside it.
-func (j *job) scriptFiles(script string, paths speller) []string {
-	lang := languageOf(script)
-	cage := j.server.Cage()
-	cage.AllowSensitive = false // what is granted unasked is never sensitive
-	grantable := func(path string) bool { return exists(path) && sandbox.CheckGrant(cage, path, false) == nil }
-
-	var packageDir string
-	var dependencies []string
-	for dir := filepath.Dir(script); dir != filepath.Dir(dir) && dir != paths.home; dir = filepath.Dir(dir) {
-		isPackage := slices.ContainsFunc(lang.packageMarks, func(mark string) bool { return exists(filepath.Join(dir, mark)) })
-		if packageDir == "" && isPackage && grantable(dir) {
-			packageDir = dir
-		}
-		if found := filepath.Join(dir, lang.dependencies); lang.dependencies != "" && grantable(found) {
-			dependencies = append(dependencies, found)
-		}
-	}
-	if packageDir != "" {
-		return append([]string{packageDir}, dependencies...)
-	}
-
-	return append(slices.DeleteFunc(lang.neighbours(script), func(path string) bool { return !grantable(path) }), dependencies...)
-}
-
-// neighbours returns the script, and the modules and folders beside it that its
-// import lines mention, directly or through one another.
-func (l *language) neighbours(script string) []string {
-	dir := filepath.Dir(script)
-	entries, _ := os.ReadDir(dir)
-	files := []string{script}
-	for i := 0; i < len(files); i++ {
-		source, _ := os.ReadFile(files[i]) // a folder gives nothing
-		imported := map[string]bool{}
-		for _, match := range regexp.MustCompile(l.importPattern).FindAllSubmatch(source, -1) {
-			for name := range strings.SplitSeq(string(bytes.Join(match[1:], nil)), ",") {
-				imported[strings.TrimSpace(name)] = true
-			}
-		}
-		for _, entry := range entries {
-			name, path := entry.Name(), filepath.Join(dir, entry.Name())
-			isSource := entry.Type().IsRegular() && languageOf(name) == l
-			mentioned := imported[name] || isSource && imported[strings.TrimSuffix(name, filepath.Ext(name))]
-			if mentioned && (isSource || entry.IsDir()) && !slices.Contains(files, path) {
-				files = append(files, path)
-			}
-		}
-	}
-	return files
 }

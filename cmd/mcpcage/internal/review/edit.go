@@ -2,6 +2,9 @@ package review
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -33,23 +36,18 @@ func chooseName(lock *lockfile.File, r LockRequest) (string, error) {
 	case len(r.Edit.Command) == 0:
 		return "", host.Errorf("those flags change one server, and the lock has several").Hint("add --name with one of %s", strings.Join(names, ", "))
 	}
-	name, source := deriveName(r.Edit.Command)
-	// A made-up name mustn't hand one server's grants to another program.
-	if existing, err := lock.Server(name); err == nil {
-		if _, existingSource := deriveName(existing.Command); existingSource != source {
-			return "", host.Errorf("the lock already has another server named %q", name).Hint("choose a name with --name")
-		}
-	}
-	return name, nil
+	return deriveName(r.Edit.Command), nil
 }
 
-// deriveName names a server after its package, script or program, which it also returns.
-func deriveName(command []string) (name, source string) {
-	source = command[0]
+// deriveName names a server after its package, script, module or program.
+func deriveName(command []string) string {
+	source := command[0]
 	if request, isNpx, _ := install.Parse(command); isNpx {
 		source = request.Name
 	} else if i := slices.IndexFunc(command, func(arg string) bool { return languageOf(arg) != nil }); i >= 0 {
 		source = command[i]
+	} else if i := slices.Index(command, "-m"); i > 0 && i+1 < len(command) {
+		source = command[i+1]
 	}
 	words := func(text string) string {
 		parts := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
@@ -64,7 +62,7 @@ func deriveName(command []string) (name, source string) {
 	if strings.HasPrefix(source, "@") {
 		scope = path.Dir(source)
 	}
-	return cmp.Or(words(base), words(scope), "server"), source
+	return cmp.Or(words(base), words(scope), "server")
 }
 
 // edit sets the job's server to the lock's, if it has one, changed by e.
@@ -77,10 +75,10 @@ func (j *job) edit(e Edit) error {
 	if err != nil {
 		return err
 	}
-	if c.Read, err = paths.addGrants(c.Read, e.Read); err != nil {
+	if c.Read, err = j.addGrants(c.Read, e.Read, paths, false); err != nil {
 		return err
 	}
-	if c.Write, err = paths.addGrants(c.Write, e.Write); err != nil {
+	if c.Write, err = j.addGrants(c.Write, e.Write, paths, true); err != nil {
 		return err
 	}
 	j.noteReadsInside(c.Read, e.Write, paths)
@@ -105,6 +103,33 @@ func (j *job) edit(e Edit) error {
 	}
 	j.report.Config = j.server.Config
 	return err
+}
+
+func (j *job) addGrants(grants, typed []string, paths speller, write bool) ([]string, error) {
+	for _, name := range typed {
+		path := paths.absolute(name)
+		grant := paths.grant(path, paths.isRelative(name))
+		info, err := os.Stat(path)
+		// Where it is missing, a name with an extension is taken for a file's.
+		hasExtension := strings.Contains(strings.TrimLeft(filepath.Base(path), "."), ".")
+		isFolder := err == nil && info.IsDir() || err != nil && (!hasExtension || strings.HasSuffix(name, "/"))
+		if isFolder && hasExtension && grant != "." {
+			grant += "/"
+		}
+		_, inside := below(path, paths.root)
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && write && inside && isFolder:
+			j.note(grant + " didn't exist, so it is made as a folder")
+		case missing || name == "":
+			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path")
+		case write && !isFolder:
+			j.note("a server that saves " + grant + " by replacing it will fail; if so, grant its folder")
+		}
+		if !slices.ContainsFunc(grants, func(g string) bool { return paths.from(paths.root, g) == path }) {
+			grants = append(slices.Clip(grants), grant)
+		}
+	}
+	return grants, nil
 }
 
 func (j *job) noteReadsInside(reads, writes []string, paths speller) {

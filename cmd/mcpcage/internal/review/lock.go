@@ -14,7 +14,6 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render"
-	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 // A LockRequest is what a lock command line asks for.
@@ -33,6 +32,7 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress Progress)
 	if err != nil {
 		return nil, err
 	}
+	_, loadErr := lockfile.Load(r.Path)
 	jobs, err := planJobs(m, draft, r, progress)
 	if err != nil {
 		return nil, err
@@ -69,6 +69,9 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress Progress)
 	report := newReport(draft.File, jobs)
 	report.Written = written
 	report.Notes = closingNotes(draft, jobs, written)
+	if flaw, ok := errors.AsType[*lockfile.Error](loadErr); ok && written && len(draft.Names()) > 0 {
+		report.Notes = slices.Insert(report.Notes, 0, fmt.Sprintf("mended line %d: %s", flaw.Line, flaw.Problem))
+	}
 	return report, nil
 }
 
@@ -100,6 +103,11 @@ func planJobs(m host.Machine, draft *lockfile.Draft, r LockRequest, progress Pro
 		if err := j.edit(r.Edit); err != nil {
 			return nil, err
 		}
+		// A name that mcpcage made up mustn't replace a server, or hand its grants to another.
+		if existing, err := draft.Server(name); err == nil && r.Name == "" && !slices.Equal(existing.Command, j.server.Config.Command) {
+			return nil, host.Errorf("the lock already has a server named %q, with another command", name).
+				Hint("to change that one, add --name %s; to add a second, give it another --name", name)
+		}
 		if err := draft.CheckServer(name, j.server.Config); err != nil {
 			return nil, err
 		}
@@ -126,11 +134,9 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	previous := draft.Previous(s.Name)
 	j.noteDamage(draft, previous)
 	expected := previous.Definitions
-	if s.Packages = previous.Packages; update || !samePackage(previous.Command, s.Config.Command) {
-		if err := s.Pin(ctx); err != nil {
-			return err
-		}
-		j.notePins(previous)
+	if fresh, err := j.pin(ctx, draft, previous, update); err != nil {
+		return err
+	} else if fresh {
 		expected = nil // other code may speak another era
 	}
 	live, runtime, err := s.Capture(ctx, expected)
@@ -146,18 +152,14 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	if previous.Definitions != nil {
 		j.compare(previous.Definitions)
 	}
+	if s.Config.Resources != lockfile.ResourcesLocked { // they are no longer locked, not gone
+		j.report.Changes = slices.DeleteFunc(j.report.Changes, func(c lockfile.Change) bool { return c.Kind == lockfile.Resource })
+	}
 	disabled := monitor.DisabledTools(live)
 	for _, tool := range slices.Sorted(maps.Keys(disabled)) {
 		j.note(fmt.Sprintf("the tool %q is disabled, because its input schema doesn't compile: %.300s", tool, disabled[tool]))
 	}
 	return nil
-}
-
-// samePackage reports whether pins made for one command hold for another. A change of arguments alone moves no code.
-func samePackage(before, after []string) bool {
-	a, aIsNpx, _ := install.Parse(before)
-	b, bIsNpx, _ := install.Parse(after)
-	return aIsNpx && bIsNpx && a.Name == b.Name && a.Spec == b.Spec || slices.Equal(before, after)
 }
 
 func (j *job) noteDamage(draft *lockfile.Draft, previous lockfile.Capture) {
@@ -168,36 +170,6 @@ func (j *job) noteDamage(draft *lockfile.Draft, previous lockfile.Capture) {
 		j.note("captured again, because its part of the lock was conflicted or damaged")
 	case isFlaw && (previous.Definitions != nil || previous.Command != nil):
 		j.note("captured again, because " + flaw.Problem)
-	default:
-		return
-	}
-	if _, isNpx, _ := install.Parse(j.server.Config.Command); isNpx && previous.Command == nil {
-		j.note("its pinned packages were damaged too, so they were resolved afresh; review them")
-	}
-}
-
-func (j *job) notePins(previous lockfile.Capture) {
-	if len(previous.Packages) == 0 {
-		return
-	}
-	old := map[string]lockfile.Package{}
-	for _, p := range previous.Packages {
-		old[p.Path] = p
-	}
-	for _, p := range j.server.Packages {
-		name := strings.TrimPrefix(p.Path, "node_modules/")
-		switch was, ok := old[p.Path]; {
-		case !ok:
-			j.note(fmt.Sprintf("package %s %s added", name, p.Version))
-		case was.Version != p.Version:
-			j.note(fmt.Sprintf("package %s %s -> %s", name, was.Version, p.Version))
-		case was.Integrity != p.Integrity:
-			j.note(fmt.Sprintf("package %s %s has ANOTHER HASH under the same version; find out why before you commit", name, p.Version))
-		}
-		delete(old, p.Path)
-	}
-	for _, path := range slices.Sorted(maps.Keys(old)) {
-		j.note(fmt.Sprintf("package %s %s removed", strings.TrimPrefix(path, "node_modules/"), old[path].Version))
 	}
 }
 

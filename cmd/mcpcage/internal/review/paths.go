@@ -1,8 +1,6 @@
 package review
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,24 +61,6 @@ func (s speller) grant(path string, typedRelative bool) string {
 }
 
 func (s speller) isRelative(typed string) bool { return !filepath.IsAbs(host.Expand(typed, s.root)) }
-
-func (s speller) addGrants(grants, typed []string) ([]string, error) {
-	for _, name := range typed {
-		path := s.absolute(name)
-		info, err := os.Stat(path)
-		if errors.Is(err, fs.ErrNotExist) || name == "" {
-			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path")
-		}
-		if !slices.ContainsFunc(grants, func(g string) bool { return s.from(s.root, g) == path }) {
-			grant := s.grant(path, s.isRelative(name))
-			if err == nil && info.IsDir() && strings.Contains(strings.TrimLeft(filepath.Base(grant), "."), ".") {
-				grant += "/" // where it is missing, it would be taken for a file
-			}
-			grants = append(slices.Clip(grants), grant)
-		}
-	}
-	return grants, nil
-}
 
 // portable takes this machine's folders out of an argument or a variable's value.
 func (s speller) portable(text string) string {
