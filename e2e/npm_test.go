@@ -64,7 +64,7 @@ func TestPinsHoldUntilUpdate(t *testing.T) {
 	}
 	cutShort, _, _ := strings.Cut(lock, `"action"`)
 	other.write("mcp.lock", cutShort)
-	other.mcpcage(0, "lock", "--", "npx", "-y", "notes-server", "--verbose")
+	other.mcpcage(0, "lock", "--name", "notes", "--", "npx", "-y", "notes-server", "--verbose")
 	other.wantAnswer("reviewed")
 
 	other.write("mcp.lock", strings.Replace(other.read("mcp.lock"), "[servers.notes]", "[servers.renamed]", 1))

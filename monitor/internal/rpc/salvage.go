@@ -23,7 +23,7 @@ func Salvage(line []byte, oversize bool) Wreck {
 	if oversize {
 		members = append(members, lastMembers(line)...)
 	}
-	ids := 0
+	ids, envelope, outcome := 0, oversize, false
 	for _, m := range members {
 		switch name := strings.ToLower(m.Name); {
 		case m.Name == "id":
@@ -31,8 +31,10 @@ func Salvage(line []byte, oversize bool) Wreck {
 			ids++
 		case m.Name == "method":
 			w.HasMethod = true
-		case name == "jsonrpc", name == "result" && m.Value.Kind() != '"', name == "error" && m.Value.Members().Get("code") != nil:
-			w.Answer = true
+		case name == "jsonrpc":
+			envelope = true
+		case name == "result" && m.Value.Kind() != '"', name == "error" && m.Value.Members().Get("code") != nil:
+			outcome = true
 		}
 	}
 	if ids != 1 || !w.ID.IsID() || !jsontext.Value(w.ID).IsValid() {
@@ -41,7 +43,7 @@ func Salvage(line []byte, oversize bool) Wreck {
 	// A batch, or a response behind log text that lacked its newline.
 	embedded := members == nil && bytes.Contains(line, []byte(`"jsonrpc"`)) &&
 		(bytes.Contains(line, []byte(`"result"`)) || bytes.Contains(line, []byte(`"error"`)))
-	w.Answer = w.Answer && !w.HasMethod || embedded || oversize && !w.HasMethod
+	w.Answer = envelope && outcome || (envelope || outcome) && !w.HasMethod || embedded
 	return w
 }
 
