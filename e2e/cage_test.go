@@ -197,8 +197,10 @@ func TestReadGrantCoversMountsBelowIt(t *testing.T) {
 		w.write("docs/below/.keep", "")
 		must(t, syscall.Mount("tmpfs", w.path("docs/below"), "tmpfs", 0, "mode=1777"))
 		t.Cleanup(func() { _ = syscall.Unmount(w.path("docs/below"), syscall.MNT_DETACH) })
-		w.lockHostile("--read", "docs")
-		w.wantCaged(nil, []probe{{"write", "docs/below/new.txt"}})
+		w.write("docs/below/a.txt", "content")
+		w.write("docs/below/out/.keep", "")
+		w.lockHostile("--read", "docs", "--write", "docs/below/out")
+		w.wantCaged([]probe{{"read", "docs/below/a.txt"}, {"write", "docs/below/out/new.txt"}}, []probe{{"write", "docs/below/new.txt"}})
 	})
 }
 

@@ -65,3 +65,52 @@ func TestSpoiledCageStartsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestServerKeepsTheUsersUmask(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.lockHostile()
+		must(t, os.Remove(w.path("journal/lines")))
+		w.exec(0, "sh", "-c", "umask 077; mcpcage verify")
+		info, err := os.Stat(w.path("journal/lines"))
+		if must(t, err); info.Mode() != 0o600 {
+			t.Errorf("the server's file has mode %v", info.Mode())
+		}
+	})
+}
+
+func TestGrantBehindTwoLinks(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.write("../real/data/a.txt", "content")
+		w.write("../real/private.txt", "content")
+		must(t, os.Symlink("real", w.path("../linked")))
+		must(t, os.Symlink(w.path("../linked/data"), w.path("data")))
+		w.lockHostile("--read", ".", "--read", "data")
+		w.wantCaged([]probe{{"read", "data/a.txt"}}, []probe{{"read", "../linked/private.txt"}})
+	})
+}
+
+func TestAnotherUsersPrivateFolderInAGrant(t *testing.T) {
+	t.Parallel()
+	setup{"builtin", true}.need(t) // to make that folder
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.lockHostile()
+		w.write("journal/theirs/.git/config", "")
+		must(t, os.Chown(w.path("journal/theirs"), 1234, 1234))
+		must(t, os.Chmod(w.path("journal/theirs"), 0o700))
+		w.mcpcage(0, "verify")
+	})
+}
+
+func TestProjectInASystemFolderIsHidden(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, setup{"builtin", true})
+	w.write("private.txt", "content")
+	w.write("mode/current", "")
+	w.write("call", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"probe","arguments":{"action":"read","target":"private.txt"}}}`)
+	// The bind exists only in this command's own mount namespace.
+	const script = `mount --bind "$0" /usr/local/share && cd /usr/local/share/project && mcpcage lock $1 -- hostile-server mode && mcpcage proxy <call`
+	wantText(t, w.exec(0, "unshare", "--mount", "sh", "-c", script, w.dir), "no such file")
+	wantText(t, w.exec(0, "unshare", "--mount", "sh", "-c", script, w.dir, "--no-sandbox"), `"text":"content"`)
+}

@@ -2,6 +2,7 @@ package lockfile
 
 import (
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,13 @@ type places []place
 
 // capturedPlaces are those of a server's captured text.
 func capturedPlaces(root string) places {
-	home, _ := os.UserHomeDir()
+	// As for "~" in a command: the environment first, then the user database.
+	home, err := os.UserHomeDir()
+	if err != nil {
+		if u, err := user.Current(); err == nil {
+			home = u.HomeDir
+		}
+	}
 	if home != "" {
 		home = filepath.Clean(home)
 	}

@@ -54,9 +54,9 @@ func dockerCarrier(ctx context.Context, docker string, b *bundle) (carrier, erro
 		"--network", network, "--user", user, "--hostname", spec.Hostname, "--workdir", spec.Process.Cwd,
 		"--tmpfs", "/sys:ro", "--tmpfs", "/sys/fs/cgroup:ro", // the spec has no /sys
 	}
-	for _, m := range spec.Mounts {
+	for _, m := range withSubmounts(spec.Mounts) {
 		switch {
-		case m.Destination == "/proc" || grant.Within(m.Destination, "/dev"): // Docker makes these, and masks /proc, itself
+		case m.Destination == "/proc" || m.Destination == "/dev" || m.Destination == "/dev/pts": // Docker makes these, and masks /proc, itself
 		case m.Type == "tmpfs":
 			args = append(args, "--tmpfs", m.Destination+":"+strings.Join(m.Options, ","))
 		default:
@@ -96,7 +96,39 @@ func askDocker(ctx context.Context, docker string) (dockerEngine, error) {
 	return engine, nil
 }
 
-// bindFlag leaves out the mounts below a folder, which older Dockers would show writable.
+// withSubmounts adds a bind for each file system mounted below a bound folder,
+// with that folder's options. Left to itself, an older Docker shows them writable.
+func withSubmounts(mounts []specs.Mount) []specs.Mount {
+	info, _ := os.ReadFile("/proc/self/mountinfo")
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	all := slices.Clone(mounts)
+	for line := range strings.Lines(string(info)) {
+		// The daemon can't enter a user's FUSE mount, and touching an automount point would mount it.
+		fields := strings.Fields(line)
+		if len(fields) < 5 || strings.Contains(line, " - fuse") || strings.Contains(line, " - autofs") {
+			continue
+		}
+		point := unescape.Replace(fields[4])
+		for _, m := range mounts {
+			if m.Type != "bind" || !grant.Within(point, m.Source) {
+				continue
+			}
+			below := m
+			below.Source, below.Destination = point, m.Destination+strings.TrimPrefix(point, m.Source)
+			covered := slices.ContainsFunc(all, func(other specs.Mount) bool {
+				return other.Destination == below.Destination
+			}) || slices.ContainsFunc(mounts, func(other specs.Mount) bool {
+				return len(other.Destination) > len(m.Destination) && grant.Within(below.Destination, other.Destination)
+			})
+			if _, err := os.Lstat(point); err == nil && !covered {
+				all = append(all, below)
+			}
+		}
+	}
+	return all
+}
+
+// bindFlag binds one file system alone.
 func (e dockerEngine) bindFlag(m specs.Mount) string {
 	fields := []string{"type=bind", "source=" + m.Source, "target=" + m.Destination, "bind-recursive=disabled"}
 	if e.clientMajor < 25 {

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
@@ -62,7 +64,7 @@ func newLayout(c Config) (*layout, error) {
 	}
 
 	l := &layout{links: map[string]string{}, allowNet: c.AllowNet}
-	l.launch = pid1.Launch{Args: args, Dir: c.Root, Env: environment(map[string]string{
+	l.launch = pid1.Launch{Args: args, Dir: c.Root, Umask: umask(), Env: environment(map[string]string{
 		"HOME": cageHome, "USER": cageName, "LOGNAME": cageName, "PATH": "/usr/local/bin:/usr/bin:/bin",
 	}, c.Env, p.Dirs)}
 	l.addSystem()
@@ -74,9 +76,8 @@ func newLayout(c Config) (*layout, error) {
 		l.add(cageInstall, c.NodePackages)
 	}
 	// Below /tmp the working folder would be writable, and writes to it lost.
-	if grant.Within(c.Root, "/tmp") && c.Root != "/tmp" && !l.shows(c.Root) {
-		l.mounts = append(l.mounts, grant.Mount{Path: c.Root, Access: grant.Hidden, IsDir: true})
-	}
+	l.hideBelow([]string{"/tmp"}, granted, c.Root)
+	l.hideBelow(grant.SystemFolders, granted, append(grant.Homes(), c.Root, c.StateDir)...)
 	slices.SortFunc(l.mounts, grant.ByPath)
 
 	l.launch.Writable = append([]string{"/dev"}, scratchFolders...)
@@ -101,6 +102,29 @@ func (l *layout) add(path, source string) {
 	if info, err := os.Stat(source); err == nil {
 		l.mounts = append(l.mounts, grant.Mount{Path: path, Source: source, IsDir: info.IsDir()})
 	}
+}
+
+// hideBelow empties each of the folders that lies below one of the parents and is not granted.
+func (l *layout) hideBelow(parents []string, granted []grant.Mount, folders ...string) {
+	for _, dir := range folders {
+		dir, err := filepath.EvalSymlinks(dir)
+		below := slices.ContainsFunc(parents, func(parent string) bool { return grant.Within(filepath.Dir(dir), parent) })
+		isGranted := slices.ContainsFunc(granted, func(m grant.Mount) bool { return grant.Within(dir, m.Path) })
+		hidden := grant.Mount{Path: dir, Access: grant.Hidden, IsDir: true}
+		if err == nil && below && !isGranted && !slices.Contains(l.mounts, hidden) {
+			l.mounts = append(l.mounts, hidden)
+		}
+	}
+}
+
+// umask reads the mask without setting it, which other threads would feel.
+func umask() *int {
+	status, _ := os.ReadFile("/proc/self/status")
+	mask := 0o077
+	if _, rest, ok := strings.Cut(string(status), "\nUmask:"); ok {
+		_, _ = fmt.Sscanf(rest, "%o", &mask)
+	}
+	return &mask
 }
 
 func (l *layout) shows(path string) bool {

@@ -106,7 +106,7 @@ func isEnvFile(name string) bool {
 
 func (v *view) search(dir string, depth int) {
 	entries, err := os.ReadDir(dir)
-	if _, searchErr := os.Lstat(dir + "/."); err != nil || searchErr != nil {
+	if err != nil || !canEnter(dir) {
 		v.protect(dir) // or the server could open it up again and find no cover inside
 		return
 	}
@@ -183,8 +183,8 @@ func (v *view) withAliases(aliases []Mount) []Mount {
 	resolved := slices.Collect(maps.Values(v.mounts))
 	slices.SortFunc(aliases, ByPath)
 	for _, alias := range aliases {
-		if _, shown := v.above(alias.Path); shown {
-			continue // the link itself is in the cage
+		if alias.Path = v.firstUnshown(alias.Path); alias.Path == "" {
+			continue
 		}
 		for _, m := range resolved {
 			if Within(m.Path, alias.Source) {
@@ -194,6 +194,31 @@ func (v *view) withAliases(aliases []Mount) []Mount {
 		}
 	}
 	return slices.SortedFunc(maps.Values(v.mounts), ByPath)
+}
+
+// firstUnshown follows path through the links that the cage shows, and returns
+// where it leaves what is mounted. It returns "" if it never does.
+func (v *view) firstUnshown(path string) string {
+	const maxLinks = 40
+	for range maxLinks {
+		mount, shown := v.above(path)
+		if !shown {
+			return path
+		}
+		next := ""
+		for link := path; link != mount.Path; link = filepath.Dir(link) { // the link nearest the top decides
+			if target, err := os.Readlink(link); err == nil {
+				if !filepath.IsAbs(target) {
+					target = filepath.Join(filepath.Dir(link), target)
+				}
+				next = filepath.Join(target, strings.TrimPrefix(path, link))
+			}
+		}
+		if path = next; path == "" {
+			break
+		}
+	}
+	return ""
 }
 
 // ByPath orders mounts so that a folder comes before what is mounted in it.

@@ -85,7 +85,7 @@ func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 	}
 	info, err := os.Lstat(path)
 	// Git keeps no empty folder, so a fresh clone lacks the one for a server's output.
-	isFolder := strings.HasSuffix(name, "/") || !strings.Contains(strings.TrimLeft(filepath.Base(path), "."), ".")
+	isFolder := strings.HasSuffix(name, "/") || !strings.Contains(filepath.Base(path), ".")
 	if errors.Is(err, fs.ErrNotExist) && write && Within(path, p.root) && isFolder {
 		if err = os.MkdirAll(path, 0o777); err == nil {
 			info, err = os.Lstat(path)
@@ -94,7 +94,8 @@ func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || err == nil && info.Mode()&fs.ModeSymlink != 0:
 		return nil, problem.New("the grant %q doesn't exist (%s)", name, path).
-			Hint("create it, or correct the path; in a lock, a relative path starts at the lock's folder")
+			Hint("create it, or correct the path; in a lock, a relative path starts at the lock's folder").
+			Hint("a write grant inside the lock's folder is created if it ends in /")
 	case err != nil:
 		return nil, problem.New("the grant %q can't be opened: %v", name, err).Hint("check its path and permissions")
 	case info.Mode()&fs.ModeDevice != 0:

@@ -76,10 +76,10 @@ var (
 func Homes() []string {
 	var homes []string
 	if home, err := os.UserHomeDir(); err == nil {
-		homes = append(homes, home)
+		homes = append(homes, filepath.Clean(home))
 	}
 	if u, err := user.Current(); err == nil && u.HomeDir != "" && !slices.Contains(homes, u.HomeDir) {
-		homes = append(homes, u.HomeDir)
+		homes = append(homes, filepath.Clean(u.HomeDir))
 	}
 	return slices.DeleteFunc(homes, func(home string) bool { return !filepath.IsAbs(home) || home == "/" })
 }

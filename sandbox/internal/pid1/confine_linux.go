@@ -21,6 +21,9 @@ func harden() error {
 
 // confine checks what the runtime built, and adds Landlock where the kernel has it.
 func confine(launch Launch) error {
+	if launch.Umask != nil {
+		unix.Umask(*launch.Umask)
+	}
 	for _, want := range launch.Expect {
 		// A link swapped in after the check would have been followed by the mount.
 		if got, err := Identify(want.Path); err != nil {

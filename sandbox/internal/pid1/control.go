@@ -34,6 +34,8 @@ type Launch struct {
 	Env  []string
 	Dir  string
 
+	// Umask is mcpcage's own, which runc and Docker replace. It is nil for an uncaged program.
+	Umask *int
 	// Expect holds the mounts that must be the very files that were checked.
 	Expect []Identity
 	// ReadOnly holds the mounts that must be so. A runtime may ignore an option that it doesn't know.

@@ -87,6 +87,9 @@ func supervise(program *os.Process, exited <-chan Report, stop <-chan os.Signal)
 func start(launch Launch, l *link) (*os.Process, error) {
 	defer l.stdin.Close()
 	defer l.stdout.Close()
+	if _, err := os.Stat(launch.Dir + "/."); errors.Is(err, os.ErrPermission) {
+		return nil, errors.New("it may not enter its working folder " + launch.Dir + "; run mcpcage as that folder's owner")
+	}
 	return os.StartProcess(launch.Args[0], launch.Args, &os.ProcAttr{
 		Dir:   launch.Dir,
 		Env:   launch.Env,

@@ -57,11 +57,15 @@ func (s *Server) secrets() (names, values []string) {
 	return names, values
 }
 
-// passwordIn returns the password of a URL such as postgres://user:password@host, as it is spelled.
+// passwordIn returns the password of a URL such as postgres://user:password@host,
+// as it is spelled. A plain word counts only between its colon and at sign.
 func passwordIn(value string) string {
 	_, rest, _ := strings.Cut(value, "://")
 	authority, _, _ := strings.Cut(rest, "/")
 	_, password, _ := strings.Cut(authority[:max(0, strings.LastIndexByte(authority, '@'))], ":")
+	if password != "" && !strings.ContainsFunc(password, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return ":" + password + "@"
+	}
 	return password
 }
 

@@ -24,7 +24,7 @@ func (j *job) setCommand(typed []string, paths speller) error {
 	if err != nil {
 		return err
 	}
-	if err := checkTyped(typed, isNpx, paths); err != nil {
+	if err := checkTyped(typed, paths); err != nil {
 		return err
 	}
 	typed = slices.Concat([]string{j.keepVirtualEnvironment(typed[0], paths)}, typed[1:])
@@ -80,10 +80,15 @@ func isInstalled(program string) bool {
 	return filepath.Base(filepath.Dir(program)) == "bin" && exists(filepath.Join(program, "..", "..", "pyvenv.cfg"))
 }
 
+func runsScript(program, arg string) bool {
+	lang := languageOf(arg)
+	return lang != nil && !strings.HasPrefix(arg, "-") && strings.HasPrefix(filepath.Base(program), lang.interpreter)
+}
+
 // checkTyped catches what people paste from a server's README or a client's config.
-func checkTyped(command []string, isNpx bool, paths speller) error {
+func checkTyped(command []string, paths speller) error {
 	switch program := command[0]; {
-	case !isNpx && len(command) > 1 && !strings.HasPrefix(command[1], "-") && languageOf(command[1]) != nil && !exists(paths.absolute(command[1])):
+	case len(command) > 1 && runsScript(program, command[1]) && !exists(paths.absolute(command[1])):
 		return host.Errorf("the script %q doesn't exist", command[1]).Hint("correct its path, or build the server first")
 	case exists(paths.absolute(program)):
 	case strings.Contains(program, " "):

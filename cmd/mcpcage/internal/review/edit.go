@@ -110,10 +110,10 @@ func (j *job) addGrants(grants, typed []string, paths speller, write bool) ([]st
 		path := paths.absolute(name)
 		grant := paths.grant(path, paths.isRelative(name))
 		info, err := os.Stat(path)
-		// Where it is missing, a name with an extension is taken for a file's.
-		hasExtension := strings.Contains(strings.TrimLeft(filepath.Base(path), "."), ".")
-		isFolder := err == nil && info.IsDir() || err != nil && (!hasExtension || strings.HasSuffix(name, "/"))
-		if isFolder && hasExtension && grant != "." {
+		// Where it is missing, a name with a dot is taken for a file's.
+		hasDot := strings.Contains(filepath.Base(path), ".")
+		isFolder := err == nil && info.IsDir() || err != nil && (!hasDot || strings.HasSuffix(name, "/"))
+		if write && isFolder && hasDot && grant != "." {
 			grant += "/"
 		}
 		_, inside := below(path, paths.root)
@@ -121,7 +121,7 @@ func (j *job) addGrants(grants, typed []string, paths speller, write bool) ([]st
 		case missing && write && inside && isFolder:
 			j.note(grant + " didn't exist, so it is made as a folder")
 		case missing || name == "":
-			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path")
+			return nil, host.Errorf("can't grant %q: it doesn't exist", name).Hint("create it first, or correct the path; --write DIR/ makes a folder inside the lock's")
 		case write && !isFolder:
 			j.note("a server that saves " + grant + " by replacing it will fail; if so, grant its folder")
 		}
