@@ -47,6 +47,7 @@ func run() error {
 	bin, project := filepath.Join(dir, "bin"), filepath.Join(dir, "project")
 	if err := errors.Join(
 		os.MkdirAll(filepath.Join(project, "settings"), 0o755),
+		os.WriteFile(filepath.Join(project, "settings", "current"), nil, 0o644),
 		os.WriteFile(filepath.Join(project, "call.json"), []byte(call+"\n"), 0o644),
 	); err != nil {
 		return err

@@ -18,7 +18,7 @@ const (
 // A listing reads every list, page by page. If the server announces a change
 // meanwhile, it reads them all again, until two rounds agree.
 type listing struct {
-	todo  []rpc.List
+	lists []rpc.List // still to read
 	items []lockfile.Item
 	pages int
 	bytes int
@@ -52,7 +52,7 @@ func (s *Session) beginRound() {
 		expected := s.locked != nil && len(s.locked.List(l.Kind)) > 0
 		undeclaredTools := l.Kind == lockfile.Tool && !slices.ContainsFunc(rpc.Lists, s.declares)
 		if l.Locked(s.mode) && (s.declares(l) || expected || undeclaredTools) {
-			s.todo = append(s.todo, l)
+			s.lists = append(s.lists, l)
 		}
 	}
 	s.nextList()
@@ -63,9 +63,9 @@ func (s *Session) declares(l rpc.List) bool {
 }
 
 func (s *Session) nextList() {
-	if len(s.todo) > 0 {
+	if len(s.lists) > 0 {
 		s.first = true
-		s.await(s.todo[0].Method, nil)
+		s.await(s.lists[0].Method, nil)
 		return
 	}
 	defs := s.head
@@ -85,7 +85,7 @@ func (s *Session) nextList() {
 }
 
 func (s *Session) page(m *rpc.Message) {
-	list := s.todo[0]
+	list := s.lists[0]
 	var cursor rpc.Value
 	switch {
 	case m.Error == nil:
@@ -97,7 +97,7 @@ func (s *Session) page(m *rpc.Message) {
 		return
 	}
 	if cursor == nil {
-		s.todo = s.todo[1:]
+		s.lists = s.lists[1:]
 		s.nextList()
 		return
 	}
