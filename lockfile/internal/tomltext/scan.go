@@ -137,13 +137,19 @@ func (s *scanner) skipString() {
 		delimiter = triple
 	}
 	s.pos += len(delimiter)
-	for s.pos < len(s.text) && !strings.HasPrefix(s.text[s.pos:], delimiter) {
-		if quote == `"` && s.text[s.pos] == '\\' {
-			s.pos++
+	for {
+		i := strings.Index(s.text[s.pos:], delimiter)
+		if i < 0 {
+			s.pos = len(s.text)
+			return
 		}
-		s.pos++
+		passed := s.text[s.pos : s.pos+i]
+		if backslashes := len(passed) - len(strings.TrimRight(passed, `\`)); quote == "'" || backslashes%2 == 0 {
+			s.pos += i + len(delimiter)
+			break
+		}
+		s.pos += i + 1 // an escaped quote
 	}
-	s.pos = min(s.pos+len(delimiter), len(s.text))
 	if delimiter != quote {
 		s.skip(quote) // a multi-line string may end in quotes of its own
 	}

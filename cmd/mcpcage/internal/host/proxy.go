@@ -78,7 +78,8 @@ func (s *Server) Proxy(ctx context.Context, entry *lockfile.Entry, c Client, cal
 	p.step(nil, monitor.Closing{})
 	p.client.Close()
 	p.links.Wait()
-	p.flush(ctx)
+	flush(ctx, p.client)
+	flush(ctx, p.log.out)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.outcome
@@ -108,21 +109,18 @@ func (p *proxy) run(ctx context.Context, inputEnded <-chan struct{}) {
 	}
 }
 
-// flush waits for what is queued to be written, while the readers keep taking it.
-func (p *proxy) flush(ctx context.Context) {
-	p.log.out.Close()
-	for _, w := range []*wire.Writer{p.client, p.log.out} {
-		for before := int64(-1); ; {
-			_, written := w.Backlog()
-			if written == before || before >= 0 && ctx.Err() != nil {
-				break
-			}
-			before = written
-			select {
-			case <-w.Done():
-				_, before = w.Backlog()
-			case <-time.After(flushTimeout):
-			}
+// flush closes w and waits for its queue to be written, as long as its reader keeps taking it.
+func flush(ctx context.Context, w *wire.Writer) {
+	w.Close()
+	for {
+		_, before := w.Backlog()
+		select {
+		case <-w.Done():
+			return
+		case <-time.After(flushTimeout):
+		}
+		if _, after := w.Backlog(); after == before || ctx.Err() != nil {
+			return
 		}
 	}
 }
