@@ -31,8 +31,8 @@ func LoadPolicy(path string) (Policy, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		line, problem := yamlProblem(err)
-		return Policy{}, src.errorAt(line, "not valid YAML: "+problem, "correct that line; a pattern that starts with *, [ or { needs quotes")
+		line, problem := yamlProblem(err, string(data))
+		return Policy{}, src.errorAt(line, "not valid YAML: "+problem, "correct that line; indent with plain spaces, and put quotes around a pattern that starts with *, [ or {")
 	}
 
 	r := yamlReader{src: src, lines: map[string]int{}}
@@ -60,7 +60,7 @@ func LoadPolicy(path string) (Policy, error) {
 	return p, nil
 }
 
-func yamlProblem(err error) (line int, problem string) {
+func yamlProblem(err error, text string) (line int, problem string) {
 	if err == nil {
 		return 1, "it has several documents"
 	}
@@ -68,6 +68,15 @@ func yamlProblem(err error) (line int, problem string) {
 	number, rest, _ := strings.Cut(strings.TrimPrefix(problem, "line "), ": ")
 	if line, err := strconv.Atoi(number); err == nil {
 		return line, rest
+	}
+	// For this one, the parser gives no line.
+	if _, rest, ok := strings.Cut(problem, "unknown anchor '"); ok {
+		name, _, _ := strings.Cut(rest, "'")
+		for _, before := range []string{" *", "[*", ",*"} {
+			if i := strings.Index(text, before+name); i >= 0 {
+				return 1 + strings.Count(text[:i], "\n"), problem
+			}
+		}
 	}
 	return 1, problem
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf16"
@@ -21,7 +22,7 @@ const (
 
 // form returns the params of mcpcage's own question to the user.
 func (m *Monitor) form(r request, q question) rpc.Object {
-	text := fmt.Sprintf("mcpcage: allow this call of %s?\n%s\n", m.subject(r), q.why)
+	text := fmt.Sprintf("mcpcage: allow this request for %s?\n%s\n", m.subject(r), q.why)
 	arguments := r.arguments.Members()
 	if kinds[r.method] == lockfile.Resource {
 		arguments = arguments.With("uri", rpc.Quote(r.name))
@@ -44,12 +45,17 @@ func shown(value rpc.Value) string {
 	return visible(plain)
 }
 
+func startsEntity(text []byte) bool {
+	name, _, found := bytes.Cut(text[:min(len(text), 40)], []byte(";"))
+	return found && !bytes.ContainsAny(name, " =&\"")
+}
+
 // visible writes as JSON escapes what a person wouldn't see, and what a client that shows Markdown would hide or fetch.
 func visible(text []byte) string {
 	var b strings.Builder
 	last := ' '
-	for _, r := range string(text) {
-		if lockfile.Hidden(r) || r == '<' || r == '`' || last == ']' && (r == '(' || r == ':') {
+	for i, r := range string(text) {
+		if lockfile.Hidden(r) || r == '<' || r == '`' || r == '~' && last == '~' || r == '&' && startsEntity(text[i+1:]) || last == ']' && (r == '(' || r == ':') {
 			for _, unit := range utf16.AppendRune(nil, r) {
 				fmt.Fprintf(&b, `\u%04x`, unit)
 			}

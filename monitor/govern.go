@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -49,7 +50,9 @@ func (m *Monitor) Oversee(o Oversight) {
 
 func (m *Monitor) compilePolicies() {
 	all := append([]lockfile.Policy{m.config.Entry.Policy}, m.oversight.Policies...)
-	m.policies = policy.New(m.name(), m.oversight.Places, all...)
+	places, server := m.oversight.Places, m.config.Entry.Server
+	places.Grants = slices.Concat(places.Grants, server.Read, server.Write)
+	m.policies = policy.New(m.name(), places, all...)
 }
 
 func (m *Monitor) policiesChanged(policies []lockfile.Policy) {
@@ -79,8 +82,12 @@ func (m *Monitor) govern(r request, params, given rpc.Object) {
 	switch hit := policy.Deciding(r.hits); {
 	case hit == nil:
 	case hit.Rule.Action == lockfile.Deny:
+		list := []string{"policy", "test"}
+		if hit.Path != "" {
+			list = append(list, hit.Path)
+		}
 		m.deny(r, refuse(RulePolicy, CodeDenied, "this call is denied by %s Don't try to get around that. The user can see the rules with %s.",
-			ruleWords(hit), m.command("policy", "test")))
+			ruleWords(hit), m.command(list...)))
 		return
 	case hit.Rule.Action == lockfile.Ask:
 		q = question{RulePolicy, "It needs a yes under " + ruleWords(hit)}

@@ -97,6 +97,10 @@ func TestAModernYesCountsOnceAndForThatCall(t *testing.T) {
 	r.want(retry(arguments, state, yes), "deny policy", "used already")
 
 	state = ask()
+	r.Step(LockChanged{Entry: r.config.Entry, Restart: true})
+	r.want(retry(arguments, state, yes), "deny policy", "used already")
+
+	state = ask()
 	r.Step(PoliciesChanged{only(lockfile.Deny)})
 	r.want(retry(arguments, state, yes), "deny policy", "is denied")
 }
@@ -119,8 +123,8 @@ func TestNoAnswerAndNoWayToAskDeny(t *testing.T) {
 
 func TestQuestionShowsArgumentsEscaped(t *testing.T) {
 	r := asking(t)
-	line, _ := r.asked(1, `"arguments":{"a":["\u0065vil\n\u202e<!-- ![](x)","`+strings.Repeat("x", 2000)+`"]}`)
-	for _, want := range []string{`evil\\n\\u202e\\u003c!-- ![]\\u0028x)`, "NOT SHOWN: 10", `the tool \"t\" of \"s\"`} {
+	line, _ := r.asked(1, `"arguments":{"a":["\u0065vil\n\u202e<!-- ![](x) &#x202e; ~~ a&b=c;","`+strings.Repeat("x", 2000)+`"]}`)
+	for _, want := range []string{`evil\\n\\u202e\\u003c!-- ![]\\u0028x) \\u0026#x202e; ~\\u007e a&b=c;`, "NOT SHOWN: 10", `the tool \"t\" of \"s\"`} {
 		if !strings.Contains(line, want) {
 			t.Errorf("%s is missing from %s", want, line)
 		}

@@ -22,6 +22,7 @@ func (m *Monitor) lockChanged(ev LockChanged) {
 	sameProcess := !ev.Restart && ev.Waiting == "" && m.state != stopped && sameProgram(old.entry, ev.Entry)
 	m.config.Entry, m.catalog = ev.Entry, newCatalog(ev.Entry)
 	m.compilePolicies()
+	m.tickets = nil // a yes was for the program that was asked about
 	m.emit(Decision{Verdict: Allow, Rule: RuleReload})
 
 	why := refuse(RuleReload, CodeUnavailable, "the lock of %q changed before this call was answered. Check the list of tools, and try again.", m.name())

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/history"
@@ -12,13 +13,13 @@ import (
 )
 
 type logCmd struct {
-	Since  string `placeholder:"WHEN" help:"Only from then on: 30m, 1h, 7d, a date or a time."`
-	Server string `placeholder:"PATTERN" help:"Only this server's records."`
-	Tool   string `placeholder:"PATTERN" help:"Only this tool's records."`
-	Deny   bool   `help:"Only refusals and quarantines, and what a rule in shadow mode would deny."`
-	All    bool   `help:"Also the log's own checkpoints and day records."`
-	Follow bool   `short:"f" help:"Go on with new records, until interrupted."`
-	JSON   bool   `name:"json" help:"Print the records as they are stored, one a line. The same as --format json."`
+	Since  string   `placeholder:"WHEN" help:"Only from then on: 30m, 1h, 7d, a date or a time."`
+	Server []string `sep:"none" placeholder:"PATTERN" help:"Only the records of these servers."`
+	Tool   []string `sep:"none" placeholder:"PATTERN" help:"Only the records of these tools; '*' shows just the calls of tools."`
+	Deny   bool     `help:"Only refusals and quarantines, and what a rule in shadow mode would deny."`
+	All    bool     `help:"Also the log's own checkpoints and day records."`
+	Follow bool     `short:"f" help:"Go on with new records, until interrupted."`
+	JSON   bool     `name:"json" help:"Print the records as they are stored, one a line. The same as --format json."`
 	Output
 }
 
@@ -26,8 +27,16 @@ func (logCmd) Help() string {
 	return "It shows the records of every lock on this machine, and verifies none; `mcpcage audit verify` does."
 }
 
+// either joins patterns, each of which may be a list with commas, in one.
+func either(patterns []string) string {
+	if len(patterns) == 0 {
+		return ""
+	}
+	return "{" + strings.Join(patterns, ",") + "}"
+}
+
 func (c *logCmd) Run(ctx context.Context, g *Globals) error {
-	o := history.LogOptions{Server: c.Server, Tool: c.Tool, Deny: c.Deny, All: c.All, Follow: c.Follow, JSON: c.JSON || c.Format == "json", Style: styleOf(os.Stdout)}
+	o := history.LogOptions{Server: either(c.Server), Tool: either(c.Tool), Deny: c.Deny, All: c.All, Follow: c.Follow, JSON: c.JSON || c.Format == "json", Style: styleOf(os.Stdout)}
 	machine, err := g.machine()
 	if err == nil && c.Since != "" {
 		o.Since, err = history.ParseSince(c.Since, time.Now())
@@ -38,7 +47,7 @@ func (c *logCmd) Run(ctx context.Context, g *Globals) error {
 	folder := audit.Folder(machine.StateDir)
 	shown, unreadable, err := history.Log(ctx, folder, o, os.Stdout)
 	if unreadable > 0 {
-		fmt.Fprintf(os.Stderr, "mcpcage: lines that are no record: %d; run `mcpcage audit verify`\n", unreadable)
+		fmt.Fprintf(os.Stderr, "mcpcage: unreadable lines: %d; run `mcpcage audit verify`\n", unreadable)
 	} else if shown == 0 && err == nil {
 		fmt.Fprintf(os.Stderr, "mcpcage: no such record in %s\n", folder.Log())
 	}

@@ -74,7 +74,9 @@ func (c *policyTestCmd) Run(g *Globals) error {
 			if err != nil {
 				return nil, err
 			}
-			return rules.Test([]lockfile.Policy{lock.Policy()}, lock, ""), nil
+			answer := rules.Test([]lockfile.Policy{lock.Policy()}, lock, "")
+			rules.AddLockNotes(answer, m, lock)
+			return answer, nil
 		}
 		lock, err := g.openIfAny(m)
 		if err != nil && (c.File == "" || g.LockPath != "") {
@@ -89,7 +91,11 @@ func (c *policyTestCmd) Run(g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		return rules.Test(policies, lock, host.PersonalPolicy()), nil
+		answer := rules.Test(policies, lock, host.PersonalPolicy())
+		if lock != nil && c.File == "" {
+			rules.AddLockNotes(answer, m, lock)
+		}
+		return answer, nil
 	})
 	if flaw, ok := errors.AsType[*lockfile.Error](err); ok && flaw.Line > 0 {
 		fmt.Fprint(os.Stderr, render.NewProblem(err).Text())
@@ -103,9 +109,9 @@ func (c *policyTestCmd) Run(g *Globals) error {
 
 type policyExplainCmd struct {
 	Server      string   `placeholder:"NAME" help:"The server. It can be left out if the lock has only one."`
-	Tool        string   `xor:"item" required:"" placeholder:"NAME" help:"The tool that is called."`
-	Prompt      string   `xor:"item" required:"" placeholder:"NAME" help:"Or the prompt."`
-	ResourceURI string   `xor:"item" required:"" name:"resource-uri" aliases:"uri" placeholder:"URI" help:"Or the resource."`
+	Tool        string   `xor:"item" placeholder:"NAME" help:"The tool that is called."`
+	Prompt      string   `xor:"item" placeholder:"NAME" help:"Or the prompt."`
+	ResourceURI string   `xor:"item" name:"resource-uri" aliases:"uri" placeholder:"URI" help:"Or the resource."`
 	Arg         []string `sep:"none" placeholder:"KEY=VALUE" help:"An argument. The value may be JSON, and a repeated key makes a list."`
 	Tainted     bool     `help:"In a session that has read untrusted text."`
 	PolicyFiles
@@ -120,6 +126,9 @@ func (c *policyExplainCmd) Run(g *Globals) error {
 		q.Kind = lockfile.Resource
 	}
 	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) {
+		if q.Name == "" {
+			return nil, host.Errorf("there is no call to explain").Hint("name it with --tool, --prompt or --resource-uri")
+		}
 		lock, err := g.openIfAny(m, strings.Fields(c.Server)...)
 		if err != nil {
 			return nil, err
@@ -133,7 +142,11 @@ func (c *policyExplainCmd) Run(g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		return rules.Explain(q, lock, policies)
+		answer, err := rules.Explain(q, lock, policies)
+		if err == nil && lock != nil {
+			rules.AddLockNotes(answer, m, lock)
+		}
+		return answer, err
 	})
 	return err
 }

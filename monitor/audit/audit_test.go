@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -98,6 +99,16 @@ func TestWritingOnHidesNoDamage(t *testing.T) {
 		"cut back to a checkpoint": {func(t *testing.T, f Folder) { cutTo(t, f, 4, 0) }, Cut, Deleted, 5, 5},
 		"cut to look like a crash": {func(t *testing.T, f Folder) { cutTo(t, f, 4, 30) }, Cut, Edited, 5, 5},
 		"all removed":              {func(t *testing.T, f Folder) { must(t, os.RemoveAll(f.Log())) }, MissingDay, Deleted, 1, 1},
+		"all removed but the keys": {func(t *testing.T, f Folder) {
+			must(t, errors.Join(os.RemoveAll(f.Log()), os.Remove(f.Checkpoint())))
+		}, BadCheckpoint, BadCheckpoint, 1, 3},
+		"a forged checkpoint at the end": {func(t *testing.T, f Folder) {
+			l := Open(f)
+			since, _ := claimed(read(t, f.Checkpoint()))
+			l.now = func() time.Time { return time.Date(2026, 12, 1, 13, 0, 0, 0, time.UTC) }
+			must(t, l.atEnd(func() error { return l.writeRecord(Record{Event: Checkpoint, Since: &since, Signature: "AAAA"}) }))
+			l.forget()
+		}, Recomputed, Recomputed, 8, 8},
 		"cut, and no checkpoint": {func(t *testing.T, f Folder) {
 			cutTo(t, f, 4, 0)
 			must(t, os.Remove(f.Checkpoint()))
@@ -179,6 +190,55 @@ func TestLogGoesOnAfterItsFolderIsRemoved(t *testing.T) {
 	must(t, l.Append(Record{Event: Stop}))
 	must(t, l.Close())
 	wantSound(t, verify(t, f, ""), 3, 0, 0)
+}
+
+func TestLostKeyIsNotReplaced(t *testing.T) {
+	f := Folder(t.TempDir())
+	write(t, f, 1, 1, true)
+	must(t, os.Remove(f.PrivateKey()))
+	if err := Open(f).Check(); err == nil || !strings.Contains(err.Error(), "audit.key is missing") {
+		t.Errorf("got %v", err)
+	}
+	wantSound(t, verify(t, f, ""), 3, 0, 0)
+}
+
+func TestNewLogIsStartedUnderARunningWriter(t *testing.T) {
+	f := Folder(t.TempDir())
+	l := Open(f)
+	must(t, l.Append(Record{Event: Start}))
+	write(t, f, 1, 1, true)
+	must(t, l.sign()) // which finds that it is signed already, and keeps the keys
+	must(t, errors.Join(os.RemoveAll(f.Log()), os.Remove(f.Checkpoint()), os.RemoveAll(filepath.Dir(f.PrivateKey()))))
+	must(t, errors.Join(l.Append(Record{Event: Stop}), l.Close()))
+	wantSound(t, verify(t, f, ""), 3, 0, 0)
+}
+
+func TestWriterLeavesAGapForItsUnsignedRecords(t *testing.T) {
+	f := Folder(t.TempDir())
+	l := Open(f)
+	l.timer = time.NewTimer(time.Hour)
+	must(t, l.Append(Record{Event: Start}))
+	size := l.size
+	must(t, l.Append(Record{Event: Call}))
+	must(t, errors.Join(os.Truncate(f.file(l.day), size), l.Append(Record{Event: Stop}), l.Close()))
+	wantDamage(t, verify(t, f, ""), Deleted, 3)
+}
+
+func TestDayOfZerosIsNoTampering(t *testing.T) {
+	f := Folder(t.TempDir())
+	write(t, f, 1, 1, true)
+	must(t, os.WriteFile(f.file("2026-12-02"), make([]byte, 4096), 0o600))
+	write(t, f, 2, 1, true)
+	wantSound(t, verify(t, f, ""), 6, 0, 0)
+}
+
+func TestDaysCannotBeMerged(t *testing.T) {
+	f := Folder(t.TempDir())
+	write(t, f, 1, 1, true)
+	write(t, f, 2, 1, true)
+	both := append(read(t, f.file("2026-12-01")), read(t, f.file("2026-12-02"))...)
+	must(t, errors.Join(os.WriteFile(f.file("2026-12-01"), both, 0o600), os.Remove(f.file("2026-12-02"))))
+	wantDamage(t, verify(t, f, ""), Reordered, 4)
 }
 
 // testdata/v1 is a frozen state folder, with a key that was made for it.

@@ -78,18 +78,11 @@ func (v *verifier) step() *Damage {
 		return nil
 	case !sound || f.seq != want || f.prev != v.last.hash:
 		return v.diagnose(at, sound)
-	case at.line == 1 && record.Day != at.file.day:
+	case at.line == 1 && record.Day != at.file.day || at.line > 1 && string(f.event) == string(Day):
 		return damage(Reordered, want, at, "record %d was written to another day's file", want)
 	}
-	for _, p := range v.kept {
-		if p.Seq == f.seq && p.Hash != string(f.hash[:]) {
-			if v.lines.next() {
-				if next, ok := readFrame(v.lines.text); ok && p.Hash == string(next.hash[:]) && next.prev == v.last.hash {
-					return damage(Inserted, want, at, "a line was inserted before record %d", want)
-				}
-			}
-			return v.recomputed(at, "it is not the one that the checkpoint kept apart has signed")
-		}
+	if d := v.againstKept(at); d != nil {
+		return d
 	}
 	if string(f.event) == string(Checkpoint) {
 		if d := v.checkpoint(at); d != nil {
@@ -100,6 +93,21 @@ func (v *verifier) step() *Damage {
 	}
 	v.last = at
 	v.report.Records++
+	return nil
+}
+
+// againstKept checks a record that a checkpoint kept apart has signed.
+func (v *verifier) againstKept(at place) *Damage {
+	for _, p := range v.kept {
+		if p.Seq == at.seq && p.Hash != string(at.hash[:]) {
+			if v.lines.next() {
+				if next, ok := readFrame(v.lines.text); ok && p.Hash == string(next.hash[:]) && next.prev == v.last.hash {
+					return damage(Inserted, at.seq, at, "a line was inserted before record %d", at.seq)
+				}
+			}
+			return v.recomputed(at, "it is not the one that the checkpoint kept apart has signed")
+		}
+	}
 	return nil
 }
 
@@ -118,7 +126,7 @@ func (v *verifier) enterDay(at place, r Record) *Damage {
 
 // diagnose reads on, to tell what was done to a line that doesn't continue the chain.
 func (v *verifier) diagnose(at place, sound bool) *Damage {
-	want, before := v.last.seq+1, v.last
+	want, before, isBlank := v.last.seq+1, v.last, len(bytes.TrimSpace(v.lines.text)) == 0
 	var next frame
 	nextSound := false
 	if v.lines.next() {
@@ -128,6 +136,8 @@ func (v *verifier) diagnose(at place, sound bool) *Damage {
 	switch {
 	case nextSound && next.seq == want && next.prev == before.hash && (!sound || at.seq <= want):
 		return damage(Inserted, want, at, "a line was inserted before record %d", want)
+	case isBlank && !nextSound:
+		return damage(Inserted, want, at, "a blank line was inserted after record %d", before.seq)
 	case !sound || at.prev == before.hash:
 		return damage(Edited, want, at, "record %d was edited", want)
 	case at.seq == before.seq && at.prev == before.prev && at.hash != before.hash && vouched:
@@ -184,6 +194,10 @@ func (v *verifier) checkpoint(at place) *Damage {
 	since, ok := readSince(line)
 	if !ok {
 		return damage(BadCheckpoint, at.seq, at, "when record %d was signed, the checkpoint kept apart was missing or another key's, so records before it may have been cut off or changed", at.seq)
+	}
+	// Only a checkpoint that is named is vouched for.
+	if v.signedLine != nil && since != v.signed.position() && !v.verifies(v.signedLine) {
+		return v.recomputed(v.signed, "the signature is wrong")
 	}
 	i := slices.Index(v.recent, since)
 	isBefore := !v.anchored && since.Seq <= v.start.seq && (v.start.seq == 0 || since.Day < v.from)

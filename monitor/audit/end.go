@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -23,6 +24,9 @@ func (l *Log) findEnd() error {
 		return l.resume(l.day, false)
 	}
 
+	if private, _ := l.folder.readPrivateKey(); private != l.keys.private { // a new log has been started
+		return errReplaced
+	}
 	day := string(current[:n])
 	if info, err := os.Stat(l.folder.file(day)); !isDay(day) || today > day || err != nil || info.Size() < frameSize {
 		var err error
@@ -114,8 +118,15 @@ func (l *Log) resume(day string, afresh bool) (err error) {
 		}
 	}
 	torn := len(fragment) > 0 && isTorn(fragment, l.last.Seq+1)
+	if torn && int64(len(fragment)) == l.size { // a loss of power left nothing of the day but zeros
+		_ = l.file.Close()
+		return cmp.Or(os.Remove(l.folder.file(day)), errReplaced)
+	}
 	if afresh && l.skipToCheckpoint() {
 		torn = false
+	}
+	if afresh && l.ownKey == l.keys.private && l.own.Seq > l.last.Seq { // likewise for records that were not signed yet
+		l.last, torn = l.own, false
 	}
 
 	switch {

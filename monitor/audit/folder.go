@@ -79,9 +79,10 @@ func openLock(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 }
 
-// lock gives up in the end, since the holder may be a process that was suspended.
-func lock(f *os.File) error {
-	const patience = 10 * time.Second
+// A lock's holder may be a process that was suspended. After one such wait, each call would otherwise be held as long again.
+const patience, patienceAfterFailure = 10 * time.Second, 50 * time.Millisecond
+
+func lock(f *os.File, patience time.Duration) error {
 	for waited, pause := time.Duration(0), 20*time.Microsecond; waited < patience; waited, pause = waited+pause, min(2*pause, time.Millisecond) {
 		if got, err := tryLock(f); got || err != nil {
 			return err

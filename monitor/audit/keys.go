@@ -22,8 +22,14 @@ const (
 	recordDomain = "mcpcage audit record\n"
 )
 
+// A keyError says that the private key is of no use.
+type keyError struct{ problem string }
+
+func (e keyError) Error() string { return e.problem }
+
 type keys struct {
-	digest []byte
+	private string
+	digest  []byte
 	// The curve's tables take a millisecond to set up, which a proxy's start can do without.
 	signer func() (note.Signer, error)
 }
@@ -31,19 +37,19 @@ type keys struct {
 // loadKeys makes the keys if there are none.
 func (f Folder) loadKeys(today string) (*keys, error) {
 	text, err := f.readPrivateKey()
-	if _, missing := os.Lstat(f.Checkpoint()); errors.Is(err, fs.ErrNotExist) || err == nil && missing != nil {
+	if errors.Is(err, fs.ErrNotExist) {
 		text, err = f.begin(today)
 	}
 	if err != nil {
 		return nil, err
 	}
-	damaged := fmt.Errorf("%s is damaged; restore it, or start a new log as docs/audit.md says", f.PrivateKey())
+	damaged := keyError{f.PrivateKey() + " is damaged"}
 	if !strings.HasPrefix(text, "PRIVATE+KEY+") {
 		return nil, damaged
 	}
 	digest := hmac.New(sha256.New, []byte(text))
 	digest.Write([]byte("arguments"))
-	return &keys{digest.Sum(nil), sync.OnceValues(func() (note.Signer, error) {
+	return &keys{text, digest.Sum(nil), sync.OnceValues(func() (note.Signer, error) {
 		signer, err := note.NewSigner(text)
 		if err != nil {
 			return nil, damaged
@@ -64,35 +70,40 @@ func (f Folder) readPrivateKey() (string, error) {
 	return strings.TrimSpace(string(data)), err
 }
 
-// begin makes what is missing of the keys, and the first checkpoint of a log that has no record. Any other log's loss of it must show.
+// begin makes the keys with their first checkpoint. Only then is that one signed, or removing a whole log would leave no trace.
 func (f Folder) begin(today string) (private string, err error) {
 	guard, err := openLock(f.signLock())
 	if err != nil {
 		return "", err
 	}
 	defer guard.Close()
-	if err := lock(guard); err != nil {
+	if err := lock(guard, patience); err != nil {
 		return "", err
 	}
-	private, err = f.readPrivateKey()
-	if errors.Is(err, fs.ErrNotExist) {
-		var public string
-		if private, public, err = note.GenerateKey(rand.Reader, keyName); err == nil {
-			err = replace(f.PublicKey(), []byte(public+"\n"))
-		}
-		if err == nil {
-			err = replace(f.PrivateKey(), []byte(private+"\n"))
-		}
+	if private, err = f.readPrivateKey(); !errors.Is(err, fs.ErrNotExist) {
+		return private, err
 	}
-	days, listErr := daysIn(f.Log())
-	if _, missing := os.Lstat(f.Checkpoint()); err != nil || listErr != nil || len(days) > 0 || missing == nil {
-		return private, errors.Join(err, listErr)
+	// A new key would replace the only one that can verify what is there.
+	if days, err := daysIn(f.Log()); err != nil {
+		return "", err
+	} else if len(days) > 0 {
+		return "", keyError{f.PrivateKey() + " is missing"}
+	}
+	private, public, err := note.GenerateKey(rand.Reader, keyName)
+	if err != nil {
+		return "", err
 	}
 	signer, err := note.NewSigner(private)
-	if err != nil {
-		return "", fmt.Errorf("%s is damaged: %w", f.PrivateKey(), err)
+	if err == nil {
+		err = replace(f.PublicKey(), []byte(public+"\n"))
 	}
-	return private, f.keep(Position{Day: today, Hash: origin.Hash}, signer)
+	if err == nil {
+		err = f.keep(Position{Day: today, Hash: origin.Hash}, signer)
+	}
+	if err == nil { // last, so that a crash before it is as if nothing had begun
+		err = replace(f.PrivateKey(), []byte(private+"\n"))
+	}
+	return private, err
 }
 
 func (p Position) text() string {

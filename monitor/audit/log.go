@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,7 @@ type Log struct {
 	now    func() time.Time
 
 	signing sync.Mutex // taken before mu
+	failing atomic.Bool
 
 	mu     sync.Mutex
 	keys   *keys
@@ -30,6 +32,9 @@ type Log struct {
 	size   int64
 	last   Position
 	closed bool
+
+	own    Position // the last record that this Log wrote
+	ownKey string   // of the log that it went in
 
 	unsigned int64 // this Log's last record, if that is not signed yet
 	timer    *time.Timer
@@ -51,6 +56,9 @@ func (e *Error) Unwrap() error { return e.err }
 
 // Hints returns the remedy.
 func (e *Error) Hints() []string {
+	if _, ok := errors.AsType[keyError](e.err); ok {
+		return []string{"restore it, or start a new log: move audit, audit.checkpoint and keys out of " + string(e.folder) + " together, and keep them"}
+	}
 	return []string{"check that " + string(e.folder) + " is yours, is writable and has space, or set MCPCAGE_STATE_DIR"}
 }
 
@@ -101,7 +109,7 @@ func (l *Log) append(write func() error) (err error) {
 	if err == nil {
 		err = l.atEnd(write)
 	}
-	if err != nil {
+	if l.failing.Store(err != nil); err != nil {
 		return l.wrap(err)
 	}
 	if l.unsigned = l.last.Seq; l.timer == nil {
@@ -120,6 +128,13 @@ func (l *Log) Close() error {
 	defer l.mu.Unlock()
 	l.forget()
 	return l.wrap(err)
+}
+
+func (l *Log) patience() time.Duration {
+	if l.failing.Load() {
+		return patienceAfterFailure
+	}
+	return patience
 }
 
 func (l *Log) today() string { return l.now().UTC().Format(time.DateOnly) }
@@ -144,9 +159,9 @@ var errReplaced = errors.New("its file was replaced")
 
 // atEnd calls write with other processes excluded, and with file and last at the end of the chain. The caller holds mu.
 func (l *Log) atEnd(write func() error) (err error) {
-	for range 2 {
+	for range 3 {
 		if err = l.open(); err == nil {
-			err = lock(l.guard)
+			err = lock(l.guard, l.patience())
 		}
 		if err == nil {
 			if err = l.findEnd(); err == nil {
@@ -182,6 +197,7 @@ func (l *Log) write(members []byte, sign func(start []byte) ([]byte, error)) err
 		return err
 	}
 	l.size, l.last = l.size+int64(len(line)), Position{l.last.Seq + 1, l.day, hash}
+	l.own, l.ownKey = l.last, l.keys.private
 	return nil
 }
 
@@ -216,6 +232,7 @@ func (l *Log) sign() error {
 	defer l.mu.Unlock()
 	if l.signErr = err; err != nil {
 		l.signErr = fmt.Errorf("it can't be signed: %w", err)
+		l.failing.Store(true)
 	} else if l.unsigned == through {
 		l.unsigned = 0
 	}
@@ -233,7 +250,7 @@ func (l *Log) checkpoint(keys *keys, through int64) error {
 		return err
 	}
 	defer guard.Close()
-	if err := lock(guard); err != nil {
+	if err := lock(guard, l.patience()); err != nil {
 		return err
 	}
 	record := Record{Event: Checkpoint}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,24 +35,13 @@ func redacted(kind string) string { return "[REDACTED:" + kind + "]" }
 
 // Text redacts text, and cuts it at 2 KiB.
 func (r Redactor) Text(text string) string {
-	window := text[:min(len(text), maxText+lookAhead)]
-	var found []secret
-	for _, value := range r.Secrets {
-		for at := 0; value != ""; at++ {
-			i := strings.Index(text[at:min(len(text), maxText+len(value))], value)
-			if i < 0 {
-				break
-			}
-			at += i
-			found = append(found, secret{at, at + len(value), "server-secret"})
+	found := r.find(text)
+	if window := text[:min(len(text), maxText+lookAhead)]; strings.Contains(window, "%") {
+		decoded, from := percentDecode(window)
+		for _, s := range r.find(decoded) {
+			found = append(found, secret{from[s.start], from[s.end], s.kind})
 		}
 	}
-	for _, pattern := range r.Patterns {
-		for _, at := range pattern.FindAllStringIndex(window, -1) {
-			found = append(found, secret{at[0], at[1], "pattern"})
-		}
-	}
-	found = append(found, findSecrets(window)...)
 	slices.SortStableFunc(found, func(a, b secret) int { return cmp.Compare(a.start, b.start) })
 
 	var b strings.Builder
@@ -70,6 +60,40 @@ func (r Redactor) Text(text string) string {
 		b.WriteString(cutMark)
 	}
 	return strings.ToValidUTF8(b.String(), "")
+}
+
+func (r Redactor) find(text string) (found []secret) {
+	window := text[:min(len(text), maxText+lookAhead)]
+	for _, value := range r.Secrets {
+		for at := 0; value != ""; at++ {
+			i := strings.Index(text[at:min(len(text), maxText+len(value))], value)
+			if i < 0 {
+				break
+			}
+			at += i
+			found = append(found, secret{at, at + len(value), "server-secret"})
+		}
+	}
+	for _, pattern := range r.Patterns {
+		for _, at := range pattern.FindAllStringIndex(window, -1) {
+			found = append(found, secret{at[0], at[1], "pattern"})
+		}
+	}
+	return append(found, findSecrets(window)...)
+}
+
+// percentDecode also returns where each byte, and the end, stood in text.
+func percentDecode(text string) (decoded string, from []int) {
+	var out []byte
+	for i := 0; i < len(text); i++ {
+		from, out = append(from, i), append(out, text[i])
+		if text[i] == '%' && i+2 < len(text) {
+			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
+				out[len(out)-1], i = byte(n), i+2
+			}
+		}
+	}
+	return string(out), append(from, len(text))
 }
 
 // Arguments redacts every key and value of some JSON, and cuts it at about 16 KiB.

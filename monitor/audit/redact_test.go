@@ -27,6 +27,11 @@ func TestRedactText(t *testing.T) {
 		`note: {"apiKey": "a\"b", "n": 1}`:            `note: {"apiKey": [api-key], "n": 1}`,
 		"curl -H 'Authorization: Basic eA==' -u a:b":  "curl -H 'Authorization: [token]' -u a:[password]",
 		"login --password hunter2 now":                "login --password [password] now",
+		"a/plain%20words/b%20ghp%5F" + x:              "a/[server-secret]/b%20[token]",
+		"postgres://me:a/b@db https://h:80/a@b":       "postgres://me:[password]@db https://h:80/a@b",
+		"https://" + x + "@h/?key=x":                  "https://[token]@h/?key=[api-key]",
+		"<password>x</password> api_key_prod=x":       "<password>[secret]</password> api_key_prod=[api-key]",
+		"mysql -u me -px db":                          "mysql -u me -p[password] db",
 		"my password is hunter2":                      "my password is [password]",
 
 		"/home/me/Projects/MyApp2/src/components/UserProfileSettingsPage.tsx":  "",

@@ -28,9 +28,9 @@ func kindOfName(name string) string {
 		return "private-key"
 	case endsIn("secretaccesskey", "accesskeyid", "awssecretkey"):
 		return "aws-key"
-	case endsIn("apikey", "apikeys", "accesskey", "secretkey", "authkey", "accountkey", "licensekey", "encryptionkey", "masterkey", "subscriptionkey"):
+	case strings.Contains(joined, "apikey") && !endsIn("id", "name", "file", "path", "url", "header") || endsIn("accesskey", "secretkey", "authkey", "accountkey", "licensekey", "encryptionkey", "masterkey", "subscriptionkey"):
 		return "api-key"
-	case endsIn("token", "authorization", "cookie", "cookies", "bearer") || lastIs("auth", "jwt", "pat", "otp", "sig", "signature"):
+	case endsIn("token", "tokenvalue", "authorization", "cookie", "cookies", "bearer") || lastIs("auth", "jwt", "pat", "otp", "sig", "signature"):
 		return "token"
 	case endsIn("secret", "secrets", "secretvalue", "secretstring", "credential", "credentials"):
 		return "secret"
@@ -63,6 +63,11 @@ var shapes = []shape{
 	newShape("token", "bearer", `(?i)\bbearer\s+([\w.~+/=-]{8,})`),
 	newShape("token", "authorization|cookie", `(?i)(?:authorization|cookie)\\?["']?\s*[:=]\s*\\?["']?([^\r\n"'\\]+)`),
 	newShape("password", "://", `://[^/\s:@]*:([^\s/]+)@`),
+	newShape("password", "://", `://[^/\s:@]*:(\d*[^\s\d/@?#][^\s@]*)@`),
+	newShape("token", "://", `://([\w-]{16,})@`),
+	newShape("api-key", "key=", `(?i)[?&]key=([^\s&"']+)`),
+	newShape("secret", "</", `(?i)<[\w:-]*(?:password|secret|token|api_?-?key)>([^<]+)</`),
+	newShape("password", "mysql|mariadb", `\b(?:mysql|mariadb)\w*\s[^\n]*?\B-p(\S+)`),
 	newShape("password", "-u |--user", `(?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:(\S+)`),
 	newShape("password", "password", `(?i)\bpassword(?: is| was)\s+("[^"]*"|'[^']*'|\S+)|\bpassword\s+("[^"]*"|'[^']*')`),
 	newShape("password", "identified by", `(?i)identified by\s+("[^"]*"|'[^']*')`),

@@ -76,7 +76,7 @@ func (n *node) any(key string, fits func(string) bool) bool {
 	case n.kind == '{':
 		return slices.ContainsFunc(n.inner, func(member *node) bool {
 			rest, ok := descend(key, member.key)
-			return ok && member.any(rest, fits)
+			return ok && member.any(rest, fits) || key == "" && fits(member.key)
 		})
 	case key == "" && (fits(n.text) || n.kind == '0' && fits(plainNumber(n.text))):
 		return true

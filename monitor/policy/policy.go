@@ -20,7 +20,11 @@ type Call struct {
 }
 
 // Places say what ${root} and ~ mean in a pattern, and where a relative path starts.
-type Places struct{ Root, Home string }
+type Places struct {
+	Root, Home string
+	// Grants are the server's, as a lock spells them. It may take a relative path from any of them.
+	Grants []string
+}
 
 // A Hit is the first rule of one policy that a call matches.
 type Hit struct {

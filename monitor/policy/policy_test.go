@@ -8,7 +8,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 )
 
-var places = Places{Root: "/srv/prod", Home: "/home/me"}
+var places = Places{Root: "/srv/prod", Home: "/home/me", Grants: []string{"docs", "~/notes"}}
 
 func matches(action lockfile.Action, m lockfile.Match, c Call) bool {
 	return New("s", places, lockfile.Policy{Rules: []lockfile.Rule{{Action: action, Match: m}}}).Judge(c) != nil
@@ -22,10 +22,25 @@ func TestValues(t *testing.T) {
 			"/etc/../tmp/x": denyOnly, "/etc/%2e%2e/tmp": denyOnly, `/etc/..\tmp`: denyOnly, "/%65tc/x": denyOnly, "%252fetc%252fx": denyOnly, "/ETC/x": denyOnly,
 			"../../etc/x": denyOnly, "../etc/x": denyOnly, "~/../../etc/x": denyOnly, " /etc/x": denyOnly, `\etc\x`: denyOnly, "/etc\x00.txt": denyOnly,
 			"file:///etc/x": denyOnly, "file:/etc/x": denyOnly, "FILE://localhost/tmp/%2E%2E/etc/x?a": denyOnly, "file://etc/x": denyOnly,
+			"file:///tmp/%23/%2e%2e/%2e%2e/etc/passwd": denyOnly, "file:///tmp/%3f/../../%65tc/passwd": denyOnly,
 			"/etcetera": neither, "etc/x": neither, "/tmp/etc/x": neither, "https://a.example/etc/x": neither, "": neither,
 		},
-		"/tmp/*":          {"/tmp/a": both, "/tmp/a/b": denyOnly, "/tmp/..": denyOnly},
-		"/var/log/":       {"/var/log": both, "/var/log/": both, "/var/log/a": neither},
+		"/tmp/*":                    {"/tmp/a": both, "/tmp/a/b": denyOnly, "/tmp/..": denyOnly},
+		"/var/log/":                 {"/var/log": both, "/var/log/": both, "/var/log/a": denyOnly, "/var/logs": neither},
+		"{~/.ssh,$HOME/.aws}/**":    {"/home/me/.ssh/id": both, "/home/me/.aws/x": both, "/home/me/.x": neither},
+		"${root}/../keys/**":        {"/srv/keys/a": both, "../keys/a": denyOnly},
+		"../keys/**":                {"../keys/a": both, "/srv/keys/a": denyOnly},
+		"${root}/docs/private/**":   {"private/k": denyOnly, "public/k": neither},
+		"~/notes/a":                 {"a": denyOnly},
+		"*[!a-z]*":                  {"ABC": both, "abc": neither},
+		"file:///My%20Docs/**":      {"file:///%4dy%20Docs/x": denyOnly, "file:///My Docs/x": denyOnly},
+		"https://a.example:443/**":  {"https://a.example/x": denyOnly},
+		`http://\[::1\]/**`:         {"http://[::1]:8080/x": denyOnly},
+		"https://a.example/**/*.md": {"https://a.example/a/b.md": both, "https://a.example/delete#x.md": denyOnly, "https://a.example/delete?x.md": denyOnly},
+		"https://a.example/public/**": {
+			"https://a.example/public/a%20b?c#d": both, "https://a.example/public/a%3f/%2e%2e/%2e%2e/admin": denyOnly, "https://a.example/admin//../public/y": denyOnly,
+			"https://a.example/./public//../y": denyOnly, "https://a%2f@%61.example/public/x": denyOnly,
+		},
 		"~/.ssh/**":       {"/home/me/.ssh/id": both, "~/.ssh/id": denyOnly, "../../home/me/.ssh": denyOnly, "/root/.ssh/id": neither},
 		"${root}/docs/**": {"/srv/prod/docs/a": both, "docs/a": denyOnly},
 		"./docs/**":       {"docs/a": both, "./docs/a": both, "/srv/prod/docs/a": denyOnly, "x/../docs/a": both, "docs/../.env": denyOnly},
@@ -74,6 +89,8 @@ func TestNestedArgumentsAndLists(t *testing.T) {
 		{"p", "a*", `{"p":[]}`, false, false},
 		{"p", "a*", `{"q":"a"}`, false, false},
 		{"p", "a*", `{"p":{"x":"a","y":"b"}}`, true, false},
+		{"p", "a*", `{"p":{"a":"b"}}`, true, false},
+		{"*", "a*", `{"a":"b"}`, false, false},
 		{"p", "a*", `{"P":"a"}`, true, false},
 		{"p", "a*", `{"p":"a","P":"b"}`, true, false},
 		{"p", "a*", `{"p":"[\"b\",\"a\"]"}`, true, false},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -48,6 +49,8 @@ func (o VerifyOptions) check(folder audit.Folder) (c audit.Check, err error) {
 	for _, path := range append(o.Paths, o.Checkpoints...) {
 		if _, err := os.Stat(path); err != nil {
 			return c, host.Errorf("%w", err).Hint("check the path")
+		} else if strings.Contains(filepath.Base(path), ".jsonl.") {
+			return c, host.Errorf("%s is not a day's file as it was written", path).Hint("unpack it first")
 		}
 	}
 	if len(o.Paths) == 0 {
@@ -61,6 +64,8 @@ func (o VerifyOptions) check(folder audit.Folder) (c audit.Check, err error) {
 		c.Key, err = PublicKey(folder)
 	} else if data, err := os.ReadFile(o.Key); err == nil {
 		c.Key = strings.TrimPrefix(string(data), "\uFEFF")
+	} else if !strings.Contains(o.Key, "+") { // as every key does
+		return c, host.Errorf("%w", err).Hint("--key takes the line that `mcpcage audit key` prints, or a file that holds it")
 	}
 	return c, err
 }
@@ -91,7 +96,7 @@ func Verify(ctx context.Context, folder audit.Folder, o VerifyOptions) (*render.
 	r := verdict.Report
 	if r.Damage != nil {
 		verdict.OK = false
-		describeDamage(answer, r)
+		describeDamage(answer, r, o.From)
 		return answer, nil
 	}
 	if r.Records == 0 && (!isOwn || o.From != "") {
@@ -102,12 +107,12 @@ func Verify(ctx context.Context, folder audit.Folder, o VerifyOptions) (*render.
 		answer.Add(render.Bad, fmt.Sprintf("NOT SIGNED: the chain of %d records holds, but it has no checkpoint, so anyone could have written it", r.Records))
 		return answer, nil
 	}
-	answer.Add(render.Good, fmt.Sprintf("ok: %d records in %d files, from record %d, signed through record %d", r.Records, r.Days, r.First, r.Signed))
+	answer.Add(render.Good, fmt.Sprintf("ok: %d records, from record %d, signed through record %d", r.Records, r.First, r.Signed))
 	if r.Unsigned > 0 {
 		note("the last %d records are not signed: a proxy is writing, or was killed; the next checkpoint covers them", r.Unsigned)
 	}
 	if r.Crashes > 0 {
-		note("%d times a crash left a record unfinished; that is no tampering, and what the record was for did not happen", r.Crashes)
+		note("records that a crash left unfinished: %d; that is not tampering, and what they were for did not happen", r.Crashes)
 	}
 	if len(check.Checkpoints) == 0 {
 		note("without --checkpoint, an end that was cut off can't be noticed")
@@ -115,7 +120,7 @@ func Verify(ctx context.Context, folder audit.Folder, o VerifyOptions) (*render.
 	return answer, nil
 }
 
-func describeDamage(answer *render.Answer, r *audit.Report) {
+func describeDamage(answer *render.Answer, r *audit.Report, from string) {
 	d := r.Damage
 	answer.Add(render.Bad, fmt.Sprintf("BROKEN at record %d: %s", d.Seq, d.Message))
 	if d.File != "" {
@@ -124,9 +129,13 @@ func describeDamage(answer *render.Answer, r *audit.Report) {
 	if r.Signed > 0 {
 		answer.Add(render.Plain, fmt.Sprintf("  records %d to %d are intact and signed", r.First, r.Signed))
 	}
-	if d.Kind == audit.MissingDay && r.Records == 0 {
-		answer.Hints = append(answer.Hints, "if you archived old days, give the first day that you kept with --from DAY")
-	} else {
-		answer.Hints = append(answer.Hints, "keep a copy of the state folder, and find out who could write it; --from DAY verifies the days after the damage")
+	switch {
+	case d.Kind == audit.MissingDay && r.Records == 0 && from == "":
+		answer.Hints = []string{"if you archived old days, give the first day that you kept with --from DAY"}
+	case d.Kind == audit.BadCheckpoint && d.Line == 0:
+		answer.Hints = []string{"check that this file is a copy of audit.checkpoint, from the machine whose key this is"}
+	default:
+		answer.Hints = []string{"keep a copy of the state folder, and find out who could write it; --from DAY verifies the days after the damage"}
 	}
+	answer.Hints = append(answer.Hints, "to start a new log, move audit, audit.checkpoint and keys out of the state folder together")
 }

@@ -90,7 +90,7 @@ func (p *proxy) failStart(l *link, err error) {
 		if wait, ok := errors.AsType[*WaitError](err); ok {
 			reason = wait.Reason() + "; " + wait.command() + " shows it"
 		} else if _, ok := errors.AsType[*audit.Error](err); ok {
-			reason = "the audit log can't be written"
+			reason = "the audit log can't be written; " + p.serving.Load().Command("doctor") + " says why"
 		}
 		p.apply(monitor.ServerFailed{Reason: reason})
 	}

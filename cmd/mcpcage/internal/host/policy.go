@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -36,6 +37,8 @@ func Places(lock *lockfile.File) policy.Places {
 func LoadPolicies(paths []string) (policies []lockfile.Policy, err error) {
 	if _, err := os.Lstat(PersonalPolicy()); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !slices.Contains(paths, PersonalPolicy()) {
 		paths = append(slices.Clip(paths), PersonalPolicy())
+	} else if other := strings.TrimSuffix(PersonalPolicy(), "yaml") + "yml"; err != nil && sandbox.Home() != "" && exists(other) && !slices.Contains(paths, other) {
+		return nil, Errorf("%s would be ignored", other).Hint("rename it to policy.yaml")
 	}
 	for _, path := range paths {
 		p, err := lockfile.LoadPolicy(path)

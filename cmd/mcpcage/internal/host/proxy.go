@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,7 +44,7 @@ type Client struct {
 }
 
 // A proxy carries out a monitor's actions. Whichever goroutine has an event
-// steps the monitor itself, under the mutex; nothing that blocks happens there.
+// steps the monitor itself, under the mutex. Nothing blocks there but the audit log, for a bounded time.
 type proxy struct {
 	ctx      context.Context // ends every link, even while the mutex is held
 	serving  atomic.Pointer[serving]
@@ -86,7 +87,9 @@ func (s *Server) Proxy(ctx context.Context, c Client, callTimeout time.Duration)
 	p.monitor.CountFindings(func(locked, live *lockfile.Definitions) int { return p.serving.Load().highFindings(locked, live) })
 	session := taint.Open(s.StateDir, s.Session)
 	p.recorder = newRecorder(&p.serving, p.log, session)
-	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: p.recorder, Places: Places(s.Lock), Policies: policies})
+	places := Places(s.Lock)
+	places.Grants = slices.Concat(s.Personal.Read, s.Personal.Write)
+	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: p.recorder, Places: places, Policies: policies})
 	p.begin(first)
 	p.log.shadowed(policies...)
 	inputEnded := make(chan struct{})

@@ -74,7 +74,7 @@ func (l *proxyLog) hints(hints []string) {
 }
 
 func (l *proxyLog) decision(d monitor.Decision) {
-	subject := func() string { return strings.TrimSpace(d.Method + " " + d.Name) }
+	subject := func() string { return strings.TrimSpace(d.Method + " " + l.server.Load().redactor.Text(d.Name)) }
 	switch d.Verdict {
 	case monitor.Allow:
 		if d.Rule == monitor.RuleReload {

@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"crypto/rand"
-	"fmt"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -17,9 +16,6 @@ import (
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/monitor/policy"
 )
-
-// A server could otherwise fill the disk, and so stop every proxy on the machine.
-const maxMessagesAMinute = 100
 
 // RecordOf returns a record about a server as a lock has it.
 func RecordOf(event audit.Event, lock *lockfile.File, name string) audit.Record {
@@ -47,7 +43,7 @@ func (s *Server) redactor(settings lockfile.Audit) (r audit.Redactor) {
 			value, _ = s.lookUp(name)
 		}
 		if HoldsSecret(name, value) && len(value) >= minSecretLength/2 || !isSet && len(value) >= minSecretLength && value[0] != '/' {
-			r.Secrets = append(r.Secrets, value, url.QueryEscape(value))
+			r.Secrets = append(r.Secrets, value, url.QueryEscape(value), inJSON(value))
 		}
 	}
 	for _, expr := range settings.Redact {
@@ -67,9 +63,8 @@ type recorder struct {
 	failing atomic.Bool
 
 	// These are guarded by the proxy's mutex.
-	forwarded map[int64]time.Time // by request
-	minute    time.Time
-	messages  int // from the server in that minute
+	forwarded        map[int64]time.Time // by request
+	messages, drifts flood               // apart, so that stray messages can't hide a drift
 }
 
 func newRecorder(s *atomic.Pointer[serving], stderr *proxyLog, session *taint.Session) *recorder {
@@ -78,6 +73,7 @@ func newRecorder(s *atomic.Pointer[serving], stderr *proxyLog, session *taint.Se
 		log: audit.Open(audit.Folder(server.StateDir)), id: strings.ToLower(rand.Text()[:10]),
 		serving: s, stderr: stderr, session: session, forwarded: map[int64]time.Time{},
 	}
+	r.messages, r.drifts = flood{what: "messages of the server", limit: 100, write: r.append}, flood{what: "comparisons that found a change", limit: 100, write: r.append}
 	r.scanner = newScanner(r.append)
 	start := RecordOf(audit.Start, server.Lock, server.Name)
 	start.Session = server.redactor.Text(session.ID)
@@ -102,7 +98,8 @@ func (r *recorder) serverEvent(event audit.Event, s *Server) error {
 func (r *recorder) endScans() { r.scanner.close() }
 
 func (r *recorder) close() {
-	r.endMinute()
+	r.messages.endMinute()
+	r.drifts.endMinute()
 	_ = r.append(audit.Record{Event: audit.Stop})
 	if err := r.log.Close(); err != nil {
 		r.stderr.problem(err)
@@ -143,7 +140,11 @@ func eventOf(d monitor.Record) audit.Event {
 func (r *recorder) decision(d monitor.Record) error {
 	isPing := d.Method == "ping" && d.Verdict == monitor.Allow
 	event, s := eventOf(d), r.serving.Load()
-	if isPing || d.Rule == monitor.RuleProgress || (event == audit.Message && d.FromServer || event == audit.Comparison) && r.flooded() {
+	counter := &r.messages
+	if len(d.Changes) > 0 {
+		counter = &r.drifts
+	}
+	if isPing || d.Rule == monitor.RuleProgress || (event == audit.Message && d.FromServer || event == audit.Comparison) && counter.overflows() {
 		return nil
 	}
 	record, err := r.describe(s, d)
@@ -208,20 +209,4 @@ func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, 
 		record.Rule = hit.Rule.ID
 	}
 	return record, err
-}
-
-// flooded counts a message that the server caused, and reports whether it is one too many to record.
-func (r *recorder) flooded() bool {
-	if time.Since(r.minute) > time.Minute {
-		r.endMinute()
-	}
-	r.messages++
-	return r.messages > maxMessagesAMinute
-}
-
-func (r *recorder) endMinute() {
-	if n := r.messages - maxMessagesAMinute; n > 0 {
-		_ = r.append(audit.Record{Event: audit.Skipped, Reason: fmt.Sprintf("%d more messages of the server were not recorded", n)})
-	}
-	r.minute, r.messages = time.Now(), 0
 }

@@ -64,11 +64,16 @@ func (s *Server) secrets() (names, values []string) {
 			value = passwordIn(value)
 		}
 		if !strings.Contains(name, "=") && len(value) >= minSecretLength {
-			inJSON, _ := jsontext.AppendQuote(nil, value)
-			names, values = append(names, name, name), append(values, value, string(inJSON[1:len(inJSON)-1]))
+			names, values = append(names, name, name), append(values, value, inJSON(value))
 		}
 	}
 	return names, values
+}
+
+// inJSON returns a value as it stands between the quotes of a string.
+func inJSON(value string) string {
+	quoted, _ := jsontext.AppendQuote(nil, value)
+	return string(quoted[1 : len(quoted)-1])
 }
 
 // passwordIn returns the password of a URL such as postgres://user:password@host,

@@ -28,6 +28,8 @@ type jsonExplanation struct {
 	Source   bool            `json:"source"`
 	Sink     bool            `json:"sink"`
 	Notes    []string        `json:"notes,omitempty"`
+
+	unreached bool
 }
 
 type jsonMatch struct {
@@ -69,7 +71,12 @@ func Explain(q Question, lock *lockfile.File, policies []lockfile.Policy) (*rend
 	}
 	e := &jsonExplanation{Decision: lockfile.Allow, Matches: []jsonMatch{}}
 	why := "no rule that is enforced matches"
-	hits := policy.New(q.Server, host.Places(lock), policies...).Judge(policy.Call{Kind: q.Kind, Name: q.Name, Arguments: arguments})
+	places := host.Places(lock)
+	if lock != nil {
+		server, _ := lock.Server(q.Server)
+		places.Grants = slices.Concat(server.Read, server.Write)
+	}
+	hits := policy.New(q.Server, places, policies...).Judge(policy.Call{Kind: q.Kind, Name: q.Name, Arguments: arguments})
 	if hit := policy.Deciding(hits); hit != nil {
 		e.Decision, e.Rule, why = hit.Rule.Action, hit.Rule.ID, strings.TrimSuffix(fmt.Sprintf("by the rule %q: %s", hit.Rule.ID, hit.Rule.Reason), ": ")
 	}
@@ -81,6 +88,9 @@ func Explain(q Question, lock *lockfile.File, policies []lockfile.Policy) (*rend
 	}
 
 	answer := &render.Answer{Value: e}
+	if e.unreached && e.Decision != lockfile.Deny {
+		why += ", but a proxy of this lock would not get as far as the rules"
+	}
 	answer.Add(map[lockfile.Action]render.Tone{lockfile.Allow: render.Good, lockfile.Ask: render.Warn, lockfile.Deny: render.Bad}[e.Decision], fmt.Sprintf("%s: %s", e.Decision, why))
 	for _, p := range policies {
 		file, i := fileOf(p.Path, lock), slices.IndexFunc(hits, func(h policy.Hit) bool { return h.Path == p.Path })
@@ -104,7 +114,7 @@ func Explain(q Question, lock *lockfile.File, policies []lockfile.Policy) (*rend
 func (e *jsonExplanation) noteLock(q Question, lock *lockfile.File) {
 	note := func(format string, args ...any) { e.Notes = append(e.Notes, fmt.Sprintf(format, args...)) }
 	server, err := lock.Server(q.Server)
-	if err != nil {
+	if e.unreached = err != nil; e.unreached {
 		note("%s has no server named %q, so no proxy of this lock would get the call", lock.Path(), q.Server)
 		return
 	}
@@ -120,7 +130,7 @@ func (e *jsonExplanation) noteLock(q Question, lock *lockfile.File) {
 			}
 		}
 	}
-	if e.Source {
+	if e.unreached = len(e.Notes) > 0; e.Source {
 		note("it is a source, so its answer taints the session")
 	}
 	if e.Sink && !q.Tainted && e.Decision == lockfile.Allow {

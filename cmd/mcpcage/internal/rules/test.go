@@ -2,12 +2,15 @@
 package rules
 
 import (
-	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/policy"
 	"github.com/mcpcage/mcpcage/render"
@@ -91,40 +94,29 @@ func unknownNames(r lockfile.Rule, entries map[string]*lockfile.Entry, lockPath 
 	}
 	tools = keep(r.Match.Tool, tools, "tool on the rule's servers")
 	items = slices.DeleteFunc(items, func(item lockfile.Item) bool { return item.Kind == lockfile.Tool && !slices.Contains(tools, item.Name) })
+	return append(problems, unknownArguments(r, items)...)
+}
+
+func unknownArguments(r lockfile.Rule, items []lockfile.Item) (problems []string) {
 	for _, key := range slices.Sorted(maps.Keys(r.Match.Args)) {
+		isSwitch := slices.ContainsFunc(items, func(item lockfile.Item) bool {
+			s, _ := argument(item, key)
+			return string(s["type"]) == `"boolean"`
+		})
+		for _, pattern := range r.Match.Args[key] {
+			if isSwitch && slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(pattern)) {
+				problems = append(problems, fmt.Sprintf("can never match by %q: the argument %q is true or false", pattern, key))
+			}
+			if info, err := os.Stat(pattern); r.Action != lockfile.Allow && strings.HasPrefix(pattern, "/") && !strings.HasSuffix(pattern, "/") && err == nil && info.IsDir() &&
+				!slices.ContainsFunc(r.Match.Args[key], func(other string) bool { return strings.HasPrefix(other, pattern+"/") }) {
+				problems = append(problems, fmt.Sprintf("matches the folder %s, and nothing in it; for that, write %q", pattern, pattern+"/**"))
+			}
+		}
 		if len(items) > 0 && !slices.ContainsFunc(items, func(item lockfile.Item) bool { return mayTake(item, key) }) {
 			problems = append(problems, fmt.Sprintf("can never match: none of its tools takes an argument %q", key))
 		}
 	}
 	return problems
-}
-
-// A definition is the part of a tool's or a prompt's that these commands read.
-type definition struct {
-	InputSchema map[string]json.RawMessage
-	Arguments   []struct{ Name string }
-	Annotations struct{ ReadOnlyHint, OpenWorldHint *bool }
-}
-
-func read(item lockfile.Item) (d definition, arguments []string) {
-	_ = json.Unmarshal(item.JSON, &d) // what has another shape counts as unset
-	var properties map[string]json.RawMessage
-	_ = json.Unmarshal(d.InputSchema["properties"], &properties)
-	for _, argument := range d.Arguments {
-		arguments = append(arguments, argument.Name)
-	}
-	return d, slices.AppendSeq(arguments, maps.Keys(properties))
-}
-
-// mayTake is false only if the item surely refuses the argument that a dotted key starts with.
-func mayTake(item lockfile.Item, key string) bool {
-	d, arguments := read(item)
-	for _, keyword := range []string{"additionalProperties", "unevaluatedProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas"} {
-		if value := d.InputSchema[keyword]; value != nil && string(value) != "false" {
-			return true
-		}
-	}
-	return strings.HasPrefix(key, "*") || slices.ContainsFunc(arguments, func(name string) bool { return strings.HasPrefix(strings.ToLower(key)+".", strings.ToLower(name)+".") })
 }
 
 type jsonPolicy struct {
@@ -159,6 +151,22 @@ func modeOf(shadow bool) string {
 	return "enforce"
 }
 
+// AddLockNotes adds to an answer what keeps a lock's rules and labels from being those in force.
+func AddLockNotes(answer *render.Answer, m host.Machine, lock *lockfile.File) {
+	servers, _ := m.Servers(lock, nil, nil)
+	tested, isTest := answer.Value.(*Tested)
+	for _, s := range servers {
+		_, err := s.Load()
+		if flaw, ok := errors.AsType[*lockfile.Error](err); ok && isTest {
+			answer.Add(render.Warn, "warning: "+flaw.Error())
+			tested.Warnings = append(tested.Warnings, Warning{File: lock.Path(), Line: flaw.Line, Message: flaw.Problem})
+		}
+		if wait, ok := errors.AsType[*host.WaitError](s.Approved()); ok && wait.Cause == approval.Wider {
+			answer.Add(render.Warn, "note: "+wait.Error()+". Until "+s.Command("approve --grants")+", a running proxy keeps its old rules and a new one refuses calls")
+		}
+	}
+}
+
 // Test lists valid policies, with their warnings. lock may be nil. The file at everywhere is for other locks too, so it isn't held to this one's names.
 func Test(policies []lockfile.Policy, lock *lockfile.File, everywhere string) *render.Answer {
 	tested := &Tested{Warnings: []Warning{}}
@@ -172,6 +180,7 @@ func Test(policies []lockfile.Policy, lock *lockfile.File, everywhere string) *r
 		}
 		if p.Shadow && len(p.Rules) > 0 {
 			answer.Add(render.Warn, "WARNING: "+render.ShadowWarning(p))
+			tested.Warnings = append(tested.Warnings, Warning{File: listed.File, Line: 1, Message: render.ShadowWarning(p)})
 		}
 		against := lock
 		if p.Path != "" && p.Path == everywhere {
