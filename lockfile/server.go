@@ -84,6 +84,9 @@ type Server struct {
 
 	Arguments      ArgumentMode
 	Sources, Sinks []string // patterns of tools, "resources:*" or "prompts:*"
+
+	Egress, EgressPrivate []string // see ParseHost
+	Secrets               []string // see ParseSecret
 }
 
 // PinnedImage returns the image or base image whose digest belongs in the lock, or "".
@@ -100,6 +103,9 @@ func decodeServer(t *table) Server {
 		Read:                t.list("read"),
 		Write:               t.list("write"),
 		Env:                 t.list("env"),
+		Secrets:             t.list("secrets"),
+		Egress:              t.list("egress"),
+		EgressPrivate:       t.list("egress_private"),
 		AllowNet:            t.flag("allow_net"),
 		Uncaged:             !t.flag("sandbox") && t.has("sandbox"),
 		AllowSensitiveMount: t.flag("allow_sensitive_mount"),
@@ -172,6 +178,9 @@ func (s Server) keys() []serverKey {
 		list("write", s.Write),
 		list("mount_at", s.MountAt),
 		list("env", s.Env),
+		list("secrets", s.Secrets),
+		list("egress", s.Egress),
+		list("egress_private", s.EgressPrivate),
 		scalar("allow_net", "%t", s.AllowNet, false),
 		scalar("sandbox", "%t", !s.Uncaged, true),
 		scalar("allow_sensitive_mount", "%t", s.AllowSensitiveMount, false),

@@ -22,11 +22,12 @@ type call struct {
 	params rpc.Object // rebuilt from known keys; nil once forwarded
 	size   int
 
-	question rpc.Value // the id of the request that asks the user, while that is open
-	source   bool      // its answer taints the session
-	serverID int64     // 0 until forwarded
-	timeLeft time.Duration
-	doubted  bool
+	question  rpc.Value // the id of the request that asks the user, while that is open
+	source    bool      // its answer taints the session
+	serverID  int64     // 0 until forwarded
+	timeLeft  time.Duration
+	doubted   bool
+	obstacles []Obstructed
 }
 
 // calls holds the open calls. The two sides' ids never mix: the server sees

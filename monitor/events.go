@@ -49,6 +49,14 @@ type LockChanged struct {
 // PoliciesChanged replaces [Oversight].Policies.
 type PoliciesChanged struct{ Policies []lockfile.Policy }
 
+// Obstructed says that the cage stood in the server's way. Reason is added to the error of any call that is open now and then fails.
+type Obstructed struct {
+	// Key tells obstacles apart. A later event with the same Key replaces this one.
+	Key string
+	// Reason is shown to the client, as for [ServerFailed]. It is empty for an obstacle that has gone.
+	Reason string
+}
+
 // Tick says that time has passed. Timeouts are as exact as ticks are frequent.
 type Tick struct{ Elapsed time.Duration }
 
@@ -62,6 +70,7 @@ func (ServerFailed) event()    {}
 func (ServerOutdated) event()  {}
 func (LockChanged) event()     {}
 func (PoliciesChanged) event() {}
+func (Obstructed) event()      {}
 func (Tick) event()            {}
 func (Closing) event()         {}
 

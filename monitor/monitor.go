@@ -131,6 +131,8 @@ func (m *Monitor) Step(ev Event) []Action {
 		m.lockChanged(ev)
 	case PoliciesChanged:
 		m.policiesChanged(ev.Policies)
+	case Obstructed:
+		m.obstructed(ev)
 	case Tick:
 		m.expireQuestions(ev.Elapsed)
 		m.tick(ev.Elapsed)
@@ -161,6 +163,7 @@ func (why refusal) reason() string { return strings.TrimPrefix(why.Message, "mcp
 func (why refusal) after(c *call) refusal {
 	if c.serverID != 0 {
 		why.Message += " The call may have had its effect."
+		why.Message = strings.TrimSpace(why.Message + " " + c.explanation())
 	}
 	return why
 }

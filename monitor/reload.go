@@ -55,6 +55,7 @@ func sameProgram(a, b *lockfile.Entry) bool {
 		s := e.Server
 		s.Open, s.Tools, s.Volatile, s.Suppress, s.OnDrift, s.Lazy = nil, nil, nil, nil, "", false
 		s.Arguments, s.Sources, s.Sinks = "", nil, nil
+		s.Egress, s.EgressPrivate = nil, nil // a relay takes these up as it runs
 		return lockfile.Entry{Server: s, Packages: e.Packages, ImageDigest: e.ImageDigest}
 	}
 	return reflect.DeepEqual(started(a), started(b))

@@ -65,11 +65,14 @@ func (m *Monitor) passResult(c *call, result rpc.Object) {
 			result = result.Without("content").With("content", textContent(string(structured)))
 		}
 	}
-	record, answer := c.serverDecision(Allow, RuleAnswer, ""), m.respond(c.request, result, meta)
+	record := c.serverDecision(Allow, RuleAnswer, "")
 	if result.Get("isError").Kind() == 't' {
-		record.Outcome = OutcomeToolError
+		if record.Outcome = OutcomeToolError; c.method == "tools/call" && c.explanation() != "" {
+			blocks := append(result.Get("content").Elements(), textContent("mcpcage: "+c.explanation()).Elements()...)
+			result = result.Without("content").With("content", rpc.Array(blocks...))
+		}
 	}
-	m.deliver(c, record, answer)
+	m.deliver(c, record, m.respond(c.request, result, meta))
 }
 
 func (m *Monitor) passError(c *call, e rpc.Error) {
@@ -83,6 +86,9 @@ func (m *Monitor) passError(c *call, e rpc.Error) {
 	case e.Code == rpc.CodeHeaderMismatch || e.Code == rpc.CodeUnsupportedRevision, // about our connection, not the client's
 		e.Code >= firstOwnCode && e.Code <= lastOwnCode: // would pass for the proxy's own refusal
 		e.Code = rpc.CodeInternal
+	}
+	if why := c.explanation(); why != "" {
+		e.Message += "\nmcpcage: " + why
 	}
 	m.deliver(c, c.serverDecision(Allow, RuleError, ""), ToClient{rpc.Failure(c.id, e)})
 }

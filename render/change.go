@@ -18,8 +18,10 @@ type GrantChange struct {
 }
 
 func (c GrantChange) String() string {
-	isList := slices.Contains([]string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "packages", "sources", "sinks", "policy", "audit.redact"}, c.Key)
+	isList := slices.Contains([]string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "packages", "sources", "sinks", "policy", "audit.redact", "egress", "egress_private", "secrets"}, c.Key)
 	switch {
+	case c.Key == "stored secrets":
+		return "the secret " + c.New + " comes from your store"
 	case c.Key == "policy" && c.Old != "" && c.New != "":
 		return "policy has " + c.New + " ahead of, or in place of, " + c.Old
 	case c.Old == "" && !isList:
@@ -41,11 +43,13 @@ type Personal struct {
 	Env                 []string `json:"env,omitempty"`
 	AllowNet            bool     `json:"allow_net,omitempty"`
 	AllowSensitiveMount bool     `json:"allow_sensitive_mount,omitempty"`
+	Egress              []string `json:"egress,omitempty"`
+	EgressPrivate       []string `json:"egress_private,omitempty"`
 }
 
 // IsZero reports whether there are none.
 func (p Personal) IsZero() bool {
-	return len(p.Read)+len(p.Write)+len(p.Env) == 0 && !p.AllowNet && !p.AllowSensitiveMount
+	return len(p.Read)+len(p.Write)+len(p.Env)+len(p.Egress)+len(p.EgressPrivate) == 0 && !p.AllowNet && !p.AllowSensitiveMount
 }
 
 // quiet reports whether a finding is suppressed, other than by the very change that is being shown.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,9 @@ func describe(s Server) (facts [][2]string) {
 	}
 	if !c.Uncaged {
 		add("cage", strings.TrimPrefix(s.Runtime+"; "+describeGrants(c), "; "))
+	}
+	for _, secret := range c.ParsedSecrets() {
+		add("secret", describeSecret(secret))
 	}
 	if !s.Personal.IsZero() {
 		add("personal grants", describePersonal(s.Personal))
@@ -62,7 +66,7 @@ func describe(s Server) (facts [][2]string) {
 }
 
 func describePersonal(p Personal) string {
-	return strings.TrimPrefix(describeGrants(lockfile.Server{Read: p.Read, Write: p.Write, Env: p.Env, AllowNet: p.AllowNet}), "no network; ")
+	return strings.TrimPrefix(describeGrants(lockfile.Server{Read: p.Read, Write: p.Write, Env: p.Env, AllowNet: p.AllowNet, Egress: p.Egress, EgressPrivate: p.EgressPrivate}), "no network; ")
 }
 
 func (s Server) warnings() []string {
@@ -145,10 +149,7 @@ func Warnings(s lockfile.Server) []string {
 }
 
 func describeGrants(c lockfile.Server) string {
-	parts := []string{"no network"}
-	if c.AllowNet {
-		parts[0] = "the whole network"
-	}
+	parts := []string{cmp.Or(describeNetwork(c), "no network")}
 	add := func(verb string, list []string) {
 		if len(list) > 0 {
 			parts = append(parts, verb+" "+strings.Join(list, ", "))

@@ -28,6 +28,10 @@ type (
 		Read                []string              `json:"read,omitempty"`
 		Write               []string              `json:"write,omitempty"`
 		Env                 []string              `json:"env,omitempty"`
+		Secrets             []jsonSecret          `json:"secrets,omitempty"`
+		Egress              []string              `json:"egress,omitempty"`
+		EgressPrivate       []string              `json:"egress_private,omitempty"`
+		Tried               []string              `json:"hosts_tried,omitempty"`
 		CodePinned          bool                  `json:"code_pinned"`
 		Package             string                `json:"package,omitempty"`
 		Version             string                `json:"version,omitempty"`
@@ -134,6 +138,7 @@ func newJSONServer(s Server) jsonServer {
 		Name: s.Name, Status: s.Status, Caged: !s.Config.Uncaged, Runtime: s.Runtime,
 		AllowNet: s.Config.AllowNet, AllowSensitiveMount: s.Config.AllowSensitiveMount,
 		Read: s.Config.Read, Write: s.Config.Write, Env: variableNames(s.Config.Env),
+		Secrets: newJSONSecrets(s.Config), Egress: s.Config.Egress, EgressPrivate: s.Config.EgressPrivate, Tried: s.Tried,
 		CodePinned: s.Package != "" || s.Config.Image != "" && s.ImageDigest != "", Package: s.Package, Version: s.Version, Packages: s.Packages,
 		Image: s.Config.Image, BaseImage: s.Config.BaseImage, ImageDigest: s.ImageDigest, InstallScripts: s.Config.InstallScripts,
 		MountAt: s.Config.MountAt, State: s.Config.State,

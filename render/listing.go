@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -33,6 +34,13 @@ func (l *Listing) Text(style Style) string {
 		}
 		if s.Config.Uncaged {
 			cage = "UNCAGED"
+		}
+		var names []string
+		for _, secret := range s.Config.ParsedSecrets() {
+			names = append(names, secret.Name+map[bool]string{true: " (brokered)", false: " (plain)"}[secret.Brokered()])
+		}
+		if names != nil {
+			cage += "; secrets " + strings.Join(slices.Compact(names), ", ")
 		}
 		if !s.Personal.IsZero() {
 			cage += " + personal: " + describePersonal(s.Personal)

@@ -55,6 +55,9 @@ type Server struct {
 	Memory, Pids int64
 	Unenforced   []string
 
+	// Tried lists the hosts that it tried while it was captured, and that are not listed.
+	Tried []string
+
 	Definitions *lockfile.Definitions // nil if it failed
 	Changes     []lockfile.Change
 	Grants      []GrantChange

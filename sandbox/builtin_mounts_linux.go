@@ -62,6 +62,9 @@ func buildRoot(spec *specs.Spec) error {
 			return err
 		}
 	}
+	for name, value := range spec.Linux.Sysctl {
+		_ = os.WriteFile("/proc/sys/"+strings.ReplaceAll(name, ".", "/"), []byte(value), 0) // init says so if it needs one
+	}
 	if err := coverProc(spec.Linux); err != nil {
 		return err
 	}

@@ -73,6 +73,7 @@ func newBundle(ctx context.Context, c Config, runtime Runtime, l *layout) (*bund
 	if c.image() == "" || runtime != Docker {
 		mounts = append(b.settings(l), mounts...)
 	}
+	mounts = b.networkFiles(mounts)
 	for i := range mounts {
 		if mounts[i].Access == grant.Hidden {
 			mounts[i].Source = b.standIn(strconv.Itoa(i), mounts[i], mounts)

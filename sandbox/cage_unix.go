@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
 	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
+	"github.com/mcpcage/mcpcage/sandbox/internal/tap"
 )
 
 // A driver turns a bundle into the command that runs it.
@@ -93,6 +95,12 @@ const limitRemedy = "a limit needs a control group that this user may write, as 
 
 func (d driver) start(ctx context.Context, path string, b *bundle) (*Process, error) {
 	carrier, err := d.carrier(ctx, path, b)
+	launch := b.layout.launch
+	if err == nil && launch.Network != nil && carrier.transport == pid1.Descriptors {
+		if carrier.channel, carrier.initsChannel, err = tap.Channel(); err == nil {
+			b.releases = append(b.releases, func() { _ = carrier.channel.Close() })
+		}
+	}
 	if err != nil {
 		b.remove()
 		return nil, err
@@ -106,10 +114,19 @@ func (d driver) start(ctx context.Context, path string, b *bundle) (*Process, er
 	if err != nil {
 		return nil, err
 	}
-	launch := b.layout.launch
 	p.runtime, p.covers, p.unenforced = d.name, covers, carrier.limit(&launch)
 	if lacking := slices.DeleteFunc(b.config.Limits.set(), func(name string) bool { return !slices.Contains(p.unenforced, name) }); len(lacking) > 0 {
 		return nil, errors.Join(fmt.Errorf("%w on %s", errUnenforced, strings.Join(lacking, " and ")), p.Close())
 	}
-	return p.launch(ctx, launch)
+	if launch.Network == nil {
+		return p.launch(ctx, launch)
+	}
+	if p.relay(b.config.Relay); carrier.listener != nil {
+		launch.Socket = cageSocket
+	}
+	if p, err = p.launch(ctx, launch); err == nil {
+		p.afterClose = b.config.Relay.Close
+		go p.followRules(b.config.Relay)
+	}
+	return p, err
 }

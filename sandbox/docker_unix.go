@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"slices"
@@ -71,9 +72,18 @@ func dockerCarrier(ctx context.Context, docker string, b *bundle) (carrier, erro
 			args = append(args, "--mount", engine.bindFlag(m))
 		}
 	}
+	for name, value := range spec.Linux.Sysctl {
+		args = append(args, "--sysctl", name+"="+value)
+	}
+	var listener *net.UnixListener
+	if b.layout.launch.Network != nil {
+		if listener = b.listen(); listener != nil {
+			args = append(args, "--mount", engine.bindFlag(specs.Mount{Source: b.path("relay"), Destination: cageSocket, Options: []string{"rro"}}))
+		}
+	}
 	limits, unenforced := engine.limitFlags(b.config.Limits.orDefaults())
 	args = slices.Concat(args, limits, []string{image}, b.layout.initArgs(pid1.Multiplexed))
-	return carrier{cmd: exec.Command(docker, args...), transport: pid1.Multiplexed, limit: func(*pid1.Launch) []string { return unenforced }}, nil
+	return carrier{cmd: exec.Command(docker, args...), transport: pid1.Multiplexed, listener: listener, limit: func(*pid1.Launch) []string { return unenforced }}, nil
 }
 
 func dockerRemove(docker string, b *bundle) {

@@ -32,6 +32,8 @@ type layout struct {
 	links    map[string]string // at the top of the root, such as bin -> usr/bin
 	mounts   []grant.Mount     // sorted
 	allowNet bool
+	// certificates are the CAs that the cage trusts besides the system's.
+	certificates []byte
 	// runtimeDir is a folder that the runtime makes if it is missing, and starts init in.
 	runtimeDir string
 	loader     []string // what init is run by, if anything
@@ -69,6 +71,9 @@ func newLayout(c Config) (*layout, error) {
 		return nil, err
 	}
 	env["HOME"], env["USER"], env["LOGNAME"] = grant.CageHome, grant.CageName, grant.CageName
+	if c.Relay != nil && !c.AllowNet {
+		c.Env = slices.Concat(c.Env, l.addRelay(c.Relay))
+	}
 	l.launch.Env = environment(env, c.Env, p.Dirs)
 	if err := l.addOwn(c, self); err != nil {
 		return nil, err

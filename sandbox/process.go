@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -34,18 +35,25 @@ type carrier struct {
 	cleanUp   func() // may be nil
 	// limit is called once init is up, and returns the limits that don't hold. It is nil without a cage.
 	limit func(*pid1.Launch) (unenforced []string)
+
+	// Init passes the program's connections on the channel, or on one that it makes to the listener, or else as streams.
+	channel      *net.UnixConn
+	initsChannel *os.File
+	listener     *net.UnixListener
 }
 
 // A Process is a running program. Reading and writing reach its standard output and input.
 type Process struct {
-	runtime  Runtime
-	carrier  carrier
-	stdio    io.ReadWriteCloser
-	control  io.ReadWriteCloser
-	reports  *json.Decoder
-	hangUp   func() // closes init's inputs
-	endInput func() error
-	stderr   *earlyOutput
+	runtime    Runtime
+	carrier    carrier
+	stdio      io.ReadWriteCloser
+	control    io.ReadWriteCloser
+	reports    *json.Decoder
+	hangUp     func() // closes init's inputs
+	endInput   func() error
+	stderr     *earlyOutput
+	session    *yamux.Session // nil unless the transport is multiplexed
+	afterClose func()         // may be nil
 
 	unenforced []string
 	covers     []cover
@@ -109,6 +117,9 @@ func (p *Process) Close() error {
 		if p.carrier.cleanUp != nil {
 			p.carrier.cleanUp()
 		}
+		if p.afterClose != nil {
+			p.afterClose()
+		}
 	})
 	return nil
 }
@@ -152,6 +163,9 @@ func (p *Process) connect() error {
 	} else {
 		control, controlIn, controlOut := channel()
 		cmd.ExtraFiles = []*os.File{controlIn, controlOut, in, out}
+		if f := p.carrier.initsChannel; f != nil {
+			cmd.ExtraFiles, theirs = append(cmd.ExtraFiles, f), append(theirs, f)
+		}
 		p.stdio, p.control, p.endInput = stdio, control, writing[0].Close
 	}
 	if failure == nil {
@@ -178,6 +192,7 @@ func (p *Process) connect() error {
 	if err != nil {
 		return errors.Join(err, p.Close())
 	}
+	p.session = session
 	go func() {
 		<-p.carrierDone
 		<-session.CloseChan()

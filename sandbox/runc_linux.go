@@ -12,7 +12,11 @@ import (
 
 // runc runs in the foreground, and removes the container when init exits.
 func runcCarrier(_ context.Context, runc string, b *bundle) (carrier, error) {
-	cmd := exec.Command(runc, "--root", b.path("state"), "run", "--bundle", b.dir, "--preserve-fds", "4", "--pid-file", b.path("pid"), b.id())
+	descriptors := "4"
+	if b.layout.launch.Network != nil {
+		descriptors = "5"
+	}
+	cmd := exec.Command(runc, "--root", b.path("state"), "run", "--bundle", b.dir, "--preserve-fds", descriptors, "--pid-file", b.path("pid"), b.id())
 	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}
 	return withCgroup(cmd, b, func() int {
 		// Init can report in before runc has written the file.

@@ -16,6 +16,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/mcpcage/mcpcage/sandbox/egress"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/pid1"
 )
@@ -70,6 +71,8 @@ type Config struct {
 	Read, Write    []string
 	AllowNet       bool
 	AllowSensitive bool
+	// Relay is given the connections that are meant for outside a cage with no network. It is closed along with the Process.
+	Relay *egress.Relay
 	// Protect lists files that stay read-only inside a writable grant.
 	Protect []string
 

@@ -46,6 +46,9 @@ func newSpec(rootfs string, l *layout, mounts []grant.Mount) (*specs.Spec, error
 	if !l.allowNet {
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.NetworkNamespace})
 	}
+	if l.launch.Network != nil {
+		spec.Linux.Sysctl = map[string]string{lowPortsSetting: "0"}
+	}
 	if os.Geteuid() != 0 {
 		spec.Linux.Namespaces = append(spec.Linux.Namespaces, specs.LinuxNamespace{Type: specs.UserNamespace})
 		spec.Linux.UIDMappings = []specs.LinuxIDMapping{{HostID: uint32(os.Geteuid()), Size: 1}}

@@ -13,6 +13,8 @@ type Grants struct {
 	Read                []string `group:"Grants" sep:"none" placeholder:"PATH" help:"Let it read a folder or file."`
 	Write               []string `group:"Grants" sep:"none" placeholder:"PATH" help:"Let it read and write a folder or file."`
 	Env                 []string `group:"Grants" sep:"none" placeholder:"NAME[=VALUE]" help:"Pass a variable through, or set one that is no secret."`
+	Egress              []string `group:"Grants" placeholder:"HOST[:PORT]" help:"Let it connect to a host. The port is 443 unless given, and *.example.com covers subdomains."`
+	EgressPrivate       []string `group:"Grants" placeholder:"HOST" help:"Let a listed name lead to a private address."`
 	AllowNet            *bool    `group:"Grants" negatable:"" help:"Give it the whole network."`
 	AllowSensitiveMount *bool    `group:"Grants" negatable:"" help:"Allow grants of credentials, start-up files and the like."`
 }
@@ -26,6 +28,7 @@ type Keys struct {
 	InstallScripts []string `group:"Code" aliases:"install-script" placeholder:"PACKAGE" help:"Run an npm package's install scripts, in a cage."`
 
 	Grants
+	Secret  []string `group:"Grants" aliases:"secrets" sep:"none" placeholder:"NAME[@HOST]" help:"Give it a secret from the environment or the store. With a host, it gets a placeholder, and only that host the value."`
 	MountAt []string `group:"Grants" sep:"none" placeholder:"PATH:/THERE" help:"Show a granted path at another place in the image."`
 	Sandbox *bool    `group:"Grants" negatable:"" help:"Run it in a cage, which is the default."`
 	State   *bool    `group:"Grants" negatable:"" help:"Keep its private home folder between runs."`
@@ -59,7 +62,7 @@ func (c *Keys) Validate() error {
 func (c *Keys) edit() review.Edit {
 	e := review.Edit{
 		Command: c.Command, Image: c.Image, WorkDir: c.Workdir, BaseImage: c.BaseImage, InstallScripts: c.InstallScripts,
-		Read: c.Read, Write: c.Write, MountAt: c.MountAt, Env: c.Env,
+		Read: c.Read, Write: c.Write, MountAt: c.MountAt, Env: c.Env, Secrets: c.Secret, Egress: c.Egress, EgressPrivate: c.EgressPrivate,
 		AllowNet: c.AllowNet, Sandbox: c.Sandbox, AllowSensitiveMount: c.AllowSensitiveMount, State: c.State,
 		Memory: *cmp.Or(c.Memory, new("")), CPUs: *cmp.Or(c.CPUs, new(0.0)), Pids: *cmp.Or(c.Pids, new(int64)), Lazy: c.Lazy,
 		Tools: c.Tools, OnDrift: lockfile.DriftMode(c.OnDrift), Volatile: c.Volatile, Suppress: c.Suppress, Resources: lockfile.ResourceMode(c.Resources), Open: c.Open,

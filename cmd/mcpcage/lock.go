@@ -16,6 +16,7 @@ type lockCmd struct {
 	Update       bool   `help:"Resolve the packages and image again, in place of keeping the pinned ones."`
 	Import       string `placeholder:"FILE" help:"Convert mcpsum's JSON lock, and capture its servers again."`
 	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
+	NotSecret    bool   `help:"Write a value in the lock though it looks like a secret."`
 	Asking
 	Output
 	Keys
@@ -28,6 +29,7 @@ func (lockCmd) Help() string {
     mcpcage lock -- uvx mcp-server-time
     mcpcage lock -- docker run -i --rm -e TOKEN registry.example/server
     mcpcage lock --name files --write docs
+    mcpcage lock --name github --secret GITHUB_TOKEN@api.github.com
     mcpcage lock --update`
 }
 
@@ -48,7 +50,7 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 			return nil, noLock()
 		}
 		return review.Lock(ctx, machine, review.LockRequest{
-			Path: path, Name: c.Name, Update: c.Update, Edit: c.edit(), Import: c.Import, DenyFindings: c.DenyFindings, Confirm: c.confirm(ctx, os.Stderr, false),
+			Path: path, Name: c.Name, Update: c.Update, Edit: c.edit(), Import: c.Import, DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
 		}, progress)
 	})
 }

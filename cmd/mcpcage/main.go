@@ -40,6 +40,8 @@ type cli struct {
 	Diff    diffCmd    `cmd:"" help:"Show how a server, or the lock, has changed."`
 	Approve approveCmd `cmd:"" help:"Accept a server's changed definitions, or wider grants."`
 	Grant   grantCmd   `cmd:"" help:"Grant a server more on this machine only."`
+	Egress  egressCmd  `cmd:"" help:"List held and refused hosts, or allow one."`
+	Secrets secretsCmd `cmd:"" help:"Store, list or remove secrets."`
 	Log     logCmd     `cmd:"" help:"Show the audit log."`
 	Audit   auditCmd   `cmd:"" help:"Verify the audit log."`
 	Policy  policyCmd  `cmd:"" help:"Test and explain policy rules, or get taint labels suggested."`

@@ -31,6 +31,7 @@ func (c *proxyCmd) Run(ctx context.Context, g *Globals) error {
 type Serving struct {
 	Strict      bool          `help:"Wait for a person's approval at first use too."`
 	CallTimeout time.Duration `default:"${call_timeout}" help:"How long one call may go without an answer or progress."`
+	EgressHold  time.Duration `default:"${egress_hold}" help:"How long a connection to an unlisted host waits for egress allow. 0 refuses it at once."`
 	PolicyFiles
 	Session string `placeholder:"ID" help:"Share taint with the proxies that have this id. Default: with those of the same client process."`
 }
@@ -50,7 +51,7 @@ func (c Serving) serve(ctx context.Context, server *host.Server) error {
 	defer restoreIn()
 	out, restoreOut := pollable(os.Stdout)
 	defer restoreOut()
-	switch outcome, err := server.Proxy(ctx, host.Client{In: in, Out: out, Log: os.Stderr}, c.CallTimeout); {
+	switch outcome, err := server.Proxy(ctx, host.Client{In: in, Out: out, Log: os.Stderr}, c.CallTimeout, c.EgressHold); {
 	case err != nil:
 		return err
 	case outcome == host.Stopped:

@@ -56,8 +56,9 @@ const (
 	Approval    Event = "approval"
 	Findings    Event = "findings"
 	Taint       Event = "taint"
-	Skipped     Event = "skipped"  // counts what was left out under a flood
-	Recovery    Event = "recovery" // an unfinished record was removed
+	Connection  Event = "connection" // of a caged server
+	Skipped     Event = "skipped"    // counts what was left out under a flood
+	Recovery    Event = "recovery"   // an unfinished record was removed
 	Day         Event = "day"
 	Checkpoint  Event = "checkpoint"
 )
@@ -77,6 +78,7 @@ type Record struct {
 	Tool    string `json:"tool,omitempty"`
 	Prompt  string `json:"prompt,omitempty"`
 	URI     string `json:"uri,omitempty"`
+	Host    string `json:"host,omitempty"` // with its port
 
 	Decision string    `json:"decision,omitempty"`
 	Rule     string    `json:"rule,omitempty"`

@@ -67,7 +67,7 @@ var shapes = []shape{
 	newShape("token", "://", `://([\w-]{16,})@`),
 	newShape("api-key", "key=", `(?i)[?&]key=([^\s&"']+)`),
 	newShape("secret", "</", `(?i)<[\w:-]*(?:password|secret|token|api_?-?key)>([^<]+)</`),
-	newShape("password", "mysql|mariadb", `\b(?:mysql|mariadb)\w*\s[^\n]*?\B-p(\S+)`),
+	newShape("password", "mysql|mariadb", `\b(?:mysql|mariadb)\w*(?:\s[^\n]*?)?\s-p(\S+)`),
 	newShape("password", "-u |--user", `(?:^|\s)(?:-u|--user)[ =]["']?[^\s:]+:(\S+)`),
 	newShape("password", "password", `(?i)\bpassword(?: is| was)\s+("[^"]*"|'[^']*'|\S+)|\bpassword\s+("[^"]*"|'[^']*')`),
 	newShape("password", "identified by", `(?i)identified by\s+("[^"]*"|'[^']*')`),

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"strconv"
 
@@ -12,8 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// harden keeps the program, which has init's user, from tracing init or opening its descriptors.
+// harden keeps the program, which has init's user, from tracing init or getting its descriptors.
 func harden() error {
+	// What mcpcage's own parent left open comes down this far. An older kernel, which can't build a cage, lacks the call.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	return errors.Join(
 		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0),
 		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))

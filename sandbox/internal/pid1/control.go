@@ -4,7 +4,8 @@
 //
 // Both ends of the channel are the same binary, so the protocol is private:
 // init sends an empty Report, mcpcage sends a Launch, init reports whether the
-// program started, and later how it ended. The environment travels this way
+// program started, and later how it ended. Meanwhile mcpcage may send a
+// tap.Plan whenever the hosts change. The environment travels this way
 // because a runtime's settings can be inspected.
 package pid1
 
@@ -13,13 +14,15 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/tap"
 )
 
 // The first argument that makes the binary act as init, and the second, which
 // says how it is reached.
 const (
 	Command = "__init"
-	// Descriptors means that 3 and 4 are the control channel, and 5 and 6 the program's input and output.
+	// Descriptors means that 3 and 4 are the control channel, 5 and 6 the program's input and output, and 7 the tap's channel.
 	Descriptors = "descriptors"
 	// Multiplexed means that standard input and output carry two yamux streams: control, then the program's.
 	Multiplexed = "multiplexed"
@@ -45,6 +48,17 @@ type Launch struct {
 	ReadOnly []string
 	// Readable and Writable are for Landlock. Both are empty for an uncaged program.
 	Readable, Writable []string
+
+	// Network is nil unless connections are relayed. Socket is the path of the tap's channel, where that isn't inherited.
+	Network *Network
+	Socket  string
+}
+
+// A Network describes the tap.
+type Network struct {
+	Plan tap.Plan
+	// Required is false for a program that lists no host, where the tap only explains failures.
+	Required bool
 }
 
 // An Identity names a file beyond its path.

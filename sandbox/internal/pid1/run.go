@@ -16,13 +16,16 @@ import (
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/tap"
 )
 
 // A link is init's side of the connection to mcpcage.
 type link struct {
 	control       io.ReadWriter
-	stdin, stdout *os.File      // for the program
-	drained       chan struct{} // closed when the program's output has been passed on
+	session       *yamux.Session // nil unless the transport is multiplexed
+	stdin, stdout *os.File       // for the program
+	drained       chan struct{}  // closed when the program's output has been passed on
 }
 
 // Run acts as init until the program or the control channel ends.
@@ -40,10 +43,16 @@ func Run(transport string) error {
 	if err != nil {
 		return err
 	}
-	reports := json.NewEncoder(l.control)
+	reports, orders := json.NewEncoder(l.control), json.NewDecoder(l.control)
 	var launch Launch
-	if reports.Encode(Report{}) != nil || json.NewDecoder(l.control).Decode(&launch) != nil {
+	if reports.Encode(Report{}) != nil || orders.Decode(&launch) != nil {
 		return nil //nolint:nilerr // mcpcage is gone, so there is nothing to do and nobody to tell
+	}
+	follow, watch := func(tap.Plan) error { return nil }, func() {}
+	if launch.Network != nil {
+		if follow, watch, err = openNetwork(*launch.Network, launch.Socket, l); err != nil {
+			return reports.Encode(Report{Failure: "relaying connections: " + err.Error(), BadCage: true})
+		}
 	}
 	if err := confine(launch); err != nil {
 		return reports.Encode(Report{Failure: err.Error(), BadCage: true})
@@ -51,7 +60,10 @@ func Run(transport string) error {
 	if len(launch.Args) == 0 {
 		return reports.Encode(Report{})
 	}
+	runtime.LockOSThread()
+	watch()
 	program, err := start(launch, l)
+	runtime.UnlockOSThread()
 	if err != nil {
 		return reports.Encode(Report{Failure: err.Error()})
 	}
@@ -59,7 +71,9 @@ func Run(transport string) error {
 
 	hangUp := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(io.Discard, l.control)
+		for plan := (tap.Plan{}); orders.Decode(&plan) == nil; plan = (tap.Plan{}) {
+			_ = follow(plan) // the program has that port for itself
+		}
 		close(hangUp)
 		stop <- syscall.SIGHUP
 	}()
@@ -169,7 +183,7 @@ func connect(transport string) (*link, error) {
 	if err := errors.Join(controlErr, dataErr, inErr, outErr); err != nil {
 		return nil, err
 	}
-	l.control, l.stdin, l.stdout = control, stdin, stdout
+	l.session, l.control, l.stdin, l.stdout = session, control, stdin, stdout
 	go func() {
 		_, _ = io.Copy(toProgram, data)
 		_ = toProgram.Close()

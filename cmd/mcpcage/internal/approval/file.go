@@ -1,5 +1,5 @@
 // Package approval is what one machine remembers about a lock: the grants that
-// were approved, the grants that a person added, and drift that awaits a decision.
+// were approved, the grants that a person added, and the drift and hosts that await a decision.
 //
 // Each is a JSON file in the state folder with a version, which every later
 // release reads. docs/approvals.md gives the rules.

@@ -72,17 +72,17 @@ func (s Snapshot) uncaged() bool { return s.has("sandbox") }
 
 // risky reports whether even a first use needs approval.
 func (s Snapshot) risky() bool {
-	return s.uncaged() || s.has("allow_sensitive_mount") || slices.ContainsFunc(slices.Concat(s.Keys["read"], s.Keys["write"]), filepath.IsAbs)
+	return s.uncaged() || s.has(storedKey) || s.has("allow_sensitive_mount") || slices.ContainsFunc(slices.Concat(s.Keys["read"], s.Keys["write"]), filepath.IsAbs)
 }
 
 // grantsNothing reports whether the server is caged with no way to reach anything.
 func (s Snapshot) grantsNothing() bool {
 	passes := slices.ContainsFunc(s.Keys["env"], func(entry string) bool { return !strings.Contains(entry, "=") })
-	return !passes && !slices.ContainsFunc([]string{"read", "write", "allow_net", "sandbox", "allow_sensitive_mount"}, s.has)
+	return !passes && !slices.ContainsFunc([]string{"read", "write", "secrets", "egress", "allow_net", "sandbox", "allow_sensitive_mount"}, s.has)
 }
 
 // Keys whose entries count one by one. In any other, the value is the whole list.
-var sets = []string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "sources", "sinks", "audit.redact"}
+var sets = []string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "sources", "sinks", "audit.redact", "secrets", storedKey, "egress", "egress_private"}
 
 // Compare lists how after differs from before. A change widens unless a rule here shows that it doesn't.
 func Compare(before, after Snapshot) (changes []render.GrantChange) {
@@ -107,7 +107,7 @@ func Compare(before, after Snapshot) (changes []render.GrantChange) {
 			}
 		}
 		for _, entry := range old {
-			if !slices.Contains(now, entry) {
+			if !slices.Contains(now, entry) && key != storedKey {
 				changes = append(changes, render.GrantChange{Key: key, Old: entry, Widens: !p.harmlessToRemove(key, entry)})
 			}
 		}
@@ -226,6 +226,8 @@ func (p pair) harmlessToAdd(key, path string) bool {
 	switch {
 	case key == "sources" || key == "sinks" || key == "audit.redact":
 		return true
+	case key == "egress" || key == "egress_private":
+		return p.couldReach(key, path)
 	case key != "read" && key != "write":
 		return false
 	case p.hadAll() || slices.Contains(p.before.Keys["write"], path):

@@ -1,4 +1,4 @@
-// Package history does the work of log, audit and taint: it shows what has been recorded on this machine.
+// Package history does the work of log, audit, taint and egress ls: it shows what has been recorded on this machine.
 package history
 
 import (
@@ -80,7 +80,7 @@ func Log(ctx context.Context, folder audit.Folder, o LogOptions, w io.Writer) (s
 func describe(r audit.Record) render.Line {
 	what, tone := string(r.Event), render.Plain
 	switch r.Event {
-	case audit.Call, audit.Message:
+	case audit.Call, audit.Message, audit.Connection:
 		what = r.Decision
 	case audit.Result:
 		what = r.Outcome
@@ -91,6 +91,9 @@ func describe(r audit.Record) render.Line {
 		tone = render.Warn
 	}
 	parts := []string{strings.TrimSpace(r.Method + " " + r.Tool + r.Prompt + r.URI)}
+	if r.Event == audit.Connection {
+		parts = []string{"connect " + r.Host}
+	}
 	if r.Rule != "" && !slices.Contains([]string{"lock", "answer", "error", "comparison", "reload", "cancelled"}, r.Rule) {
 		parts = append(parts, "["+r.Rule+"]")
 	}

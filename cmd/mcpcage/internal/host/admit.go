@@ -35,8 +35,10 @@ func (e *WaitError) command() string {
 }
 
 // Command spells one for this server. It names the lock unless that is the working folder's, since another may have a server of this name.
-func (s *Server) Command(words string) string {
-	if words += " " + s.Name; s.Lock.Path() != "mcp.lock" || s.proxied {
+func (s *Server) Command(words string) string { return s.commandWith(words, "") }
+
+func (s *Server) commandWith(words, afterName string) string {
+	if words = strings.TrimSpace(words + " " + s.Name + " " + afterName); s.Lock.Path() != "mcp.lock" || s.proxied {
 		words += " --lock " + ShellWord(s.lockPath())
 	}
 	return "`mcpcage " + words + "`"
@@ -70,7 +72,9 @@ func ShellWord(text string) string {
 func (s *Server) Memory() *approval.Memory { return approval.Open(s.StateDir, s.Lock) }
 
 // Snapshot returns the server's keys as they would take effect now.
-func (s *Server) Snapshot() approval.Snapshot { return s.Memory().Snapshot(s.Name, s.Config) }
+func (s *Server) Snapshot() approval.Snapshot {
+	return s.Memory().Snapshot(s.Name, s.Config).WithStored(s.fromStore())
+}
 
 func (s *Server) wait(hold *approval.Hold, err error) error {
 	if hold != nil && err == nil {
@@ -136,6 +140,15 @@ func (s *Server) granted() lockfile.Server {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.ContainsFunc(p.Env, func(own string) bool { return own == name || strings.HasPrefix(own, name+"=") })
 	}), p.Env...)
+	// A variable of the same name would hand over what the lock has brokered.
+	c.Env = slices.DeleteFunc(c.Env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(s.SecretNames(), name)
+	})
+	c.Egress, c.EgressPrivate = slices.Concat(c.Egress, p.Egress), slices.Concat(c.EgressPrivate, p.EgressPrivate)
+	if c.AllowNet || p.AllowNet || c.Uncaged {
+		c.Egress, c.EgressPrivate = nil, nil
+	}
 	c.AllowNet, c.AllowSensitiveMount = c.AllowNet || p.AllowNet, c.AllowSensitiveMount || p.AllowSensitiveMount
 	return c
 }

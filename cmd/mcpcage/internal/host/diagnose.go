@@ -28,7 +28,7 @@ var (
 	networkSymptom = symptom{
 		[]string{" enotfound", "eai_again", "enetunreach", "econnrefused", "connection refused", "fetch failed", "getaddrinfo",
 			"network is unreachable", "name resolution", "no such host"},
-		"the cage has no network; --allow-net opens all of it",
+		"the cage has no network but the hosts that are listed; add one with --egress HOST[:PORT], or open all of it with --allow-net",
 	}
 	symptoms = []symptom{
 		{[]string{"erofs", "read-only file system"}, "the cage's disk is read-only; grant a folder with --write DIR, and point the server at it"},
@@ -36,7 +36,7 @@ var (
 		{[]string{"eagain", "resource temporarily unavailable", "thread_create", "new thread", "new os thread", "can't fork", "cannot fork"},
 			"it may have reached its limit on processes and threads; raise that with --pids N"},
 		{[]string{"eacces", "permission denied"}, "a caged server has no privileges, even under root; check the permissions of what it is granted"},
-		{[]string{"environment variable", "env var", "api key", "api_key", "token"}, "the cage inherits no variables; pass one with --env NAME"},
+		{[]string{"environment variable", "env var", "api key", "api_key", "token"}, "the cage inherits no variables; pass one with --env NAME, or a credential with --secret NAME@HOST"},
 	}
 )
 
@@ -129,6 +129,10 @@ func (s *Server) remedies(lines []string) []string {
 	if unset := s.Unset(); len(unset) > 0 {
 		hints = append(hints, "the lock passes on variables that are not set here: "+strings.Join(unset, ", "))
 	}
+	for _, name := range s.MissingSecrets() {
+		hints = append(hints, MissingSecretHint(name))
+	}
+	hints = append(hints, s.Troubles()...)
 	said := strings.ToLower(strings.Join(lines, "\n"))
 	shows := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(said, word) })
@@ -145,8 +149,10 @@ func (s *Server) remedies(lines []string) []string {
 		return append(hints, hint)
 	}
 	if !s.granted().AllowNet && shows(networkSymptom.words...) {
-		if hints = append(hints, networkSymptom.remedy); len(s.Packages) == 0 && shows("npm error", "npm err!", "pypi") {
-			return append(hints[:len(hints)-1], "a wrapper script can't download anything in the cage; lock the npx or uvx command itself")
+		if len(s.Packages) == 0 && shows("npm error", "npm err!", "pypi") {
+			return []string{"a wrapper script can't download anything in the cage; lock the npx or uvx command itself"}
+		} else if len(s.troubles) == 0 {
+			hints = append(hints, networkSymptom.remedy)
 		}
 	}
 	if _, err := os.Stat(filepath.Join(s.Lock.Root(), ".env")); err == nil && len(s.Packages) == 0 && s.Config.Image == "" && !slices.Contains(s.Config.Read, ".env") {

@@ -2,7 +2,12 @@ package host
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
 // Exec runs a command in the server's cage, in place of the server, and returns how it ended.
@@ -21,7 +26,11 @@ func (s *Server) Exec(ctx context.Context, command []string, c Client) error {
 		return err
 	}
 	cage.Exec, cage.Stderr = command, c.Log
-	process, err := s.startIn(ctx, cage)
+	connections, end := s.ownConnections(func(e egress.Event) {
+		fmt.Fprint(c.Log, "mcpcage: "+render.Escape(strings.TrimSuffix(Trouble(e)+"; "+s.Remedy(e), "; "))+"\n")
+	})
+	defer end()
+	process, err := s.startIn(ctx, cage, connections)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,12 @@ const (
 
 // A link is one process of the server. Its fields are guarded by the proxy's mutex.
 type link struct {
-	stop    context.CancelFunc
-	out     *wire.Writer     // nil until it has started
-	process *sandbox.Process // likewise
-	written int64
-	stalled time.Duration
+	stop     context.CancelFunc
+	out      *wire.Writer     // nil until it has started
+	process  *sandbox.Process // likewise
+	compared bool             // with the lock, at least once
+	written  int64
+	stalled  time.Duration
 }
 
 func (p *proxy) startLink() *link {
@@ -50,7 +51,7 @@ func (p *proxy) runLink(ctx context.Context, server *Server, l *link) {
 		return
 	}
 	defer func() { _ = p.recorder.serverEvent(audit.ServerStop, server) }() // it has happened, and the failure is logged
-	process, err := server.start(ctx, log)
+	process, err := server.start(ctx, log, p.connections)
 	if err != nil {
 		p.failStart(l, err)
 		return
@@ -62,7 +63,9 @@ func (p *proxy) runLink(ctx context.Context, server *Server, l *link) {
 	out := wire.NewWriter(process)
 	defer out.Close()
 	p.mu.Lock()
-	l.out, l.process = out, process
+	if l.out, l.process = out, process; l == p.link { // its hosts may have changed while it started
+		p.connections.follow(p.serving.Load().Server)
+	}
 	p.mu.Unlock()
 
 	p.step(l, monitor.ServerStarted{})

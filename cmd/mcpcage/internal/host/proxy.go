@@ -14,6 +14,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
 const (
@@ -46,14 +47,15 @@ type Client struct {
 // A proxy carries out a monitor's actions. Whichever goroutine has an event
 // steps the monitor itself, under the mutex. Nothing blocks there but the audit log, for a bounded time.
 type proxy struct {
-	ctx      context.Context // ends every link, even while the mutex is held
-	serving  atomic.Pointer[serving]
-	timeout  time.Duration
-	client   *wire.Writer
-	log      *proxyLog
-	links    sync.WaitGroup
-	recorder *recorder
-	policies policyFiles
+	ctx         context.Context // ends every link, even while the mutex is held
+	serving     atomic.Pointer[serving]
+	timeout     time.Duration
+	client      *wire.Writer
+	log         *proxyLog
+	links       sync.WaitGroup
+	recorder    *recorder
+	policies    policyFiles
+	connections *connections
 
 	watch       watch
 	lastProblem string // of a lock that wasn't taken up; guarded by the watch's mutex
@@ -63,13 +65,14 @@ type proxy struct {
 	link        *link           // the server's current process, if any
 	lastGone    <-chan struct{} // closed when the last process has ended
 	outcome     Outcome
+	holds       holds
 	quarantined bool // and what it listed has been saved
 }
 
 // Proxy serves the locked definitions to a client and passes on its calls, until
 // the client's input ends or ctx does. When it returns, the server is gone.
-func (s *Server) Proxy(ctx context.Context, c Client, callTimeout time.Duration) (Outcome, error) {
-	p := &proxy{ctx: ctx, timeout: s.Timeout}
+func (s *Server) Proxy(ctx context.Context, c Client, callTimeout, holdFor time.Duration) (Outcome, error) {
+	p := &proxy{ctx: ctx, timeout: s.Timeout, holds: holds{length: holdFor, hosts: map[egress.Host]hold{}}}
 	p.watch.start(s)
 	first, err := s.serving()
 	if err != nil {
@@ -87,6 +90,8 @@ func (s *Server) Proxy(ctx context.Context, c Client, callTimeout time.Duration)
 	p.monitor.CountFindings(func(locked, live *lockfile.Definitions) int { return p.serving.Load().highFindings(locked, live) })
 	session := taint.Open(s.StateDir, s.Session)
 	p.recorder = newRecorder(&p.serving, p.log, session)
+	p.connections = newConnections(func() *Server { return p.serving.Load().Server }, p.recorder.append)
+	p.connections.tell, p.connections.hold = p.connection, p.holdUntil
 	places := Places(s.Lock)
 	places.Grants = slices.Concat(s.Personal.Read, s.Personal.Write)
 	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: p.recorder, Places: places, Policies: policies})
@@ -103,6 +108,7 @@ func (s *Server) Proxy(ctx context.Context, c Client, callTimeout time.Duration)
 	p.client.Close()
 	p.recorder.endScans()
 	p.links.Wait()
+	p.connections.close()
 	p.mu.Lock() // the client may still be writing
 	p.recorder.close()
 	p.mu.Unlock()
@@ -225,7 +231,9 @@ func (p *proxy) apply(ev monitor.Event) {
 			if a.Verdict == monitor.Quarantine || a.Verdict == monitor.GiveUp {
 				p.outcome = max(p.outcome, Stopped)
 			} else if a.Rule == monitor.RuleComparison {
-				p.outcome = Served
+				p.outcome, p.link.compared = Served, true
+			} else if a.Verdict == monitor.Allow && a.Name != "" && !a.FromServer {
+				p.holds.lastCall = time.Now()
 			}
 		case monitor.ToClient:
 			p.client.Send(a.Line)

@@ -40,6 +40,9 @@ func (l *proxyLog) settings() {
 	if unset := s.Unset(); len(unset) > 0 {
 		l.printf("the lock passes on %s, which the client didn't set", strings.Join(unset, ", "))
 	}
+	for _, name := range s.MissingSecrets() {
+		l.printf("%s", MissingSecretHint(name))
+	}
 }
 
 func (l *proxyLog) shadowed(policies ...lockfile.Policy) {
@@ -74,7 +77,7 @@ func (l *proxyLog) hints(hints []string) {
 }
 
 func (l *proxyLog) decision(d monitor.Decision) {
-	subject := func() string { return strings.TrimSpace(d.Method + " " + l.server.Load().redactor.Text(d.Name)) }
+	subject := func() string { return strings.TrimSpace(d.Method + " " + l.server.Load().redactor().Text(d.Name)) }
 	switch d.Verdict {
 	case monitor.Allow:
 		if d.Rule == monitor.RuleReload {

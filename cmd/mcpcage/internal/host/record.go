@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -34,9 +35,9 @@ func (m Machine) Record(records ...audit.Record) (err error) {
 	return cmp.Or(err, log.Close())
 }
 
-// redactor takes every long value that is passed through for a secret, unless it is a path.
-func (s *Server) redactor(settings lockfile.Audit) (r audit.Redactor) {
-	_, r.Secrets = s.secrets()
+// newRedactor takes every long value that is passed through for a secret, unless it is a path.
+func (s *Server) newRedactor(settings lockfile.Audit) (r audit.Redactor) {
+	_, r.Secrets = s.credentials()
 	for _, entry := range s.granted().Env {
 		name, value, isSet := strings.Cut(entry, "=")
 		if !isSet {
@@ -48,6 +49,18 @@ func (s *Server) redactor(settings lockfile.Audit) (r audit.Redactor) {
 	}
 	for _, expr := range settings.Redact {
 		r.Patterns = append(r.Patterns, regexp.MustCompile(expr)) // the lock has checked it
+	}
+	return r
+}
+
+// redactor adds the server's secrets as they are known by now. A keyring is read only when the server starts.
+func (s *serving) redactor() audit.Redactor {
+	r := s.baseRedactor
+	_, values := s.secretValues()
+	for _, value := range values {
+		if len(value) >= minSecretLength/2 {
+			r.Secrets = append(slices.Clip(r.Secrets), value, inJSON(value))
+		}
 	}
 	return r
 }
@@ -76,7 +89,7 @@ func newRecorder(s *atomic.Pointer[serving], stderr *proxyLog, session *taint.Se
 	r.messages, r.drifts = flood{what: "messages of the server", limit: 100, write: r.append}, flood{what: "comparisons that found a change", limit: 100, write: r.append}
 	r.scanner = newScanner(r.append)
 	start := RecordOf(audit.Start, server.Lock, server.Name)
-	start.Session = server.redactor.Text(session.ID)
+	start.Session = server.redactor().Text(session.ID)
 	_ = r.append(start) // the lists are served all the same, so that a call's refusal can say what is wrong
 	return r
 }
@@ -114,7 +127,7 @@ func (r *recorder) Mark(source string) error {
 	if err != nil {
 		r.stderr.printf("taint can't be stored: %v", err)
 	} else if wasClean {
-		_ = r.append(audit.Record{Event: audit.Taint, Session: r.serving.Load().redactor.Text(r.session.ID), Reason: "by " + source}) // the mark holds either way
+		_ = r.append(audit.Record{Event: audit.Taint, Session: r.serving.Load().redactor().Text(r.session.ID), Reason: "by " + source}) // the mark holds either way
 	}
 	return err
 }
@@ -167,7 +180,8 @@ func (r *recorder) decision(d monitor.Record) error {
 }
 
 func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, err error) {
-	text := s.redactor.Text
+	redactor := s.redactor()
+	text := redactor.Text
 	record = audit.Record{Request: d.Request, Method: d.Method, Decision: string(d.Verdict), Rule: string(d.Rule), Outcome: string(d.Outcome)}
 	if !d.Forwarded && d.Outcome == "" { // or else the name and the method are the lock's and the protocol's
 		record.Method = text(d.Method)
@@ -197,7 +211,7 @@ func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, 
 		}
 	}
 	if arguments != nil && s.entry.Audit.Redacted {
-		record.Arguments = s.redactor.Arguments(arguments)
+		record.Arguments = redactor.Arguments(arguments)
 	} else if arguments != nil {
 		record.ArgumentsDigest, err = r.log.Digest(arguments)
 	}

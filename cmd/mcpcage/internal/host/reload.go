@@ -1,6 +1,7 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -14,14 +15,16 @@ import (
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/secrets"
 )
 
 // A serving is a server as a proxy has it, from one version of the lock.
 type serving struct {
 	*Server
-	entry    *lockfile.Entry
-	wait     *WaitError // nil if it may start
-	redactor audit.Redactor
+	entry        *lockfile.Entry
+	wait         *WaitError // nil if it may start
+	baseRedactor audit.Redactor
+	stored       []secrets.Entry
 }
 
 func (s *Server) serving() (*serving, error) {
@@ -35,10 +38,16 @@ func (s *Server) serving() (*serving, error) {
 	if err == nil {
 		err = s.Check()
 	}
-	if !waits {
-		return &serving{s, entry, nil, s.redactor(entry.Audit)}, err
+	stored, _ := s.Stored() // starting it reports that
+	for _, e := range stored {
+		if e.In == secrets.File { // so that it is redacted before the server starts, too
+			_, _ = s.Fetch(context.Background(), e.Name)
+		}
 	}
-	redactor := s.redactor(entry.Audit)
+	redactor := s.newRedactor(entry.Audit)
+	if !waits {
+		return &serving{s, entry, nil, redactor, stored}, err
+	}
 	// Definitions that nobody has seen, or that a server may have written, are not served.
 	if wait.Cause == approval.Unseen || wait.Cause == approval.Tampered {
 		entry = &lockfile.Entry{Name: s.Name, Definitions: &lockfile.Definitions{
@@ -46,7 +55,7 @@ func (s *Server) serving() (*serving, error) {
 			Instructions: "mcpcage: " + wait.refusal(),
 		}}
 	}
-	return &serving{s, entry, wait, redactor}, nil
+	return &serving{s, entry, wait, redactor, stored}, nil
 }
 
 // refusal is what the client is told, or "".
@@ -57,7 +66,7 @@ func (e *WaitError) refusal() string {
 	return e.Error() + ". Ask the user to run " + e.command() + " and review it."
 }
 
-// A watch notices that the lock, an approval or a personal grant has changed.
+// A watch notices that the lock, an approval, a personal grant or a stored secret has changed.
 type watch struct {
 	mu              sync.Mutex
 	paths           []string
@@ -84,7 +93,7 @@ func (w *watch) changed() bool {
 
 // start notes the files as they are. If the lock has changed since it was read, the next look says so.
 func (w *watch) start(s *Server) {
-	w.paths = s.Memory().Files(s.Name)
+	w.paths = append(s.Memory().Files(s.Name), s.Store().Path())
 	w.changed()
 	if now, _ := os.ReadFile(s.Lock.Path()); string(now) != s.Lock.Text() {
 		w.seen = nil
@@ -107,7 +116,7 @@ func (p *proxy) reload() {
 	var next *serving
 	if err == nil {
 		s := old.Machine.Server(lock, old.Name, lockfile.Server{}, nil)
-		s.Strict, s.Pasted, s.FromLine, s.PolicyFiles = old.Strict, old.Pasted, old.FromLine, old.PolicyFiles
+		s.Strict, s.Pasted, s.FromLine, s.PolicyFiles, s.fetched = old.Strict, old.Pasted, old.FromLine, old.PolicyFiles, old.fetched
 		next, err = s.serving()
 	}
 	if err == nil && old.FromLine && !reflect.DeepEqual(LineKeys(old.Config).Settings(), LineKeys(next.Config).Settings()) {
@@ -124,13 +133,13 @@ func (p *proxy) reload() {
 		}
 		// Personal grants that were taken away go all the same.
 		s := *old.Server
-		if next = (&serving{&s, old.entry, old.wait, old.redactor}); s.LoadPersonal() != nil {
+		if next = (&serving{&s, old.entry, old.wait, old.baseRedactor, old.stored}); s.LoadPersonal() != nil {
 			s.Personal = render.Personal{}
 		}
 	} else {
 		p.lastProblem = ""
 	}
-	regranted := !reflect.DeepEqual(old.Personal, next.Personal) || !reflect.DeepEqual(old.allowed, next.allowed)
+	regranted := !reflect.DeepEqual(old.Personal, next.Personal) || !reflect.DeepEqual(old.allowed, next.allowed) || !slices.Equal(old.stored, next.stored)
 
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -144,12 +153,20 @@ func (p *proxy) reload() {
 	if lifted || regranted || old.wait.refusal() != next.wait.refusal() || !reflect.DeepEqual(old.entry, next.entry) {
 		p.begin(next)
 		p.apply(monitor.LockChanged{Entry: next.entry, Waiting: next.wait.refusal(), Restart: old.allowed == nil || next.allowed == nil || !sameCage(old, next)})
+		if p.link != nil && p.link.process != nil { // it is the same program, or it would have been stopped
+			p.connections.follow(next.Server)
+		}
 	}
 }
 
 // sameCage compares what the lock's entry doesn't show.
 func sameCage(a, b *serving) bool {
-	return reflect.DeepEqual(a.Personal, b.Personal) && slices.Equal(a.allowed.Keys["read"], b.allowed.Keys["read"]) && slices.Equal(a.allowed.Keys["write"], b.allowed.Keys["write"])
+	fixed := func(p render.Personal) render.Personal {
+		p.Egress, p.EgressPrivate = nil, nil
+		return p
+	}
+	return reflect.DeepEqual(fixed(a.Personal), fixed(b.Personal)) && slices.Equal(a.stored, b.stored) &&
+		slices.Equal(a.allowed.Keys["read"], b.allowed.Keys["read"]) && slices.Equal(a.allowed.Keys["write"], b.allowed.Keys["write"])
 }
 
 // begin logs what a person should know of a version of the server, and starts its outcome afresh.

@@ -9,12 +9,14 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/upstream"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
 // A Server is one server of a lock, on this machine.
@@ -38,8 +40,10 @@ type Server struct {
 	// Progress is told of each slow step.
 	Progress func(step string)
 
-	proxied bool               // its hints are read in another folder
-	allowed *approval.Snapshot // nil until it may start
+	proxied  bool               // its hints are read in another folder
+	allowed  *approval.Snapshot // nil until it may start
+	fetched  *fetched
+	troubles []egress.Event // of its captures
 }
 
 // Load reads the server's entry in the lock, and takes its pins from there.
@@ -137,6 +141,12 @@ func (s *Server) Describe(r *render.Server) {
 		}
 	}
 	r.Personal, r.Policy = s.Personal, s.Lock.Policy().For(s.Name)
+	r.Tried = nil
+	for _, e := range s.troubles {
+		if e.Cause == egress.Unlisted && e.Host.Name != "" {
+			r.Tried = append(r.Tried, e.Host.String())
+		}
+	}
 	r.Memory, r.Pids = cmp.Or(s.Config.MemoryBytes(), sandbox.DefaultMemory), cmp.Or(s.Config.Pids, sandbox.DefaultPids)
 }
 
@@ -148,20 +158,30 @@ func (s *Server) named(err error) error {
 }
 
 // start is the one way in which lock, verify and proxy start a server.
-func (s *Server) start(ctx context.Context, stderr io.Writer) (*sandbox.Process, error) {
+func (s *Server) start(ctx context.Context, stderr io.Writer, c *connections) (*sandbox.Process, error) {
 	cage, err := s.Install(ctx)
 	if err != nil {
 		return nil, err
 	}
 	cage.Stderr = stderr
-	return s.startIn(ctx, cage)
+	return s.startIn(ctx, cage, c)
 }
 
-func (s *Server) startIn(ctx context.Context, cage sandbox.Config) (*sandbox.Process, error) {
+func (s *Server) startIn(ctx context.Context, cage sandbox.Config, c *connections) (*sandbox.Process, error) {
 	if err := s.beforeStart(); err != nil {
 		return nil, err
 	}
 	s.Progress("starting")
+	bound, err := s.giveSecrets(ctx, &cage)
+	if err == nil {
+		err = s.fillCommand(&cage)
+	}
+	if err == nil && !cage.Uncaged && !cage.AllowNet {
+		cage.Relay, err = c.newRelay(s, bound)
+	}
+	if err != nil {
+		return nil, s.named(err)
+	}
 	process, err := sandbox.Start(ctx, cage)
 	return process, s.named(err)
 }
@@ -171,17 +191,24 @@ func (s *Server) startIn(ctx context.Context, cage sandbox.Config) (*sandbox.Pro
 func (s *Server) Capture(ctx context.Context, locked *lockfile.Definitions, r *render.Server) error {
 	var process *sandbox.Process
 	var log *serverLog
+	var noting sync.Mutex
+	connections, end := s.ownConnections(func(e egress.Event) {
+		noting.Lock()
+		defer noting.Unlock()
+		s.noteTrouble(e)
+	})
 	defs, err := upstream.Capture(ctx, upstream.Options{
 		Resources: s.Config.Resources, Locked: locked, Timeout: s.Timeout,
 		Start: func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
 			log = s.newLog(nil)
-			if process, err = s.start(ctx, log); err != nil {
+			if process, err = s.start(ctx, log, connections); err != nil {
 				return nil, err
 			}
 			s.Progress("reading its definitions")
 			return process, nil
 		},
 	})
+	end()
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		return s.explain(ctx, failure, process, log.tail())
 	} else if err != nil {

@@ -13,7 +13,7 @@ type Progress func(server, step string)
 
 // Server returns a server of a lock, with nothing pinned yet. progress may be nil.
 func (m Machine) Server(lock *lockfile.File, name string, config lockfile.Server, progress Progress) *Server {
-	return &Server{Machine: m, Lock: lock, Name: name, Config: config, Progress: func(step string) {
+	return &Server{Machine: m, Lock: lock, Name: name, Config: config, fetched: &fetched{values: map[string][]string{}}, Progress: func(step string) {
 		if progress != nil {
 			progress(name, step)
 		}

@@ -56,8 +56,14 @@ func HoldsSecret(name, value string) bool {
 	return LooksSecret(name) && !isPath && value != "true" && value != "false" || passwordIn(value) != ""
 }
 
-// secrets returns the passed values that look like credentials, each with its variable's name.
-func (s *Server) secrets() (names, values []string) {
+// credentials returns the values of its secrets, and the passed ones that look like such, each with its variable's name.
+func (s *Server) credentials() (names, values []string) {
+	declared, all := s.secretValues()
+	for i, value := range all {
+		if len(value) >= minSecretLength {
+			names, values = append(names, declared[i], declared[i]), append(values, value, inJSON(value))
+		}
+	}
 	for _, name := range s.granted().Env {
 		value, _ := s.lookUp(name)
 		if !LooksSecret(name) {
@@ -90,7 +96,7 @@ func passwordIn(value string) string {
 
 // Redact replaces the values of the server's credentials with their names.
 func (s *Server) Redact(text string) string {
-	names, values := s.secrets()
+	names, values := s.credentials()
 	for i, value := range values {
 		text = strings.ReplaceAll(text, value, "[value of "+names[i]+"]")
 	}
@@ -103,7 +109,7 @@ func (s *Server) SecretIn(defs *lockfile.Definitions) string {
 	for _, item := range defs.Items {
 		texts = append(texts, string(item.JSON))
 	}
-	names, values := s.secrets()
+	names, values := s.credentials()
 	for i, value := range values {
 		if slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
 			return names[i]
@@ -119,10 +125,7 @@ func (s *Server) SecretError(name string) error {
 		Hint("if the value is no secret, set it in the lock with --env %s=VALUE", name)
 }
 
-// Lacking is like Unset, but counts an empty value too: that is what a pull request from a fork gets for a secret.
+// Lacking is like Unset, but counts missing secrets and empty values too: that is what a pull request from a fork gets for a secret.
 func (s *Server) Lacking() []string {
-	return slices.DeleteFunc(s.granted().Env, func(entry string) bool {
-		value, _ := s.lookUp(entry)
-		return value != "" || strings.Contains(entry, "=")
-	})
+	return append(slices.DeleteFunc(s.granted().Env, func(entry string) bool { return s.hasValue(entry) || strings.Contains(entry, "=") }), s.MissingSecrets()...)
 }

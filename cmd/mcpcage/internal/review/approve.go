@@ -101,20 +101,22 @@ func Approve(ctx context.Context, s *host.Server, confirm Confirm) (*render.Repo
 	if err := confirm(report, "Accept this change?"); err != nil {
 		return nil, err
 	}
-	if report.Written, err = j.accept(drift.Definitions, !unseen); err != nil {
+	if report.Written, err = j.rewrite(drift.Definitions, !unseen, "approve", "its changed definitions were accepted"); err != nil {
 		return nil, err
 	}
+	s.Memory().ForgetDrift(s.Name, approval.Shown, approval.Quarantined)
 	report.Notes = []string{"approved " + s.Name + ", and wrote " + s.Lock.Path() + "; running proxies take it up"}
 	return report, nil
 }
 
-func (j *job) accept(defs *lockfile.Definitions, byPerson bool) (bool, error) {
+// rewrite stores the job's server with these definitions, and records and remembers that a command approved it.
+func (j *job) rewrite(defs *lockfile.Definitions, byPerson bool, command, what string) (bool, error) {
 	s := j.server
 	var result *lockfile.File
 	written, err := lockfile.Update(s.Lock.Path(), func(d *lockfile.Draft) (err error) {
 		shown, _ := s.Lock.Entry(s.Name)
 		if now, _ := d.Entry(s.Name); len(d.Damaged) > 0 || !reflect.DeepEqual(now, shown) {
-			return host.Errorf("%s changed while you were asked", d.Path()).Hint("run the command again")
+			return host.Errorf("%s has changed meanwhile, or is damaged", d.Path()).Hint("run the command again")
 		}
 		if err := d.Store(s.Name, s.Config, lockfile.Capture{Packages: s.Packages, ImageDigest: s.ImageDigest, Definitions: defs}); err != nil {
 			return err
@@ -122,12 +124,11 @@ func (j *job) accept(defs *lockfile.Definitions, byPerson bool) (bool, error) {
 		if result, err = d.Result(); err != nil {
 			return err
 		}
-		return s.Record(approvedAs(result, s, "approve", "its changed definitions were accepted"))
+		return s.Record(approvedAs(result, s, command, what))
 	})
 	if err != nil {
 		return false, err
 	}
-	s.Memory().ForgetDrift(s.Name, approval.Shown, approval.Quarantined)
 	return written, s.Remember(result, byPerson)
 }
 

@@ -45,6 +45,8 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 		j.note(host.ScriptsHint(skipped))
 	}
 	j.noteUnset()
+	j.noteSecrets()
+	j.noteNetwork()
 	if j.recorded != nil {
 		j.report.Changes = j.changes(j.recorded, live)
 		j.note(fmt.Sprintf("%d of its definitions differ from those in the imported lock", len(slices.DeleteFunc(slices.Clone(j.report.Changes), func(c lockfile.Change) bool { return !c.Drift() }))))
@@ -95,7 +97,7 @@ func (j *job) noteDisabled() {
 		j.note(fmt.Sprintf("the tool %q is disabled, because its input schema doesn't compile: %.300s", tool, disabled[tool]))
 	}
 	if len(disabled) > 0 && !j.server.Config.AllowNet && !j.server.Config.Uncaged {
-		j.note("a server that fetches a part of its schemas at start needs --allow-net for that")
+		j.note("a server that fetches a part of its schemas at start needs --egress HOST for that")
 	}
 }
 

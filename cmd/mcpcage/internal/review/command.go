@@ -140,7 +140,7 @@ func (j *job) noteCommand(old []string, isPackage bool, paths speller) {
 	c := j.server.Config
 	for _, arg := range c.Command[1:] {
 		flag, _, _ := strings.Cut(arg, "=")
-		if slices.Contains([]string{"--read", "--write", "--allow-net", "--allow-sensitive-mount", "--resources", "--install-scripts", "--base-image", "--on-drift"}, flag) {
+		if slices.Contains([]string{"--read", "--write", "--egress", "--allow-net", "--allow-sensitive-mount", "--resources", "--install-scripts", "--base-image", "--on-drift"}, flag) {
 			j.note(flag + " stands after --, so it goes to the server; mcpcage's own flags go before")
 		}
 		if isPackage && languageOf(arg) != nil && exists(paths.from(paths.root, arg)) {

@@ -22,17 +22,18 @@ type Edit struct {
 	AllowNet, Sandbox, AllowSensitiveMount *bool
 	Resources                              lockfile.ResourceMode
 
-	Image, BaseImage, WorkDir string
-	Entrypoint, MountAt       []string
-	InstallScripts            []string
-	State, Lazy               *bool
-	Memory                    string
-	CPUs                      float64
-	Pids                      int64
-	Tools, Volatile, Suppress []string
-	OnDrift                   lockfile.DriftMode
-	Arguments                 lockfile.ArgumentMode
-	Sources, Sinks            []string
+	Image, BaseImage, WorkDir      string
+	Entrypoint, MountAt            []string
+	InstallScripts                 []string
+	State, Lazy                    *bool
+	Memory                         string
+	CPUs                           float64
+	Pids                           int64
+	Tools, Volatile, Suppress      []string
+	OnDrift                        lockfile.DriftMode
+	Arguments                      lockfile.ArgumentMode
+	Sources, Sinks                 []string
+	Egress, EgressPrivate, Secrets []string
 
 	// What readLauncher found.
 	isDockerRun bool
@@ -76,8 +77,8 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 			j.note(name + " stays writable as long as write lists it")
 		}
 	}
-	j.noteSecretArguments(e.Command)
-	c.Env = j.addVariables(c.Env, e.Env, paths)
+	c.Env = addVariables(c.Env, e.Env, paths)
+	j.addSecrets(&c, e.Secrets)
 	j.report.Notes = append(j.report.Notes, e.notes...)
 	j.setImage(&c, e)
 	e.setKeys(&c)
@@ -100,6 +101,7 @@ func (e Edit) setKeys(c *lockfile.Server) {
 	c.InstallScripts, c.Suppress = addOnce(c.InstallScripts, e.InstallScripts...), addOnce(c.Suppress, e.Suppress...)
 	c.Sources, c.Sinks, c.Arguments = addOnce(c.Sources, e.Sources...), addOnce(c.Sinks, e.Sinks...), cmp.Or(e.Arguments, c.Arguments)
 	c.AllowNet, c.AllowSensitiveMount = *cmp.Or(e.AllowNet, &c.AllowNet), *cmp.Or(e.AllowSensitiveMount, &c.AllowSensitiveMount)
+	c.Egress, c.EgressPrivate = addOnce(c.Egress, e.Egress...), addOnce(c.EgressPrivate, e.EgressPrivate...)
 	c.State, c.Lazy = *cmp.Or(e.State, &c.State), *cmp.Or(e.Lazy, &c.Lazy)
 	if e.Sandbox != nil {
 		c.Uncaged = !*e.Sandbox
@@ -174,15 +176,12 @@ func addOnce(list []string, items ...string) []string {
 	return list
 }
 
-func (j *job) addVariables(env, added []string, paths speller) []string {
+func addVariables(env, added []string, paths speller) []string {
 	env = slices.Clone(env)
 	for _, entry := range added {
 		name, value, isSet := strings.Cut(entry, "=")
 		if isSet {
 			entry = name + "=" + paths.portable(value)
-		}
-		if isSet && value != "" && host.LooksSecret(name) {
-			j.note("the value of " + name + " is written in the lock; if it is a secret, export it and use --env " + name + " alone")
 		}
 		if i := slices.IndexFunc(env, func(old string) bool { return old == name || strings.HasPrefix(old, name+"=") }); i >= 0 {
 			env[i] = entry

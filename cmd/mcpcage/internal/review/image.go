@@ -39,7 +39,7 @@ func (j *job) replaceMounts(c *lockfile.Server, e Edit, paths speller) error {
 	if e.AllowNet == nil && c.AllowNet {
 		j.note("it keeps the whole network; --no-allow-net takes that away")
 	} else if e.AllowNet == nil {
-		j.note("docker run would give it a network, and a cage has none unless you add --allow-net")
+		j.note("docker run would give it a network, and a cage has none unless you add --egress HOST or --allow-net")
 	}
 	return nil
 }

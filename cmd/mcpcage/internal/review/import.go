@@ -108,13 +108,11 @@ func (j *job) importServer(from mcpsumServer) error {
 	}
 	e := Edit{Command: from.Command, Env: from.EnvPassthrough, Sources: policy.Taint.Sources, Sinks: policy.Taint.Sinks}
 	if box := policy.Sandbox; box == nil {
-		j.note("mcpsum gave it your network and files, and a cage gives neither; add --allow-net, --read or --write as it needs")
+		j.note("mcpsum gave it your network and files, and a cage gives neither; add --egress, --read or --write as it needs")
 	} else {
 		isScratch := func(path string) bool { return strings.HasPrefix(path, "${TMP}") } // the cage has its own /tmp
 		e.Read, e.Write = slices.DeleteFunc(box.Filesystem.Read, isScratch), slices.DeleteFunc(box.Filesystem.Write, isScratch)
-		if hosts := box.Network.Allow; len(hosts) > 0 {
-			j.note("NOT CARRIED OVER: its list of hosts (" + strings.Join(hosts, ", ") + "); it has no network, and --allow-net opens all of it")
-		}
+		e.Egress = j.importHosts(box.Network.Allow)
 	}
 	var err error
 	if j.recorded, err = from.definitions(); err != nil {

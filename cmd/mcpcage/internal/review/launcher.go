@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
@@ -41,25 +41,12 @@ func (e *Edit) readLauncher() error {
 
 // readVariable keeps a pasted credential out of the lock, and uses it for this run alone.
 func (e *Edit) readVariable(entry string) {
-	if name, value, _ := strings.Cut(entry, "="); value != "" && host.HoldsSecret(name, value) {
+	if name, value, _ := strings.Cut(entry, "="); value != "" && (host.HoldsSecret(name, value) || audit.SecretKind(name, value) != "") {
 		e.pasted[name] = value
-		e.notes = append(e.notes, "the value of "+name+" looks like a secret, so the lock has only its name; set it in your client's entry")
+		e.notes = append(e.notes, "the value of "+name+" looks like a secret, so the lock has only its name; set it in your client's entry, or store it and use --secret")
 		entry = name
 	}
 	e.Env = append(e.Env, entry)
-}
-
-// noteSecretArguments points out a credential in a command, which the lock holds as it is.
-func (j *job) noteSecretArguments(command []string) {
-	for i, arg := range command {
-		flag, value := host.CutFlag(arg)
-		if flag == "" && i > 0 && strings.HasPrefix(command[i-1], "--") && !strings.Contains(command[i-1], "=") {
-			flag = command[i-1]
-		}
-		if value != "" && value[0] != '-' && host.HoldsSecret(strings.ToUpper(strings.Trim(flag, "-=")), value) {
-			j.note(fmt.Sprintf("word %d of the command looks like a SECRET, and is written in the lock; if the server can read it from a variable, use --env NAME", i+1))
-		}
-	}
 }
 
 // readFolder runs a folder's program in place, as npx does.

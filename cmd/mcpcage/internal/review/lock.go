@@ -26,7 +26,9 @@ type LockRequest struct {
 	Import string // the path of mcpsum's lock
 	// DenyFindings writes nothing if a server has a high finding.
 	DenyFindings bool
-	Confirm      Confirm
+	// NotSecret writes values that look like secrets.
+	NotSecret bool
+	Confirm   Confirm
 
 	imported map[string]mcpsumServer
 }
@@ -50,6 +52,11 @@ func lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 	jobs, err := planJobs(m, draft, r, progress)
 	if err != nil {
 		return nil, err
+	}
+	for _, j := range jobs {
+		if j.err == nil {
+			j.err = j.refuseSecrets(r.NotSecret)
+		}
 	}
 	admitAll(jobs, func(j *job) error {
 		if j == jobs[0] && r.namesOne() {

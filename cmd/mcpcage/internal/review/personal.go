@@ -48,7 +48,7 @@ func Pin(ctx context.Context, m host.Machine, id string, e Edit, o RunOptions, p
 	}
 	// The line approves its own grants where the approvals were lost, but not where a link has come to lead elsewhere.
 	j.server.Lock = lock
-	if wait, ok := errors.AsType[*host.WaitError](j.server.Approved()); ok && wait.Cause == approval.Unknown {
+	if wait, ok := errors.AsType[*host.WaitError](j.server.Approved()); ok && (wait.Cause == approval.Unknown || wait.OnlyForTheStore()) {
 		j.server.Allow(wait.Now)
 		if err = m.Record(approved(j.server, "run", "the line approves its own grants")); err == nil {
 			err = j.server.Remember(lock, false)
@@ -156,7 +156,8 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 		for _, name := range e.Write {
 			p.Write = addOnce(p.Write, memory.Resolve(paths.absolute(name)))
 		}
-		p.Env = (&job{}).addVariables(p.Env, e.Env, paths)
+		p.Env = addVariables(p.Env, e.Env, paths)
+		p.Egress, p.EgressPrivate = addOnce(p.Egress, e.Egress...), addOnce(p.EgressPrivate, e.EgressPrivate...)
 		p.AllowNet, p.AllowSensitiveMount = *cmp.Or(e.AllowNet, &p.AllowNet), *cmp.Or(e.AllowSensitiveMount, &p.AllowSensitiveMount)
 		if s.Personal = *p; !p.IsZero() {
 			err = s.CheckPersonal()

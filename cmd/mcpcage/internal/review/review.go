@@ -60,6 +60,9 @@ func (j *job) noteUnset() {
 	if unset := j.server.Unset(); len(unset) > 0 {
 		j.note("declared in env but not set here, which can change what the server lists: " + strings.Join(unset, ", "))
 	}
+	for _, name := range j.server.MissingSecrets() {
+		j.note(host.MissingSecretHint(name))
+	}
 }
 
 func (j *job) compare(locked *lockfile.Definitions) {

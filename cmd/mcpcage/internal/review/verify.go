@@ -82,7 +82,7 @@ func (j *job) prepareVerify(ctx context.Context, entry *lockfile.Entry, b *base,
 	case o.Offline:
 		r.Status = render.OK
 		j.note("its digests match; it was not started")
-	case o.SkipUnavailable && slices.ContainsFunc(s.Lacking(), host.LooksSecret):
+	case o.SkipUnavailable && (slices.ContainsFunc(s.Lacking(), host.LooksSecret) || len(s.MissingSecrets()) > 0):
 		j.skip()
 	case o.Latest && s.Config.Uncaged && !o.Yes:
 		return host.Errorf("%q is uncaged, so --latest would run code that nobody has reviewed with all your permissions", s.Name).Hint("pass --yes if you mean that")
@@ -113,6 +113,7 @@ func (j *job) captureLocked(ctx context.Context, entry *lockfile.Entry) error {
 	}
 	j.report.Definitions = entry.Server.Settle(entry.Definitions, j.report.Definitions)
 	j.noteUnset()
+	j.noteNetwork()
 	j.noteDisabled()
 	return nil
 }

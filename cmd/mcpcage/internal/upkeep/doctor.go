@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 
@@ -83,6 +84,7 @@ func examine(ctx context.Context, s *host.Server) (c checks) {
 			c.add("variable", name+" is set here", nil)
 		}
 	}
+	c.addSecrets(ctx, s, approved)
 	if !locked {
 		return c
 	}
@@ -92,6 +94,24 @@ func examine(ctx context.Context, s *host.Server) (c checks) {
 		}
 	}
 	return c
+}
+
+// addSecrets opens the keyring only for a server that may start.
+func (c *checks) addSecrets(ctx context.Context, s *host.Server, approved bool) {
+	missing := s.MissingSecrets()
+	for _, name := range s.SecretNames() {
+		var err error
+		if slices.Contains(missing, name) {
+			err = host.Errorf("%s has no value", name).Hint("store one with `mcpcage secrets set %s`, or export it", name)
+		} else if approved {
+			_, err = s.Fetch(ctx, name)
+		}
+		if os.Getenv(name) != "" {
+			c.add("secret", name+" is set in this environment; a client needs it in its entry, or in the store", err)
+		} else {
+			c.add("secret", name+" is in the store", err)
+		}
+	}
 }
 
 // addOversight says nothing of a personal policy that isn't there.

@@ -1,4 +1,4 @@
-// Package upkeep does the work of list, show, remove, doctor and cache. None of it starts a server.
+// Package upkeep does the work of list, show, remove, doctor, cache and secrets. None of it starts a server.
 package upkeep
 
 import (

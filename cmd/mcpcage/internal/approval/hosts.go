@@ -1,0 +1,66 @@
+package approval
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// The key of a snapshot that lists the entries of secrets whose values come from this machine's store.
+const storedKey = "stored secrets"
+
+// Rules returns the hosts that a server's keys allow, its secrets' among them.
+func Rules(keys map[string][]string) (r egress.Rules) {
+	for _, entry := range keys["egress"] {
+		if h, err := lockfile.ParseHost(entry); err == nil {
+			r.Allow = append(r.Allow, egress.Host{Name: h.Name, Port: cmp.Or(h.Port, lockfile.DefaultPort)})
+		}
+	}
+	for _, secret := range (lockfile.Server{Secrets: keys["secrets"]}).ParsedSecrets() {
+		if secret.Brokered() {
+			r.Allow = append(r.Allow, egress.Host(secret.Host))
+		}
+	}
+	for _, entry := range keys["egress_private"] {
+		if h, err := lockfile.ParseHost(entry); err == nil {
+			r.Private = append(r.Private, egress.Host(h))
+		}
+	}
+	return r
+}
+
+// couldReach reports whether an entry of egress or egress_private adds nothing to what the server could reach before.
+func (p pair) couldReach(key, entry string) bool {
+	before, added := Rules(p.before.Keys), Rules(map[string][]string{key: {entry}})
+	rules, hosts := before.Allow, added.Allow
+	if key == "egress_private" {
+		rules, hosts = before.Private, added.Private
+	}
+	return p.hadAll() || p.before.has("allow_net") || len(hosts) == 1 && slices.ContainsFunc(rules, func(rule egress.Host) bool { return rule.Covers(hosts[0]) })
+}
+
+// WithStored returns the snapshot of a server for which these entries of secrets draw on the store.
+func (s Snapshot) WithStored(entries []string) Snapshot {
+	if len(entries) > 0 {
+		s.Keys = maps.Clone(s.Keys)
+		s.Keys[storedKey] = entries
+	}
+	return s
+}
+
+// baseline returns what an approval covers. A person who approved a secret meant it wherever it is kept; a first use didn't mean the store.
+func (a approved) baseline() Snapshot {
+	if a.ByPerson {
+		return a.WithStored(a.Keys["secrets"])
+	}
+	return a.Snapshot
+}
+
+// OnlyForTheStore reports whether all that is wider is that secrets now come from the store.
+func (h *Hold) OnlyForTheStore() bool {
+	return h.Cause == Wider && !slices.ContainsFunc(Widenings(h.Changes), func(c render.GrantChange) bool { return c.Key != storedKey })
+}

@@ -1,0 +1,81 @@
+package history
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+type jsonAttempt struct {
+	Lock   string    `json:"lock"`
+	Server string    `json:"server"`
+	Host   string    `json:"host"`
+	State  string    `json:"state"`
+	Cause  string    `json:"cause"`
+	Detail string    `json:"detail,omitempty"`
+	Time   time.Time `json:"time"`
+	Until  time.Time `json:"until,omitzero"`
+}
+
+var states = map[egress.Verdict]string{egress.Held: "held", egress.Refused: "refused", egress.Failed: "failed"}
+
+// Attempts lists the connections that are held or didn't go through, but for hosts that have been allowed since.
+// near is the lock that commands would take, or nil. With onlyNear, other locks are left out.
+func Attempts(m host.Machine, near *lockfile.File, onlyNear bool, name string) (*render.Answer, error) {
+	all, err := approval.AllAttempts(m.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	answer, listed := &render.Answer{}, []jsonAttempt{}
+	for _, f := range all {
+		lock, isNear := near, near != nil && f.Lock == filepath.Join(near.Root(), filepath.Base(near.Path()))
+		if name != "" && f.Server != name || onlyNear && !isNear || len(f.Hosts) == 0 {
+			continue
+		}
+		if !isNear {
+			if lock, err = lockfile.Load(f.Lock); err != nil {
+				continue // the project has gone
+			}
+		}
+		servers, err := m.Servers(lock, []string{f.Server}, nil)
+		if err != nil {
+			continue // or the server has
+		}
+		s := servers[0]
+		if err := s.LoadPersonal(); err != nil {
+			return nil, err
+		}
+		for _, a := range f.Hosts {
+			if e := a.Event(); !s.Mended(e) {
+				listed = append(listed, jsonAttempt{f.Lock, f.Server, e.Host.String(), states[e.Verdict], string(e.Cause), e.Detail, a.Time, e.Until})
+				describeAttempt(answer, s, a)
+			}
+		}
+	}
+	if len(listed) == 0 {
+		answer.Add(render.Plain, "no connection is held, and none was refused in the last week to a host that is still not allowed")
+	} else {
+		answer.Hints = []string{"a server chooses what it connects to, so allow only a host that you expect; --save puts it in the lock"}
+	}
+	answer.Value = struct {
+		Hosts []jsonAttempt `json:"hosts"`
+	}{listed}
+	return answer, nil
+}
+
+func describeAttempt(answer *render.Answer, s *host.Server, a approval.Attempt) {
+	e, tone := a.Event(), render.Bad
+	if e.Verdict == egress.Held {
+		tone = render.Warn
+	}
+	answer.Add(tone, fmt.Sprintf("%s  %s  %-7s  %s", a.Time.Local().Format(time.DateTime), s.Name, states[e.Verdict], host.Trouble(e)))
+	if remedy := s.Remedy(e); remedy != "" {
+		answer.Add(render.Plain, "  "+remedy)
+	}
+}

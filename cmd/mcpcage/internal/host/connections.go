@@ -1,0 +1,131 @@
+package host
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// Rules returns where the server may connect, with this machine's personal grants.
+func (s *Server) Rules() egress.Rules { return approval.Rules(s.granted().Settings()) }
+
+// connections follows what a server's relays do in one run of mcpcage.
+type connections struct {
+	server func() *Server
+	write  func(audit.Record) error
+	// These may be nil. tell gets each event, and whether it is news; it is called before the event takes effect.
+	tell func(e egress.Event, isNews bool)
+	hold func(egress.Host) time.Time
+
+	mu       sync.Mutex
+	relay    *egress.Relay // the latest
+	refusals flood
+	told     map[egress.Event]time.Time
+}
+
+func newConnections(server func() *Server, write func(audit.Record) error) *connections {
+	return &connections{server: server, write: write, refusals: flood{what: "connections that failed", limit: 500, write: write}, told: map[egress.Event]time.Time{}}
+}
+
+// ownConnections is for a command that is no proxy. end signs what was recorded.
+func (s *Server) ownConnections(tell func(egress.Event)) (_ *connections, end func()) {
+	log := audit.Open(audit.Folder(s.StateDir))
+	c := newConnections(func() *Server { return s }, func(r audit.Record) error {
+		r.Server, r.Lock = s.Name, s.lockPath()
+		return log.Append(r)
+	})
+	c.tell = func(e egress.Event, isNews bool) {
+		if isNews {
+			tell(e)
+		}
+	}
+	return c, func() {
+		c.close()
+		_ = log.Close() // the next writer signs what this one couldn't
+	}
+}
+
+func (c *connections) newRelay(s *Server, bound []egress.Secret) (*egress.Relay, error) {
+	config := egress.Config{Rules: s.Rules(), Secrets: bound, Record: c.record, Hold: c.hold}
+	if len(config.Rules.Allow) > 0 {
+		config.Certificates = egress.UserCertificates()
+	}
+	relay, err := egress.New(config)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.relay = relay
+	return relay, err
+}
+
+// follow has the latest relay take up a server's hosts.
+func (c *connections) follow(s *Server) {
+	c.mu.Lock()
+	relay := c.relay
+	c.mu.Unlock()
+	if relay != nil {
+		relay.SetRules(s.Rules())
+	}
+}
+
+func (c *connections) close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.refusals.endMinute()
+}
+
+// The rule of an event that stands for a connection which was refused because it couldn't be recorded.
+const unrecorded egress.Cause = "unrecorded"
+
+func (c *connections) record(e egress.Event) (err error) {
+	s := c.server()
+	e.Detail = s.Redact(e.Detail)
+	// The server chose the name, and may have put a secret in it, which has lost its case on the way.
+	if _, values := s.credentials(); slices.ContainsFunc(values, func(v string) bool { return strings.Contains(e.Host.Name, strings.ToLower(v)) }) && !s.Rules().Allows(e.Host) {
+		e.Host.Name = ""
+	}
+	skip, isNews := c.weigh(e)
+	if !skip {
+		host := net.JoinHostPort(cmp.Or(s.Redact(e.Host.Name), "[REDACTED:name]"), strconv.Itoa(int(e.Host.Port)))
+		err = c.write(audit.Record{Event: audit.Connection, Host: host, Decision: string(e.Verdict), Rule: string(e.Cause), Reason: e.Detail})
+	}
+	if err != nil && e.Verdict == egress.Allowed {
+		e.Verdict, e.Cause, e.Detail = egress.Refused, unrecorded, ""
+		_, isNews = c.weigh(e)
+	}
+	if isNews {
+		_ = s.Memory().NoteAttempt(s.Name, e) // the log has it too
+	}
+	if c.tell != nil {
+		c.tell(e, isNews)
+	}
+	return err
+}
+
+// weigh reports whether an event is one too many for the log, and whether a person has yet to hear of it.
+func (c *connections) weigh(e egress.Event) (skip, isNews bool) {
+	const maxNewsAMinute = 50
+	if e.Verdict == egress.Allowed {
+		return false, false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for old, when := range c.told {
+		// A hold that follows a refusal is news, and so is its end.
+		if time.Since(when) > time.Minute || old.Host == e.Host && old.Cause == e.Cause && old.Verdict != e.Verdict {
+			delete(c.told, old)
+		}
+	}
+	e.Detail = ""
+	if _, told := c.told[e]; !told && len(c.told) < maxNewsAMinute {
+		c.told[e], isNews = time.Now(), true
+	}
+	return c.refusals.overflows(), isNews
+}

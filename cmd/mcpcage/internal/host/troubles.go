@@ -1,0 +1,123 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// Trouble says, for a person, what became of a connection that didn't go through.
+func Trouble(e egress.Event) string {
+	host := e.Host.String()
+	if e.Host.Name == "" {
+		return "refused a connection to a name that is no host's, or holds a secret"
+	}
+	switch e.Cause {
+	case egress.Unlisted:
+		if e.Verdict == egress.Held {
+			return fmt.Sprintf("holding a connection to %s for %s, because it is not listed", host, time.Until(e.Until).Round(time.Second))
+		}
+		return "refused a connection to " + host + ", which is not listed"
+	case egress.Private:
+		return "refused a connection to " + host + ": " + e.Detail + ", which is not a public address"
+	case egress.Limit:
+		return "refused a connection to " + host + ": too many are open"
+	case unrecorded:
+		return "refused a connection to " + host + ": the audit log can't be written"
+	case egress.Unreachable:
+		return "couldn't reach " + host + ": " + e.Detail
+	case egress.Certificate:
+		return "the certificate of " + host + " is not trusted: " + e.Detail
+	case egress.Distrust:
+		return "the server broke off its handshake for " + host + ": " + e.Detail
+	case egress.Misplaced:
+		return e.Detail + " to " + host + ", where it is not filled in"
+	}
+	return "refused a connection to " + host + ": " + e.Detail
+}
+
+// remedy says what may mend a trouble. allow spells the way to grant its host.
+func remedy(e egress.Event, allow func(host string, private bool) string) string {
+	if e.Host.Name == "" {
+		return ""
+	}
+	switch e.Cause {
+	case egress.Unlisted:
+		return "if it needs that host, " + allow(ShellWord(e.Host.String()), false)
+	case egress.Private:
+		return "if that host is on your own network, " + allow(ShellWord(e.Host.String()), true)
+	case egress.Unreachable:
+		return "check that the host is up; behind a proxy, set HTTPS_PROXY for mcpcage, in your client's entry too"
+	case egress.Certificate:
+		return "if your own CA signed it, set NODE_EXTRA_CA_CERTS or SSL_CERT_FILE for mcpcage, in your client's entry too"
+	case egress.Distrust:
+		return "a server that pins certificates, or ignores SSL_CERT_FILE and NODE_EXTRA_CA_CERTS, needs its secret handed over, as NAME alone"
+	case egress.Misplaced:
+		return "if the API's documentation wants it in a header or the query, write the secret as NAME@HOST#Header or NAME@HOST?key; off this machine it needs https"
+	}
+	return ""
+}
+
+// Remedy is for a server that a client runs.
+func (s *Server) Remedy(e egress.Event) string {
+	return remedy(e, func(host string, private bool) string {
+		if private {
+			host += " --private"
+		}
+		return "run " + s.commandWith("egress allow", host)
+	})
+}
+
+// Mended reports whether the server's grants have since come to allow a connection that was refused.
+func (s *Server) Mended(e egress.Event) bool {
+	rules := s.Rules()
+	return s.granted().AllowNet || e.Cause == egress.Unlisted && rules.Allows(e.Host) || e.Cause == egress.Private && egress.Rules{Allow: rules.Private}.Allows(e.Host)
+}
+
+// Troubles returns a line for each thing that went wrong with the server's connections while it was captured, with the flag to add.
+func (s *Server) Troubles() (lines []string) {
+	for _, e := range s.troubles {
+		line := Trouble(e) + "; " + remedy(e, func(host string, private bool) string {
+			if private {
+				return "lock it with --egress-private " + host
+			}
+			return "lock it with --egress " + host
+		})
+		lines = append(lines, strings.TrimSuffix(line, "; "))
+	}
+	return lines
+}
+
+// noteTrouble keeps the first few of each capture.
+func (s *Server) noteTrouble(e egress.Event) {
+	const maxKept = 20
+	if len(s.troubles) < maxKept && !slices.ContainsFunc(s.troubles, func(old egress.Event) bool { return old.Host == e.Host && old.Cause == e.Cause }) {
+		s.troubles = append(s.troubles, e)
+		slices.SortFunc(s.troubles, func(a, b egress.Event) int { return strings.Compare(a.Host.String(), b.Host.String()) })
+	}
+}
+
+// obstacles are for the model. They name no host, since the server chose that text.
+var obstacles = map[egress.Cause]string{
+	egress.Unlisted:    "its cage didn't let it connect to a host that is not listed in its egress",
+	egress.Private:     "its cage refused a connection, because the host's name leads to a private address",
+	egress.OtherName:   "its cage refused a connection that named another host than the listed one",
+	egress.Protocol:    "its cage refused a connection that was neither HTTP nor TLS",
+	egress.Limit:       "its cage refused a connection, because too many are open",
+	egress.Unreachable: "a host that it may reach couldn't be reached",
+	egress.Certificate: "the certificate of a host that it may reach was not trusted",
+	egress.Distrust:    "it didn't accept the certificate of mcpcage's broker",
+	egress.Misplaced:   "it sent a secret's placeholder where mcpcage doesn't fill the value in",
+	unrecorded:         "its cage refused a connection, because the audit log can't be written",
+}
+
+// obstacle returns what to add to the error of a call that was open at an event, or "".
+func (s *Server) obstacle(e egress.Event) string {
+	if e.Verdict == egress.Allowed {
+		return ""
+	}
+	return fmt.Sprintf("While %q worked on this call, %s. Ask the user to run %s, which names the host and the remedy. Don't try to get around that.", s.Name, obstacles[e.Cause], s.Command("egress ls"))
+}

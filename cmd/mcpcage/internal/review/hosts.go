@@ -1,0 +1,77 @@
+package review
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// AllowHosts grants the hosts of an edit on this machine, or with save, in the lock. Nothing is captured, and a running server goes on.
+func AllowHosts(ctx context.Context, s *host.Server, e Edit, save bool) (*render.Report, error) {
+	if s.Config.AllowNet || s.Config.Uncaged {
+		return nil, host.Errorf("%q has the whole network already", s.Name).Hint("to limit it, run `mcpcage lock --name %s --sandbox --no-allow-net --egress HOST`", s.Name)
+	}
+	if !save {
+		return Grant(ctx, s, e, false)
+	}
+	if s.Lock.Path() == s.PersonalLock() {
+		return nil, host.Errorf("the hosts of %q come from its `mcpcage run` line", s.Name).Hint("leave out --save, or add --egress to that line")
+	}
+	entry, err := s.Load()
+	if err == nil {
+		err = s.Admit()
+	}
+	if err != nil {
+		return nil, err
+	}
+	strict := *s
+	strict.Strict = true
+	byPerson := strict.Approved() == nil
+
+	s.Config.Egress, s.Config.EgressPrivate = addOnce(s.Config.Egress, e.Egress...), addOnce(s.Config.EgressPrivate, e.EgressPrivate...)
+	s.Allow(s.Snapshot())
+	j := &job{server: s, report: render.Server{Status: render.Locked, Definitions: entry.Definitions}}
+	written, err := j.rewrite(entry.Definitions, byPerson, "egress-allow", "it may reach "+strings.Join(e.Egress, ", "))
+	if err != nil {
+		return nil, err
+	}
+	s.Describe(&j.report)
+	report := newReport(s.Lock, []*job{j})
+	if report.Written, report.Notes = written, []string{s.Lock.Path() + " had that already"}; written {
+		report.Notes = []string{"wrote " + s.Lock.Path() + "; running proxies take it up; review it and commit it"}
+	}
+	return report, nil
+}
+
+// noteNetwork points out what the server tried in vain, and keys that have no effect.
+func (j *job) noteNetwork() {
+	s := j.server
+	j.report.Notes = append(j.report.Notes, s.Troubles()...)
+	allowed := s.Rules().Allow
+	for _, private := range approval.Rules(s.Config.Settings()).Private {
+		overlaps := func(h egress.Host) bool {
+			return private.Covers(h) || (private.Port == 0 || private.Port == h.Port) && h.Covers(egress.Host{Name: private.Name, Port: h.Port})
+		}
+		if !slices.ContainsFunc(allowed, overlaps) {
+			j.note("egress_private allows nothing by itself, and " + private.String() + " is not in egress")
+		}
+	}
+}
+
+// importHosts keeps those of mcpsum's hosts that a lock can hold.
+func (j *job) importHosts(hosts []string) (kept []string) {
+	for _, entry := range hosts {
+		if _, err := lockfile.ParseHost(entry); err != nil {
+			j.note("NOT CARRIED OVER: the host " + entry + ", because " + err.Error())
+		} else {
+			kept = append(kept, entry)
+		}
+	}
+	return kept
+}

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"context"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/upkeep"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+type secretsCmd struct {
+	Set secretsSetCmd `cmd:"" help:"Store a secret, from a hidden prompt or standard input."`
+	Ls  secretsLsCmd  `cmd:"" aliases:"list" help:"List the stored secrets' names, and where each is kept."`
+	Rm  secretsRmCmd  `cmd:"" aliases:"remove" help:"Remove stored secrets."`
+}
+
+type secretsSetCmd struct {
+	Name  string   `arg:"" help:"The name that a lock's secrets key has for it."`
+	Rest  []string `arg:"" optional:"" hidden:""`
+	Store string   `enum:"auto,keyring,file" default:"auto" help:"Where to keep it: keyring, file, or auto for the keyring if there is one."`
+	Output
+}
+
+func (secretsSetCmd) Help() string {
+	return `A variable of the same name wins over the store. Running servers that use the secret are started again.
+
+    mcpcage secrets set GITHUB_TOKEN
+    gh auth token | mcpcage secrets set GITHUB_TOKEN`
+}
+
+func (c *secretsSetCmd) Run(ctx context.Context, g *Globals) error {
+	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) {
+		if len(c.Rest) > 0 {
+			return nil, upkeep.ValueOnCommandLine()
+		}
+		return upkeep.SetSecret(ctx, m, c.Name, c.Store, func() (string, error) { return readSecret(ctx, c.Name) })
+	})
+	return err
+}
+
+type secretsLsCmd struct{ Output }
+
+func (c *secretsLsCmd) Run(g *Globals) error {
+	_, err := c.answer(g, upkeep.ListSecrets)
+	return err
+}
+
+type secretsRmCmd struct {
+	Names []string `arg:"" name:"name" help:"The secrets."`
+	Output
+}
+
+func (c *secretsRmCmd) Run(ctx context.Context, g *Globals) error {
+	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) { return upkeep.RemoveSecrets(ctx, m, c.Names) })
+	return err
+}

@@ -1,0 +1,136 @@
+package egress
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A connection is one of the cage's.
+type connection struct {
+	*Relay
+	cage   net.Conn // nil for a knock
+	host   Host
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	secrets    []Secret // those that are bound to the host
+	addresses  []netip.Addr
+	unresolved error // why there are none; a proxy may still know the name
+}
+
+func (c *connection) abort() {
+	if c.cancel(); c.cage != nil {
+		reset(c.cage)
+	}
+}
+
+// reset ends a connection so that its peer sees a failure, and not an end.
+func reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	_ = conn.Close()
+}
+
+// note records what holds whether or not it can be written down. Once a connection is aborted, its failures are not news.
+func (c *connection) note(v Verdict, cause Cause, detail string) {
+	if v != Failed || c.ctx.Err() == nil {
+		_ = c.config.Record(Event{Host: c.host, Verdict: v, Cause: cause, Detail: detail})
+	}
+}
+
+// holdUntil holds no address: programs try those to learn where they run, and would take a held connection for a made one.
+func (c *connection) holdUntil() time.Time {
+	if c.config.Hold == nil || c.host.Name == "" || c.host.isAddress() {
+		return time.Time{}
+	}
+	return c.config.Hold(c.host)
+}
+
+// admit waits, if it may, until the host is listed.
+func (c *connection) admit() (Rules, bool) {
+	rules, changed := c.Rules()
+	if rules.Allows(c.host) {
+		return rules, true
+	}
+	if until := c.holdUntil(); time.Now().Before(until) {
+		_ = c.config.Record(Event{Host: c.host, Verdict: Held, Cause: Unlisted, Until: until})
+		for expired, waiting := time.After(time.Until(until)), true; waiting; {
+			select {
+			case <-changed:
+				if rules, changed = c.Rules(); rules.Allows(c.host) {
+					return rules, true
+				}
+			case <-expired:
+				waiting = false
+			case <-c.ctx.Done():
+				waiting = false
+			}
+		}
+	}
+	c.note(Refused, Unlisted, "")
+	return rules, false
+}
+
+// serve reports whether the connection ended in good order.
+func (c *connection) serve() bool {
+	rules, ok := c.admit()
+	if !ok {
+		return false
+	}
+	if wait := c.pace(); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-c.ctx.Done():
+			return false
+		}
+	}
+	allowed := Event{Host: c.host, Verdict: Allowed, Cause: Listed}
+	for _, s := range c.config.Secrets {
+		if len(covered([]Host{s.Host}, c.host)) > 0 {
+			c.secrets, rules.Allow = append(c.secrets, s), []Host{s.Host}
+			allowed.Cause, allowed.Detail = Brokered, strings.TrimPrefix(allowed.Detail+", "+s.Name, ", ")
+		}
+	}
+	if err := c.resolve(rules); err != nil {
+		c.note(Refused, Private, err.Error())
+		return false
+	}
+	return c.config.Record(allowed) == nil && c.carry()
+}
+
+// resolve sets the addresses that may be dialled. It fails only if the name has some, and none may.
+func (c *connection) resolve(rules Rules) error {
+	if c.host.isAddress() {
+		for _, h := range covered(rules.Allow, c.host) {
+			c.addresses = append(c.addresses, netip.MustParseAddr(h.Name))
+		}
+		return nil
+	}
+	limit := dialTimeout
+	if c.hasProxy() { // behind one, the resolver may never answer
+		limit = 2 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, limit)
+	defer cancel()
+	var found []netip.Addr
+	found, c.unresolved = c.config.Resolve(ctx, c.host.Name)
+	mayBePrivate := len(covered(rules.Private, c.host)) > 0
+	c.addresses = slices.DeleteFunc(slices.Clone(found), func(a netip.Addr) bool { return !mayBePrivate && !isPublic(a) })
+	if len(found) > 0 && len(c.addresses) == 0 {
+		return errors.New("it resolves to " + found[0].Unmap().String())
+	}
+	return nil
+}
+
+// isCalled reports whether a handshake or a request may give this name. At an address, it may give any that is listed with that port.
+func (c *connection) isCalled(name string) bool {
+	other := destination(name, c.host.Port)
+	rules, _ := c.Rules()
+	return other == c.host || c.host.isAddress() && len(c.secrets) == 0 && rules.Allows(other)
+}

@@ -1,0 +1,197 @@
+// Package egress relays a cage's TCP connections to the hosts that are listed, and to no others.
+//
+// Only a listed name is resolved, and the address that was checked is the one that is dialled. A
+// connection that starts as TLS must name its host in the handshake, and one that starts as HTTP in each request.
+//
+// For a host that has a [Secret], the relay is a broker: the cage gets a placeholder and a CA made
+// for this run, and the relay ends TLS, fills the real value in, and makes its own connection.
+package egress
+
+import (
+	"context"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	maxOpen = 1024
+	// Each connection costs a record, so a flood of them is slowed.
+	burst, perSecond = 2000, 100
+)
+
+// Config describes a relay. All of it may be left out.
+type Config struct {
+	Rules   Rules
+	Secrets []Secret // each also allows its host
+
+	// Record is told of each event before it takes effect. If it fails, the connection is not made.
+	Record func(Event) error
+	// Hold returns until when a connection to an unlisted name waits for [Relay.SetRules]. It may be asked several times for one.
+	Hold func(Host) time.Time
+
+	// Certificates are CAs in PEM, which the broker and the cage trust besides the system's. See [UserCertificates].
+	Certificates []byte
+	// These default to the system's resolver, a plain dialer, and http.ProxyFromEnvironment.
+	Resolve func(ctx context.Context, name string) ([]netip.Addr, error)
+	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	Proxy   func(*http.Request) (*url.URL, error)
+}
+
+// A Relay serves one cage. It is safe for concurrent use.
+type Relay struct {
+	config    Config
+	authority *authority // nil without secrets
+	roots     func() *x509.CertPool
+	working   sync.WaitGroup
+
+	mu      sync.Mutex
+	rules   Rules
+	changed chan struct{} // closed when the rules are replaced
+	open    map[*connection]bool
+	closed  bool
+	paidTo  time.Time // the connections so far would have taken until then at the steady rate
+}
+
+// New returns a relay. It holds nothing until it is used.
+func New(c Config) (*Relay, error) {
+	if c.Record == nil {
+		c.Record = func(Event) error { return nil }
+	}
+	if c.Resolve == nil {
+		c.Resolve = func(ctx context.Context, name string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+		}
+	}
+	if c.Dial == nil {
+		c.Dial = new(net.Dialer).DialContext
+	}
+	if c.Proxy == nil {
+		c.Proxy = http.ProxyFromEnvironment
+	}
+	r := &Relay{config: c, changed: make(chan struct{}), open: map[*connection]bool{}}
+	r.roots = sync.OnceValue(func() *x509.CertPool { return rootsWith(c.Certificates) })
+	r.SetRules(c.Rules)
+	var err error
+	if len(c.Secrets) > 0 {
+		r.authority, err = newAuthority(c.Secrets)
+	}
+	return r, err
+}
+
+// SetRules releases the held connections that are now allowed, and ends the open ones that no longer are.
+func (r *Relay) SetRules(rules Rules) {
+	for _, s := range r.config.Secrets {
+		rules.Allow = append(slices.Clip(rules.Allow), s.Host)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for c := range r.open {
+		lostPrivate := len(covered(r.rules.Private, c.host)) > 0 && len(covered(rules.Private, c.host)) == 0
+		if r.rules.Allows(c.host) && (!rules.Allows(c.host) || lostPrivate) {
+			c.abort()
+		}
+	}
+	close(r.changed)
+	r.rules, r.changed = rules, make(chan struct{})
+}
+
+// Rules returns those in force, with the secrets' hosts, and a channel that is closed when they change or the relay is closed.
+func (r *Relay) Rules() (Rules, <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.rules, r.changed
+}
+
+// Certificates returns the CAs, in PEM, that the cage must trust besides the system's.
+func (r *Relay) Certificates() []byte {
+	if r.authority == nil {
+		return r.config.Certificates
+	}
+	return slices.Concat(r.authority.pem, r.config.Certificates)
+}
+
+// Knock reports whether Serve would relay or hold a connection. If not, it records the refusal.
+func (r *Relay) Knock(name string, port uint16) bool {
+	c := r.begin(nil, destination(name, port))
+	if c == nil {
+		return false
+	}
+	defer r.end(c)
+	if rules, _ := r.Rules(); rules.Allows(c.host) || time.Now().Before(c.holdUntil()) {
+		return true
+	}
+	c.note(Refused, Unlisted, "")
+	return false
+}
+
+// Serve relays a connection that was meant for this name or address, and returns when it has ended.
+func (r *Relay) Serve(conn net.Conn, name string, port uint16) {
+	c := r.begin(conn, destination(name, port))
+	if c == nil {
+		reset(conn)
+		return
+	}
+	defer r.end(c)
+	if c.serve() {
+		_ = conn.Close()
+	} else {
+		reset(conn)
+	}
+}
+
+// Close ends all connections, and waits until nothing more will be recorded.
+func (r *Relay) Close() {
+	r.mu.Lock()
+	r.closed = true
+	for c := range r.open {
+		c.abort()
+	}
+	r.mu.Unlock()
+	r.SetRules(Rules{})
+	r.working.Wait()
+}
+
+// begin returns nil if the relay takes no more.
+func (r *Relay) begin(conn net.Conn, host Host) *connection {
+	c := &connection{Relay: r, cage: conn, host: host}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	r.mu.Lock()
+	closed, full := r.closed, len(r.open) >= maxOpen
+	if !closed {
+		r.working.Add(1)
+		r.open[c] = true
+	}
+	r.mu.Unlock()
+	if !closed && full {
+		c.note(Refused, Limit, "")
+		r.end(c)
+	}
+	if closed || full {
+		c.cancel()
+		return nil
+	}
+	return c
+}
+
+func (r *Relay) end(c *connection) {
+	c.cancel()
+	r.mu.Lock()
+	delete(r.open, c)
+	r.mu.Unlock()
+	r.working.Done()
+}
+
+// pace returns how long a new connection must wait.
+func (r *Relay) pace() time.Duration {
+	const each = time.Second / perSecond
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.paidTo = time.Now().Add(max(0, time.Until(r.paidTo)) + each)
+	return time.Until(r.paidTo) - burst*each
+}

@@ -1,0 +1,103 @@
+package egress
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// A Secret is a value that the broker sends to one host, in one place. With neither Header nor Query, that is
+// the Authorization header, under the scheme Bearer, token or Basic.
+type Secret struct {
+	Name, Value   string
+	Host          Host
+	Header, Query string
+}
+
+// Some servers tell a token's kind by how it starts. These are their issuers' public markers, the longer first.
+var markers = strings.Fields(`github_pat_ ghp_ gho_ ghu_ ghs_ glpat- xoxb- xoxp- xoxc- xapp- sk-ant- sk-proj- sk-or- sk- sk_live_ sk_test_ rk_live_ rk_test_
+	sntryu_ sntrys_ ntn_ secret_ sbp_ lin_api_ lin_oauth_ figd_ fc- hf_ npm_ tvly- pplx- xai- gsk_ re_ AIza CCIPAT_ ATATT dop_v1_ shpat_ glsa_ napi_ ctx7sk-`)
+
+// Placeholder returns what the cage gets. It has the value's length, if that is not short, and its issuer's marker.
+// It is the same at each run, since a server may keep it, and it needn't be secret: only this cage's connections are brokered.
+func (s Secret) Placeholder() string {
+	const own, minUnique = "mcpcage", 12
+	start := own
+	if i := slices.IndexFunc(markers, func(marker string) bool { return strings.HasPrefix(s.Value, marker) }); i >= 0 {
+		start = markers[i] + own
+	}
+	sum := sha256.Sum256([]byte(s.Name))
+	size := max(minUnique, len(s.Value)-len(start))
+	return start + strings.Repeat(hex.EncodeToString(sum[:]), size/len(sum)+1)[:size]
+}
+
+// fill replaces the placeholder, if it stands in the secret's place.
+func (s Secret) fill(r *http.Request) (filled bool, made masks) {
+	placeholder := s.Placeholder()
+	if s.Query != "" {
+		pairs := strings.Split(r.URL.RawQuery, "&")
+		isMine := func(pair string) bool {
+			key, _, _ := strings.Cut(pair, "=")
+			key, _ = url.QueryUnescape(key)
+			return key == s.Query
+		}
+		i := slices.IndexFunc(pairs, isMine)
+		if i < 0 || slices.ContainsFunc(pairs[i+1:], isMine) {
+			return false, nil
+		}
+		key, value, _ := strings.Cut(pairs[i], "=")
+		if value == placeholder {
+			pairs[i] = key + "=" + url.QueryEscape(s.Value)
+			r.URL.RawQuery = strings.Join(pairs, "&")
+		}
+		return value == placeholder, nil
+	}
+
+	name := http.CanonicalHeaderKey(cmp.Or(s.Header, "Authorization"))
+	values := r.Header[name]
+	if len(values) != 1 {
+		return false, nil
+	}
+	scheme, credentials, _ := strings.Cut(values[0], " ")
+	switch isToken := strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "token"); {
+	case isToken && credentials == placeholder, s.Header != "" && strings.Count(values[0], placeholder) == 1:
+		values[0] = strings.Replace(values[0], placeholder, s.Value, 1)
+		return true, nil
+	case name == "Authorization" && strings.EqualFold(scheme, "Basic"):
+		decoded, _ := base64.StdEncoding.DecodeString(credentials)
+		parts := strings.SplitN(string(decoded), ":", 2)
+		if i := slices.Index(parts, placeholder); i >= 0 {
+			parts[i] = s.Value
+			encoded := base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
+			values[0] = scheme + " " + encoded
+			return true, masks{newMask(strings.TrimRight(encoded, "="), credentials)}
+		}
+	}
+	return false, nil
+}
+
+// placeIn says where a request's head holds the placeholder, or returns "".
+func (s Secret) placeIn(r *http.Request) string {
+	const maxName = 64
+	holds := func(values []string) bool { return strings.Contains(strings.Join(values, " "), s.Placeholder()) }
+	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
+		if holds(r.Header[name]) {
+			return "the header " + name[:min(len(name), maxName)]
+		}
+	}
+	for key, values := range r.URL.Query() {
+		if holds(values) {
+			return "the query key " + url.QueryEscape(key[:min(len(key), maxName)])
+		}
+	}
+	if holds([]string{r.URL.Path}) {
+		return "the path"
+	}
+	return ""
+}

@@ -1,0 +1,5 @@
+package tap
+
+import "errors"
+
+func socketPair() (a, b Conn, err error) { return nil, nil, errors.ErrUnsupported }

@@ -1,0 +1,154 @@
+// Package tap catches, inside a cage that has only loopback, the connections that are meant for elsewhere, and hands them to mcpcage.
+//
+// A stub resolver gives each name an alias on loopback, and init listens there, so a connection's
+// local address tells its name. Nothing here is a barrier: the network namespace is, and mcpcage
+// trusts nothing that a tap says.
+package tap
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// Resolver is the address of the stub.
+const Resolver = "127.0.0.53"
+
+// Beyond this, the name that was looked up longest ago loses its alias.
+const maxAliases = 512
+
+var aliasRange = netip.MustParsePrefix("127.77.0.0/16")
+
+// A Plan says where to listen unasked. [Tap.Watch] finds the other ports.
+type Plan struct {
+	Ports    []uint16         // on every alias
+	Loopback []netip.AddrPort // that stand for the user's machine
+}
+
+// A Tap is init's side.
+type Tap struct {
+	outlet Outlet
+
+	mu        sync.Mutex
+	ports     []uint16
+	aliases   []alias // the latest last
+	last      netip.Addr
+	listeners map[netip.AddrPort]net.Listener
+}
+
+type alias struct {
+	name    string
+	address netip.Addr
+}
+
+// Open starts the resolver. The tap is of use even with an error.
+func Open(outlet Outlet, plan Plan) (*Tap, error) {
+	t := &Tap{outlet: outlet, last: aliasRange.Addr(), listeners: map[netip.AddrPort]net.Listener{}}
+	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(Resolver), 53)))
+	if err == nil {
+		go t.resolve(conn)
+	}
+	return t, errors.Join(err, t.Follow(plan))
+}
+
+// Follow adds a plan's listeners.
+func (t *Tap) Follow(plan Plan) (failure error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ports = plan.Ports
+	for _, a := range t.aliases {
+		t.listenOn(a)
+	}
+	for _, at := range plan.Loopback {
+		if err := t.listen(at, at.Addr().String()); at.Addr().Is4() { // the kernel may have no IPv6
+			failure = errors.Join(failure, err)
+		}
+	}
+	return failure
+}
+
+func (t *Tap) listenOn(a alias) {
+	for _, port := range t.ports {
+		_ = t.listen(netip.AddrPortFrom(a.address, port), a.name) // the program may have that port on every address
+	}
+}
+
+// listen must be called with mu held.
+func (t *Tap) listen(at netip.AddrPort, name string) error {
+	if t.listeners[at] != nil {
+		return nil
+	}
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
+	if err != nil {
+		return err
+	}
+	t.listeners[at] = listener
+	go func() {
+		for {
+			switch conn, err := listener.AcceptTCP(); {
+			case err == nil:
+				t.outlet(Request{Name: name, Port: at.Port()}, conn)
+			case errors.Is(err, syscall.EMFILE):
+				time.Sleep(100 * time.Millisecond)
+			default:
+				return
+			}
+		}
+	}()
+	return nil
+}
+
+// aliasOf returns a name's address, with its listeners in place.
+func (t *Tap) aliasOf(name string) netip.Addr {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if i := slices.IndexFunc(t.aliases, func(a alias) bool { return a.name == name }); i >= 0 {
+		a := t.aliases[i]
+		t.aliases = append(slices.Delete(t.aliases, i, i+1), a)
+		return a.address
+	}
+	if len(t.aliases) == maxAliases {
+		for at, listener := range t.listeners {
+			if at.Addr() == t.aliases[0].address {
+				_ = listener.Close()
+				delete(t.listeners, at)
+			}
+		}
+		t.aliases = slices.Delete(t.aliases, 0, 1)
+	}
+	for taken := true; taken; _, taken = t.nameAt(t.last) {
+		if t.last = t.last.Next(); !aliasRange.Contains(t.last) {
+			t.last = aliasRange.Addr().Next()
+		}
+	}
+	a := alias{name, t.last}
+	t.aliases = append(t.aliases, a)
+	t.listenOn(a)
+	return a.address
+}
+
+// nameAt must be called with mu held.
+func (t *Tap) nameAt(address netip.Addr) (name string, ok bool) {
+	i := slices.IndexFunc(t.aliases, func(a alias) bool { return a.address == address })
+	if i < 0 {
+		return "", false
+	}
+	return t.aliases[i].name, true
+}
+
+// knock asks whether mcpcage would take a connection. If not, it has noted why by the time this returns.
+func (t *Tap) knock(name string, port uint16) bool {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return false
+	}
+	defer func() { _ = ours.Close() }()
+	t.outlet(Request{Name: name, Port: port, Knock: true}, theirs)
+	_, err = io.ReadFull(ours, make([]byte, 1))
+	return err == nil
+}
