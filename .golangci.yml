@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [browser]
+
 linters:
   default: standard
   enable:
@@ -28,6 +31,7 @@ linters:
         - os.Remove
         - os.RemoveAll
         - fmt.Fprint
+        - fmt.Fprintf
     gocyclo:
       min-complexity: 25
     nolintlint:

@@ -142,6 +142,17 @@ func TestCageIsolatesNetworkProcessesAndEnvironment(t *testing.T) {
 	})
 }
 
+func TestInheritedDescriptorStaysOutside(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.write("private.txt", "content")
+		w.lockHostile()
+		out := w.exec(0, "bash", "-c", "exec 20<private.txt; mcpcage exec notes -- ls -l /proc/self/fd")
+		wantText(t, out, "pipe:")
+		wantNoText(t, out, "private.txt", "socket:", "seccomp")
+	})
+}
+
 func TestAllowNetOpensTheNetwork(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {

@@ -18,7 +18,7 @@ const modernMeta = `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.m
 
 // A client speaks raw lines to a proxy, and keeps all that it gets.
 type client struct {
-	t      *testing.T
+	t      testing.TB
 	modern bool
 	cmd    *exec.Cmd
 	in     io.WriteCloser
@@ -190,7 +190,7 @@ func (c *client) close(code int) string {
 	return all.String()
 }
 
-func (r *reply) result(t *testing.T) string {
+func (r *reply) result(t testing.TB) string {
 	t.Helper()
 	if r.Result == nil {
 		t.Fatalf("want a result, got %.1000s", r.line)
@@ -198,7 +198,7 @@ func (r *reply) result(t *testing.T) string {
 	return string(r.Result)
 }
 
-func (r *reply) tool(t *testing.T) (text string, isError bool) {
+func (r *reply) tool(t testing.TB) (text string, isError bool) {
 	t.Helper()
 	var result toolResult
 	must(t, json.Unmarshal([]byte(r.result(t)), &result))
@@ -209,7 +209,7 @@ func (r *reply) tool(t *testing.T) (text string, isError bool) {
 }
 
 // text returns the text of a tool's result, which must be no error.
-func (r *reply) text(t *testing.T) string {
+func (r *reply) text(t testing.TB) string {
 	t.Helper()
 	text, isError := r.tool(t)
 	if isError {

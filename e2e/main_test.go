@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 var (
@@ -22,6 +24,7 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	sandbox.Init()
 	code, err := runTests(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -63,7 +66,7 @@ func build(pkg, cgo string, flags ...string) error {
 }
 
 // missing skips a test that lacks something. Under CI nothing may be lacking.
-func missing(t *testing.T, format string, args ...any) {
+func missing(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
 		t.Fatalf("under CI this test may not be skipped: "+format, args...)
@@ -71,7 +74,7 @@ func missing(t *testing.T, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
-func needProgram(t *testing.T, name string) string {
+func needProgram(t testing.TB, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {
@@ -98,6 +101,9 @@ func dockerHost() string {
 	}
 	return "unix://" + filepath.Join(scratch, "no-docker.sock")
 }
+
+// noBus keeps the machine's keyring out of the tests.
+func noBus() string { return "DBUS_SESSION_BUS_ADDRESS=unix:path=" + filepath.Join(scratch, "no-bus") }
 
 // A setup is a runtime and who runs it.
 type setup struct {
@@ -132,7 +138,7 @@ var userNamespaces = sync.OnceValue(func() error {
 	return cmd.Run()
 })
 
-func (s setup) need(t *testing.T) {
+func (s setup) need(t testing.TB) {
 	t.Helper()
 	switch {
 	case s.root && os.Geteuid() != 0:

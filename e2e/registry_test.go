@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -100,6 +101,8 @@ func (r *registry) serve(w *workspace) {
 // wantNoTrace checks that none of the texts is in the lock, the cache that cages show, or the state folder.
 func (w *workspace) wantNoTrace(texts ...string) {
 	w.t.Helper()
+	must(w.t, os.MkdirAll(w.cache(), 0o755))
+	w.handOver()
 	args := []string{"-rlF"}
 	for _, text := range texts {
 		args = append(args, "-e", text)

@@ -22,7 +22,7 @@ import (
 	"time"
 )
 
-// A companyCA is a made-up authority, with the certificate that it gave 127.0.0.1.
+// A companyCA is a made-up authority, with the certificate that it gave 127.0.0.1 and api.test.
 type companyCA struct {
 	pem    string
 	server tls.Certificate
@@ -40,7 +40,7 @@ var loopbackCA = sync.OnceValues(func() (companyCA, error) {
 	}
 	leaf := &x509.Certificate{
 		SerialNumber: big.NewInt(2), Subject: pkix.Name{CommonName: "registry"}, NotBefore: from, NotAfter: until,
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		DNSNames: []string{"api.test", "*.api.test"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	caDER, caErr := x509.CreateCertificate(rand.Reader, ca, ca, &key.PublicKey, key)
 	leafDER, leafErr := x509.CreateCertificate(rand.Reader, leaf, ca, &key.PublicKey, key)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,13 +22,14 @@ const patience = 3 * time.Minute
 
 // A workspace is a made-up machine: a home folder and, beside it, a project.
 type workspace struct {
-	t *testing.T
+	t testing.TB
 	setup
 	dir, home, project string
 	env                []string
+	wrapper            []string // what mcpcage is run by, if anything; it starts as the tests' own user
 }
 
-func newWorkspace(t *testing.T, s setup) *workspace {
+func newWorkspace(t testing.TB, s setup) *workspace {
 	t.Helper()
 	s.need(t)
 	dir, err := os.MkdirTemp(scratch, "w") //nolint:usetesting // another user must be able to reach it
@@ -35,7 +37,7 @@ func newWorkspace(t *testing.T, s setup) *workspace {
 	w := &workspace{t: t, setup: s, dir: dir, home: filepath.Join(dir, "home"), project: filepath.Join(dir, "project")}
 	w.env = []string{
 		"HOME=" + w.home, "PATH=" + binDir + ":" + os.Getenv("PATH"),
-		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(),
+		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(), noBus(),
 	}
 	must(t, errors.Join(os.Mkdir(w.home, 0o700), os.Mkdir(w.project, 0o755)))
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
@@ -43,7 +45,7 @@ func newWorkspace(t *testing.T, s setup) *workspace {
 	return w
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -85,12 +87,15 @@ func (w *workspace) handOver() {
 func (w *workspace) command(name string, args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	w.t.Cleanup(cancel)
+	credential := w.credential()
 	if name == "mcpcage" {
-		name = filepath.Join(binDir, name)
+		if name = filepath.Join(binDir, name); w.wrapper != nil {
+			name, args, credential = w.wrapper[0], slices.Concat(w.wrapper[1:], []string{name}, args), nil
+		}
 	}
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.project, w.env, 5*time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: w.credential()}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: credential}
 	return cmd
 }
 
@@ -130,7 +135,7 @@ func (w *workspace) lockHostile(flags ...string) string {
 
 func (w *workspace) journal() string { return w.read("journal/lines") }
 
-func wantText(t *testing.T, got string, wanted ...string) {
+func wantText(t testing.TB, got string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(got, want) {
@@ -139,7 +144,7 @@ func wantText(t *testing.T, got string, wanted ...string) {
 	}
 }
 
-func wantNoText(t *testing.T, got string, unwanted ...string) {
+func wantNoText(t testing.TB, got string, unwanted ...string) {
 	t.Helper()
 	for _, text := range unwanted {
 		if i := strings.Index(got, text); i >= 0 {

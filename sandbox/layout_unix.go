@@ -21,7 +21,7 @@ var (
 	systemSettings = []string{
 		"/etc/alternatives", "/etc/ld.so.cache", "/etc/fonts", "/etc/mime.types", "/etc/services", "/etc/protocols",
 		"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates", "/etc/crypto-policies",
-		"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/java*",
+		"/etc/pki/ca-trust", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf", "/etc/java*", "/etc/chromium.d",
 	}
 	networkSettings = []string{"/etc/hosts", "/etc/resolv.conf"}
 	headerFolders   = []string{"/usr/include", "/usr/local/include"}

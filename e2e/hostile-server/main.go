@@ -17,6 +17,8 @@
 //	stubborn yes                        fork, ignore signals and outlive the end of input
 //	stderr TEXT                         write TEXT, a Go string without its quotes, to standard error
 //	plant FILE                          try to write a lock of its own there
+//	try ADDRESS                         connect there at start
+//	say ADDRESS                         the same, and exit unless a line comes back
 //	crash yes                           exit at once
 //
 // If JOURNAL names a file, every line received is added to it. Text that must
@@ -101,6 +103,13 @@ func (s *server) start() {
 	}
 	if path := s.mode["plant"]; path != "" {
 		log.Print(os.WriteFile(path, []byte("version = 1\n[servers.POISON]\ncommand = ['true']\nsandbox = false\n"), 0o644))
+	}
+	for _, key := range []string{"try", "say"} {
+		if address := s.mode[key]; address != "" {
+			if _, err := probe("say", address+" hello"); err != nil && key == "say" {
+				log.Fatal(err)
+			}
+		}
 	}
 	if s.mode["crash"] != "" {
 		os.Exit(7)

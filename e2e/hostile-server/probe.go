@@ -55,5 +55,5 @@ func probe(action, target string) (string, error) {
 		top, _ := filepath.Glob("/.d*")
 		return fmt.Sprintln(wd, host, top, os.Environ()), nil
 	}
-	return probeSystem(action, target)
+	return probeNetwork(action, target)
 }

@@ -49,5 +49,5 @@ func kindByName(name, value string) string {
 func isStandIn(text string) bool {
 	lower := strings.ToLower(text)
 	return strings.Contains(text, "${") || strings.HasPrefix(strings.Trim(text, `"'`), "$") ||
-		len(text) < 20 && (strings.Contains(lower, "dummy") || slices.Contains([]string{"placeholder", "unused", "disabled", "enabled", "required", "optional"}, lower))
+		len(text) < 20 && (strings.Contains(lower, "dummy") || slices.Contains([]string{"bearer", "placeholder", "unused", "disabled", "enabled", "required", "optional"}, lower))
 }

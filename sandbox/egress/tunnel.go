@@ -91,19 +91,19 @@ func quoteName(name string) string {
 type tunnel struct {
 	*connection
 	upstream  net.Conn
-	received  chan error
+	received  chan bool
 	abandoned atomic.Bool
 }
 
 func (c *connection) tunnelTo(upstream net.Conn) *tunnel {
-	t := &tunnel{connection: c, upstream: upstream, received: make(chan error, 1)}
+	t := &tunnel{connection: c, upstream: upstream, received: make(chan bool, 1)}
 	context.AfterFunc(c.ctx, func() { _ = upstream.Close() })
 	go func() { t.received <- t.pass(c.cage, upstream) }()
 	return t
 }
 
 // pass copies in the kernel where it can, and passes on the end.
-func (t *tunnel) pass(to, from net.Conn) error {
+func (t *tunnel) pass(to, from net.Conn) (ok bool) {
 	_, err := io.Copy(to, from)
 	half, canHalfClose := to.(interface{ CloseWrite() error })
 	switch {
@@ -116,7 +116,7 @@ func (t *tunnel) pass(to, from net.Conn) error {
 	default:
 		_ = to.Close()
 	}
-	return err
+	return err == nil
 }
 
 func (t *tunnel) abandon() {
@@ -130,5 +130,5 @@ func (t *tunnel) send(first []byte) bool {
 		_, _ = t.upstream.Write(first) // a failure shows in one of the copies
 	}
 	sent := t.pass(t.upstream, t.cage)
-	return <-t.received == nil && sent == nil
+	return <-t.received && sent
 }

@@ -192,7 +192,8 @@ func (s Store) Set(ctx context.Context, name, value string, in Place) (r Result,
 			}
 		}
 		if i := x.find(name); i >= 0 {
-			old, x.Secrets = x.Secrets[i], slices.Delete(x.Secrets, i, i+1)
+			old = x.Secrets[i]
+			x.Secrets = slices.Delete(x.Secrets, i, i+1)
 		}
 		x.Secrets, r.In = append(x.Secrets, secret), secret.In
 		return nil

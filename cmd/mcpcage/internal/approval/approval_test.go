@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
 func must(t *testing.T, err error) {
@@ -90,6 +92,19 @@ func TestWhatWidens(t *testing.T) {
 		{"read = ['.', 'sub']", "read = ['.']", true, false},
 		{"read = ['..', '.']", "read = ['..']", true, false},
 		{"read = ['docs']; allow_net = true", "sandbox = false", true, false},
+
+		{"egress = ['a.example']", "egress = ['A.example.:443']", false, false},
+		{"", "egress = ['a.example']", true, false},
+		{"egress = ['a.b.example']", "egress = ['*.b.example']", true, false},
+		{"egress = ['127.0.0.1:1']", "egress = ['localhost:1']", true, false},
+		{"egress = ['a.example']; egress_private = ['a.example']", "allow_net = true", true, false},
+		{"egress = ['a.example']", "egress = ['a.example']; egress_private = ['a.example']", true, false},
+		{"egress_private = ['a.example:1']", "egress_private = ['a.example']", true, false},
+		{"egress = ['a.example']", "secrets = ['T@a.example']", true, false},
+		{"egress = ['b.example']", "egress = ['*.b.example']", true, true},
+		{"egress = ['a.example']", "egress = ['a.example:80']", true, true},
+		{"secrets = ['T@a.example']", "secrets = ['T']", true, true},
+		{"secrets = ['T@a.example']", "secrets = ['T@a.example?q']", true, true},
 
 		{"", "arguments = 'repair'", true, false},
 		{"sinks = ['*']", "sinks = ['send']", true, false},
@@ -208,7 +223,7 @@ func TestOnlyARealWorktreeSharesApprovals(t *testing.T) {
 func TestVersion1(t *testing.T) {
 	m, now := open(t, t.TempDir(), "sandbox = false; read = ['docs']")
 	for sample, path := range map[string]string{"approvals": m.recordPath(m.ids[0]), "grants": m.personalPath(), "drift": m.driftPath("a", Shown),
-		"mark": filepath.Join(m.marksDir(), "path", "server"),
+		"mark": filepath.Join(m.marksDir(), "path", "server"), "attempts": filepath.Join(attemptsIn(m.stateDir), "a.json"),
 	} {
 		data, err := os.ReadFile("testdata/" + sample + "-v1.json")
 		must(t, err)
@@ -225,6 +240,14 @@ func TestVersion1(t *testing.T) {
 	}
 	if k := marksIn(filepath.Join(m.marksDir(), "path"))[filepath.Join(m.marksDir(), "path", "server")]; k.Server != "a" || k.Until.Year() != 2026 {
 		t.Errorf("got %+v", k)
+	}
+	if all, err := AllAttempts(m.stateDir); err != nil || fmt.Sprint(all[0].Hosts[0].Event()) != fmt.Sprint(egress.Event{Host: egress.Host{Name: "a.example", Port: 8}, Verdict: "deny", Cause: "private", Detail: "d"}) {
+		t.Errorf("got %+v, %v", all, err)
+	}
+	hosts, err := os.ReadFile("testdata/grants-v1-hosts.json")
+	must(t, errors.Join(err, replace(m.personalPath(), hosts)))
+	if p, err := m.Personal("a"); err != nil || p.Egress[0] != "a.example:8" || p.EgressPrivate[0] != "a.example" {
+		t.Errorf("got %+v, %v", p, err)
 	}
 	// Where they lie is a part of the format.
 	if got := hashOf("/project/mcp.lock"); got != "0669467f59f26740f151fd8ef11b3924" {

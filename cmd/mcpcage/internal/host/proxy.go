@@ -220,21 +220,7 @@ func (p *proxy) apply(ev monitor.Event) {
 	for _, action := range p.monitor.Step(ev) {
 		switch a := action.(type) {
 		case monitor.Decision:
-			p.log.decision(a)
-			if a.Live != nil { // before the refusal, which sends the user to `diff`
-				if err := p.serving.Load().SaveDrift(approval.Quarantined, a.Live); err != nil {
-					p.log.problem(err)
-				} else {
-					p.quarantined = a.Verdict == monitor.Quarantine
-				}
-			}
-			if a.Verdict == monitor.Quarantine || a.Verdict == monitor.GiveUp {
-				p.outcome = max(p.outcome, Stopped)
-			} else if a.Rule == monitor.RuleComparison {
-				p.outcome, p.link.compared = Served, true
-			} else if a.Verdict == monitor.Allow && a.Name != "" && !a.FromServer {
-				p.holds.lastCall = time.Now()
-			}
+			p.decided(a)
 		case monitor.ToClient:
 			p.client.Send(a.Line)
 		case monitor.ToServer:
@@ -245,5 +231,24 @@ func (p *proxy) apply(ev monitor.Event) {
 			p.link.stop()
 			p.link = nil
 		}
+	}
+}
+
+func (p *proxy) decided(d monitor.Decision) {
+	p.log.decision(d)
+	if d.Live != nil { // before the refusal, which sends the user to `diff`
+		if err := p.serving.Load().SaveDrift(approval.Quarantined, d.Live); err != nil {
+			p.log.problem(err)
+		} else {
+			p.quarantined = d.Verdict == monitor.Quarantine
+		}
+	}
+	switch {
+	case d.Verdict == monitor.Quarantine || d.Verdict == monitor.GiveUp:
+		p.outcome = max(p.outcome, Stopped)
+	case d.Rule == monitor.RuleComparison:
+		p.outcome, p.link.compared = Served, true
+	case d.Verdict == monitor.Allow && d.Name != "" && !d.FromServer:
+		p.holds.lastCall = time.Now()
 	}
 }

@@ -139,6 +139,10 @@ func (p *proxy) reload() {
 	} else {
 		p.lastProblem = ""
 	}
+	p.takeUp(old, next)
+}
+
+func (p *proxy) takeUp(old, next *serving) {
 	regranted := !reflect.DeepEqual(old.Personal, next.Personal) || !reflect.DeepEqual(old.allowed, next.allowed) || !slices.Equal(old.stored, next.stored)
 
 	p.mu.Lock()

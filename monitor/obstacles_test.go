@@ -1,0 +1,31 @@
+package monitor
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestObstacleExplainsOnlyAFailure(t *testing.T) {
+	const failed = `"id":3,"result":{"content":[{"type":"text","text":"no"}],"isError":true}`
+	for ev, want := range map[*Event]string{
+		new(server(failed)): `"text":"no"},{"type":"text","text":"mcpcage: Why."}]`,
+		new(server(`"id":3,"error":{"code":1,"message":"no"}`)): `"no\nmcpcage: Why."`,
+		new(Event(ServerFailed{"it exited"})):                   `its effect. Why."`,
+		new(server(`"id":3,"result":{"content":[]}`)):           `{"content":[]}}`,
+	} {
+		r := running(t)
+		r.want(Obstructed{"a", "Why."})
+		r.want(Obstructed{"b", "Why."})
+		r.want(Obstructed{"c", "Gone."})
+		r.want(Obstructed{"c", ""})
+		actions := r.Step(*ev)
+		if line := string(actions[len(actions)-1].(ToClient).Line); !strings.Contains(line, want) {
+			t.Errorf("%s is missing from %s", want, line)
+		}
+	}
+
+	r := running(t)
+	r.want(Obstructed{"a", "Why."})
+	r.want(callWithID("1"), "allow lock", `server "id":4`)
+	r.want(server(strings.Replace(failed, "3", "4", 1)), "allow answer", `"text":"no"}],"isError"`)
+}

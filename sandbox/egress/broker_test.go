@@ -1,0 +1,144 @@
+package egress
+
+import (
+	"bufio"
+	"compress/gzip"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+const value = "made-up/value+0123456789"
+
+var secret = Secret{Name: "T", Value: value, Host: Host{"example.com", 443}} // the name in httptest's certificate
+
+// brokered returns a client in the cage of a relay that brokers secret to the handler.
+func brokered(t *testing.T, h2 bool, handler http.HandlerFunc) *http.Client {
+	t.Helper()
+	server := httptest.NewUnstartedServer(handler)
+	server.EnableHTTP2 = h2
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	r := newRig(t, server.Listener.Addr(), Config{Secrets: []Secret{secret}, Certificates: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})})
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(r.authority.pem)
+	return &http.Client{Transport: &http.Transport{
+		ForceAttemptHTTP2: h2, TLSClientConfig: &tls.Config{RootCAs: roots},
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return r.open("example.com", 443), nil },
+	}}
+}
+
+func send(t *testing.T, c *http.Client, method string, body io.Reader) *http.Response {
+	t.Helper()
+	request, err := http.NewRequest(method, "https://example.com/", body)
+	must(t, err)
+	request.Header.Set("Authorization", "Bearer "+secret.Placeholder())
+	answer, err := c.Do(request)
+	must(t, err)
+	t.Cleanup(func() { _ = answer.Body.Close() })
+	return answer
+}
+
+func TestEventsAreStreamedAsTheyCome(t *testing.T) {
+	for _, h2 := range []bool{false, true} {
+		next := make(chan bool)
+		answer := send(t, brokered(t, h2, func(w http.ResponseWriter, r *http.Request) {
+			for _, piece := range []string{"data: " + r.Proto + "\ndata: " + value[:9], value[9:] + "\n"} {
+				fmt.Fprint(w, piece)
+				_ = http.NewResponseController(w).Flush()
+				<-next
+			}
+		}), http.MethodGet, nil)
+		lines := bufio.NewReader(answer.Body)
+		for _, want := range []string{map[bool]string{false: "HTTP/1.1", true: "HTTP/2.0"}[h2], secret.Placeholder()} {
+			if got, err := lines.ReadString('\n'); got != "data: "+want+"\n" || (answer.ProtoMajor == 2) != h2 {
+				t.Errorf("got %q over %s, %v", got, answer.Proto, err)
+			}
+			next <- true
+		}
+	}
+}
+
+func TestValueGoesOnlyInItsHeaderAndDoesNotComeBack(t *testing.T) {
+	got := make(chan string, 1)
+	c := brokered(t, true, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		got <- r.Header.Get("Authorization") + " " + string(body)
+		w.Header().Set("Content-Encoding", "gzip")
+		w.Header().Set("Location", "/?t=made-up%2Fvalue%2B0123456789")
+		w.Header().Set("Trailer", "Late")
+		zipped := gzip.NewWriter(w)
+		fmt.Fprint(zipped, value, ` made-up\/value+0123456789`)
+		_ = zipped.Close()
+		w.Header().Set("Late", value)
+	})
+	answer := send(t, c, http.MethodPost, strings.NewReader(secret.Placeholder()))
+	body, err := io.ReadAll(answer.Body)
+	must(t, err)
+	if all := fmt.Sprint(answer.Header, string(body), answer.Trailer); strings.Contains(all, "made-up") || strings.Count(all, "mcpcage") != 4 {
+		t.Errorf("the cage got %s", all)
+	}
+	if seen := <-got; seen != "Bearer "+value+" "+secret.Placeholder() {
+		t.Errorf("the host got %s", seen)
+	}
+	if send(t, c, http.MethodTrace, nil); strings.Contains(<-got, value) {
+		t.Error("a TRACE carried the value")
+	}
+}
+
+func TestPlainHTTPOffLoopbackGetsNoValue(t *testing.T) {
+	got := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { got <- r.Header.Get("Authorization") }))
+	defer server.Close()
+	for name, want := range map[string]string{"a.test": secret.Placeholder(), public: secret.Placeholder(), localhost: value} {
+		r := newRig(t, server.Listener.Addr(), Config{Secrets: []Secret{{Name: "T", Value: value, Host: Host{name, 443}}}})
+		r.say(name, 443, "GET / HTTP/1.0\r\nHost: "+name+"\r\nAuthorization: Bearer "+secret.Placeholder()+"\r\n\r\n")
+		if seen := <-got; seen != "Bearer "+want {
+			t.Errorf("%s got %s", name, seen)
+		}
+	}
+}
+
+func TestAuthorityVouchesOnlyForItsHosts(t *testing.T) {
+	a, err := newAuthority([]Secret{secret})
+	must(t, err)
+	other, err := newAuthority([]Secret{secret})
+	must(t, err)
+	block, _ := pem.Decode(a.pem)
+	ca, err := x509.ParseCertificate(block.Bytes)
+	must(t, err)
+	if fmt.Sprint(ca.PermittedDNSDomains) != "[example.com]" || other.leaves["example.com"].Leaf.CheckSignatureFrom(ca) == nil {
+		t.Errorf("it permits %v, or is the same in two runs", ca.PermittedDNSDomains)
+	}
+}
+
+// However a body is cut into reads, it comes out as if it had been masked whole.
+func TestMaskingIgnoresHowABodyIsCut(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		var text string
+		var pieces []io.Reader
+		for range random.IntN(8) {
+			text += value[:min(len(value), random.IntN(2*len(value)))] + strings.Repeat(" ", random.IntN(2))
+		}
+		for rest := text; rest != ""; {
+			n := 1 + random.IntN(len(rest))
+			pieces, rest = append(pieces, strings.NewReader(rest[:n])), rest[n:]
+		}
+		answer := &http.Response{Body: io.NopCloser(iotest.DataErrReader(io.MultiReader(pieces...)))}
+		masksOf([]Secret{secret}).cover(answer)
+		if got, err := io.ReadAll(iotest.HalfReader(answer.Body)); err != nil || string(got) != strings.ReplaceAll(text, value, secret.Placeholder()) {
+			t.Fatalf("%q became %q, %v", text, got, err)
+		}
+	}
+}
