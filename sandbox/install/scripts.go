@@ -136,7 +136,7 @@ func (in Installer) runScripts(ctx context.Context, dir string, plan scriptPlan)
 			e = e.Hint("it said: %.300s", line)
 		}
 		if !plan.Network {
-			e = e.Hint("a script has a network only if its server does; if it downloads something, add --allow-net, though what it gets is not pinned")
+			e = e.Hint("a script has a network only if its server has the whole one; if it downloads something, add --allow-net, though what it gets is not pinned")
 		}
 		return e.Hint("if it compiles an addon, install a C++ compiler, make, Python, and the headers of the libraries that it uses")
 	}
