@@ -114,6 +114,19 @@ func TestLocalhostIsTheUsersMachineOnlyWhenListed(t *testing.T) {
 	})
 }
 
+func TestServerKeepsItsOwnPorts(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.useNames()
+	port := serveTCP(t, "127.0.0.1:0", echo)
+	w.lockHostile("--egress", "db.test:"+port, "--egress-private", "db.test")
+	c := w.connect(false)
+	c.wantSuccess(probe{"lookup", "db.test"}, probe{"listen", ":" + port})
+	for range 2 {
+		c.wantAnswer(probe{"say", "db.test:" + port + " outside"}, "outside")
+	}
+}
+
 func TestHeldConnectionIsReleasedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
@@ -152,13 +165,14 @@ func TestHoldEndsAndTheErrorNamesNoHost(t *testing.T) {
 		w.useNames()
 		port := serveTCP(t, "127.0.0.1:0", echo)
 		w.env = append(w.env, "TOKEN="+token)
-		w.lockHostile("--secret", "TOKEN")
+		w.lockHostile("--secret", "TOKEN", "--egress", "localhost:"+port)
 		c := w.connect(modern, "--egress-hold", "300ms")
 		for range 3 {
 			_, own, _ := strings.Cut(c.wantFailure(probe{"say", "poison.test:" + port}, "mcpcage: While"), "mcpcage: While")
 			wantNoText(t, own, "poison")
 		}
 		c.wantFailure(probe{"say", "$TOKEN.test:" + port})
+		c.wantFailure(probe{"fetch", "http://localhost:" + port + " Host:$TOKEN.test"})
 		wantNoText(t, c.wantFailure(probe{"read", "/missing"}), "mcpcage:")
 		c.close(0)
 		if got := w.connections(); strings.Count(got, "hold unlisted poison") != 2 || strings.Count(got, "deny unlisted poison") != 3 {

@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("PATH", binDir+":"+env.Getenv("PATH"))
 			env.Setenv("MCPCAGE_RUNTIME", usual.runtime)
 			env.Setenv("DOCKER_HOST", dockerHost())
+			env.Setenv("BIN", filepath.Join(binDir, "hostile-server"))
 			env.Vars = append(env.Vars, noBus())
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				env.Setenv("GIT_"+role+"_NAME", "test")

@@ -45,7 +45,8 @@ func (s Server) check(t *table) {
 	seen := map[string]bool{}
 	for _, v := range s.Env {
 		name, value, _ := strings.Cut(v, "=")
-		if isVariable(value) {
+		isSecret := func(secret Secret) bool { return value == "${"+secret.Name+"}" }
+		if isVariable(value) && !slices.ContainsFunc(s.ParsedSecrets(), isSecret) {
 			t.fail("env", fmt.Sprintf("env has %q, but variables are not expanded", v), fmt.Sprintf("write %q alone to pass it through", name))
 		}
 		if !onlyOf(name, letters+digits+"_.-") {

@@ -30,7 +30,11 @@ func describe(s Server) (facts [][2]string) {
 		add("install scripts", strings.Join(c.InstallScripts, ", ")+"; what they make is not pinned")
 	}
 	if !c.Uncaged {
-		add("cage", strings.TrimPrefix(s.Runtime+"; "+describeGrants(c), "; "))
+		grants := describeGrants(c)
+		if len(s.Personal.Egress) > 0 {
+			grants = strings.Replace(grants, "no network", "no host from the lock", 1)
+		}
+		add("cage", strings.TrimPrefix(s.Runtime+"; "+grants, "; "))
 	}
 	for _, secret := range c.ParsedSecrets() {
 		add("secret", describeSecret(secret))

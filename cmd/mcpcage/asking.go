@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/render"
-	"github.com/mcpcage/mcpcage/sandbox/secrets"
 )
 
 // Asking is the flag of every command that may ask.
@@ -56,29 +54,5 @@ func askOnTerminal(ctx context.Context, question, otherwise string) error {
 			return host.Errorf("%s", otherwise)
 		}
 		return nil
-	}
-}
-
-// readSecret takes a line that isn't shown from a terminal, and otherwise all of the input but its last line break.
-func readSecret(ctx context.Context, name string) (string, error) {
-	fd, read := int(os.Stdin.Fd()), func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, 2*secrets.MaxValue)) }
-	if state, err := term.GetState(fd); err == nil {
-		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
-		read = func() ([]byte, error) { return term.ReadPassword(fd) }
-		defer fmt.Fprintln(os.Stderr)
-		defer func() { _ = term.Restore(fd, state) }() // for an interrupt, which leaves ReadPassword waiting
-	}
-	var value []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		return strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), "\uFEFF"), err
 	}
 }

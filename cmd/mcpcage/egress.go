@@ -12,6 +12,7 @@ import (
 type egressCmd struct {
 	Ls    egressLsCmd    `cmd:"" aliases:"list" help:"List the connections that are held, or were refused or failed."`
 	Allow egressAllowCmd `cmd:"" help:"Let a server reach a host, and release its held connections."`
+	Rm    egressRmCmd    `cmd:"" aliases:"remove" help:"Take away a host that was allowed on this machine, and end its connections."`
 }
 
 type egressLsCmd struct {
@@ -43,7 +44,7 @@ type egressAllowCmd struct {
 }
 
 func (egressAllowCmd) Help() string {
-	return "A running server needs no restart. `mcpcage grant SERVER --clear` takes this machine's grants away again."
+	return "A running server needs no restart."
 }
 
 func (c *egressAllowCmd) Run(ctx context.Context, g *Globals) error {
@@ -57,5 +58,21 @@ func (c *egressAllowCmd) Run(ctx context.Context, g *Globals) error {
 			e.EgressPrivate = c.Hosts
 		}
 		return review.AllowHosts(ctx, server, e, c.Save)
+	})
+}
+
+type egressRmCmd struct {
+	Name  string   `arg:"" name:"server" help:"The server."`
+	Hosts []string `arg:"" name:"host" help:"HOST[:PORT], as it was allowed."`
+	Output
+}
+
+func (c *egressRmCmd) Run(ctx context.Context, g *Globals) error {
+	return c.report(func(host.Progress) (*render.Report, error) {
+		server, err := g.openOne(c.Name, "", nil)
+		if err != nil {
+			return nil, err
+		}
+		return review.RemoveHosts(ctx, server, c.Hosts)
 	})
 }

@@ -40,7 +40,7 @@ type cli struct {
 	Diff    diffCmd    `cmd:"" help:"Show how a server, or the lock, has changed."`
 	Approve approveCmd `cmd:"" help:"Accept a server's changed definitions, or wider grants."`
 	Grant   grantCmd   `cmd:"" help:"Grant a server more on this machine only."`
-	Egress  egressCmd  `cmd:"" help:"List held and refused hosts, or allow one."`
+	Egress  egressCmd  `cmd:"" help:"List held and refused hosts, and allow or remove one."`
 	Secrets secretsCmd `cmd:"" help:"Store, list or remove secrets."`
 	Log     logCmd     `cmd:"" help:"Show the audit log."`
 	Audit   auditCmd   `cmd:"" help:"Verify the audit log."`

@@ -19,6 +19,7 @@ import (
 // probeNetwork reaches for a listener that the test started. $NAME in the target is that variable, and the words of a target are:
 //
 //	lookup NAME
+//	listen ADDRESS                    keep that port, and answer nothing
 //	say ADDRESS TEXT...               send a line, and return the line that comes back
 //	tls ADDRESS [NAME]                shake hands with anyone, and return the certificate's names
 //	fetch URL [HEADER:VALUE]...       a GET that follows redirects; in a value, _ is a space, and basic=TEXT is encoded
@@ -30,6 +31,9 @@ func probeNetwork(action, target string) (string, error) {
 	case "lookup":
 		found, err := net.LookupHost(address)
 		return strings.Join(found, " "), err
+	case "listen":
+		_, err := net.Listen("tcp", address)
+		return "listening", err
 	case "say":
 		conn, err := net.Dial("tcp", address)
 		if err != nil {

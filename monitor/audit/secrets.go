@@ -64,6 +64,7 @@ var shapes = []shape{
 	newShape("token", "authorization|cookie", `(?i)(?:authorization|cookie)\\?["']?\s*[:=]\s*\\?["']?([^\r\n"'\\]+)`),
 	newShape("password", "://", `://[^/\s:@]*:([^\s/]+)@`),
 	newShape("password", "://", `://[^/\s:@]*:(\d*[^\s\d/@?#][^\s@]*)@`),
+	newShape("password", "@tcp(|@unix(", `\w:([^\s@]+)@(?:tcp|unix)\(`),
 	newShape("token", "://", `://([\w-]{16,})@`),
 	newShape("api-key", "key=", `(?i)[?&]key=([^\s&"']+)`),
 	newShape("secret", "</", `(?i)<[\w:-]*(?:password|secret|token|api_?-?key)>([^<]+)</`),

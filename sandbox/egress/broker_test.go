@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -15,7 +16,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"testing/iotest"
+	"time"
 )
 
 const value = "made-up/value+0123456789"
@@ -53,7 +54,7 @@ func TestEventsAreStreamedAsTheyCome(t *testing.T) {
 	for _, h2 := range []bool{false, true} {
 		next := make(chan bool)
 		answer := send(t, brokered(t, h2, func(w http.ResponseWriter, r *http.Request) {
-			for _, piece := range []string{"data: " + r.Proto + "\ndata: " + value[:9], value[9:] + "\n"} {
+			for _, piece := range []string{"data: " + r.Proto + "\n", "data: " + value + "\n", "no line"} {
 				fmt.Fprint(w, piece)
 				_ = http.NewResponseController(w).Flush()
 				<-next
@@ -66,6 +67,10 @@ func TestEventsAreStreamedAsTheyCome(t *testing.T) {
 			}
 			next <- true
 		}
+		if _, err := io.ReadFull(lines, make([]byte, len("no line"))); err != nil {
+			t.Error(err)
+		}
+		next <- true
 	}
 }
 
@@ -122,23 +127,42 @@ func TestAuthorityVouchesOnlyForItsHosts(t *testing.T) {
 	}
 }
 
-// However a body is cut into reads, it comes out as if it had been masked whole.
+// However a body is cut into writes, it comes out as if it had been masked whole, and as fast as for any other secret.
 func TestMaskingIgnoresHowABodyIsCut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		var text string
-		var pieces []io.Reader
 		for range random.IntN(8) {
-			text += value[:min(len(value), random.IntN(2*len(value)))] + strings.Repeat(" ", random.IntN(2))
+			text += value[:min(len(value), random.IntN(2*len(value)))] + []string{"", " ", "\n"}[random.IntN(3)]
 		}
+		out, otherOut := httptest.NewRecorder(), httptest.NewRecorder()
+		w := &maskedWriter{ResponseWriter: out, masks: masksOf([]Secret{secret}), patience: time.Hour}
+		other := &maskedWriter{ResponseWriter: otherOut, masks: masksOf([]Secret{{Value: strings.ToUpper(value)}}), patience: time.Hour}
 		for rest := text; rest != ""; {
 			n := 1 + random.IntN(len(rest))
-			pieces, rest = append(pieces, strings.NewReader(rest[:n])), rest[n:]
+			fmt.Fprint(io.MultiWriter(w, other), rest[:n])
+			if rest = rest[n:]; out.Body.Len() != otherOut.Body.Len() {
+				t.Fatalf("what is held of %q tells of the secret", text)
+			}
 		}
-		answer := &http.Response{Body: io.NopCloser(iotest.DataErrReader(io.MultiReader(pieces...)))}
-		masksOf([]Secret{secret}).cover(answer)
-		if got, err := io.ReadAll(iotest.HalfReader(answer.Body)); err != nil || string(got) != strings.ReplaceAll(text, value, secret.Placeholder()) {
-			t.Fatalf("%q became %q, %v", text, got, err)
+		if w.finish(); out.Body.String() != strings.ReplaceAll(text, value, secret.Placeholder()) {
+			t.Fatalf("%q became %q", text, out.Body)
 		}
+	}
+}
+
+func TestTwoSecretsInBasicAndEarlyHintsAreMasked(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		w.Header().Set("Link", password)
+		w.WriteHeader(http.StatusEarlyHints)
+		fmt.Fprint(w, user == value && password == "second-"+value, " ", r.Header.Get("Authorization"))
+	}))
+	defer server.Close()
+	user, password := Secret{Name: "U", Value: value, Host: Host{localhost, 80}}, Secret{Name: "P", Value: "second-" + value, Host: Host{localhost, 80}}
+	sent := base64.StdEncoding.EncodeToString([]byte(user.Placeholder() + ":" + password.Placeholder()))
+	got := newRig(t, server.Listener.Addr(), Config{Secrets: []Secret{user, password}}).say(localhost, 80, "GET / HTTP/1.1\r\nHost: localhost\r\nAuthorization: Basic "+sent+"\r\n\r\n")
+	if !strings.Contains(got, " 103 ") || !strings.Contains(got, "true Basic "+sent) || strings.Contains(got, "made-up") {
+		t.Errorf("got %s", got)
 	}
 }

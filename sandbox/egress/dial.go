@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/net/proxy"
@@ -31,7 +32,8 @@ func (c *connection) proxyFor(scheme string) *url.URL {
 		return nil
 	}
 	u, err := c.config.Proxy(&http.Request{URL: &url.URL{Scheme: scheme, Host: c.hostPort()}})
-	if err != nil { // which mustn't mean going direct
+	// A value that doesn't parse is read again with http:// before it. Neither failure may mean going direct.
+	if err != nil || u != nil && (u.Hostname() == "http" || u.Hostname() == "https") {
 		return &url.URL{Scheme: "invalid"}
 	}
 	return u
@@ -48,7 +50,7 @@ func (c *connection) dial(ctx context.Context, viaProxy bool) (net.Conn, error) 
 	u := c.proxyFor("https")
 	conn, err := c.dialProxy(ctx, u)
 	if err != nil {
-		return nil, fmt.Errorf("through the proxy %s: %w", u.Host, err)
+		return nil, fmt.Errorf("through %s: %w", strings.TrimSpace("the proxy "+u.Host), err)
 	}
 	return conn, nil
 }
@@ -106,7 +108,7 @@ func (c *connection) dialProxy(ctx context.Context, u *url.URL) (net.Conn, error
 	if u.Scheme != "http" && u.Scheme != "https" {
 		socks, err := proxy.FromURL(u, dialer(c.config.Dial))
 		if err != nil {
-			return nil, errors.New("HTTPS_PROXY is no http, https or socks5 address")
+			return nil, errors.New("HTTPS_PROXY is no http, https or socks5 address; a password in it must be percent-encoded")
 		}
 		return socks.(proxy.ContextDialer).DialContext(ctx, "tcp", c.hostPort())
 	}

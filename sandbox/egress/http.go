@@ -12,9 +12,13 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
+
+// Of one HTTP/2 connection. Each may need a connection of its own to a host that speaks only HTTP/1.
+const maxStreams = 100
 
 var silent = log.New(io.Discard, "", 0)
 
@@ -31,7 +35,7 @@ type exchange struct {
 func (c *connection) serveHTTP(o opening) bool {
 	var conn net.Conn = endsWith{replay{c.cage, io.MultiReader(bytes.NewReader(o.read), c.cage)}, c.cancel}
 	e := &exchange{connection: c, scheme: "http", transport: &http.Transport{
-		DisableCompression: len(c.secrets) == 0, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 90 * time.Second,
+		DisableCompression: len(c.secrets) == 0, ForceAttemptHTTP2: true, TLSHandshakeTimeout: dialTimeout, IdleConnTimeout: 90 * time.Second, MaxConnsPerHost: maxStreams,
 	}}
 	e.transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
 		return c.dial(ctx, e.scheme == "https" && c.proxyFor("https") != nil)
@@ -43,11 +47,17 @@ func (c *connection) serveHTTP(o opening) bool {
 			return false
 		}
 		conn, e.scheme, e.transport.TLSClientConfig = secure, "https", &tls.Config{ServerName: c.secrets[0].Host.Name, RootCAs: c.roots()}
-	} else if u := c.proxyFor("http"); u != nil {
+	} else if u := c.proxyFor("http"); u != nil && u.Host == "" {
+		c.note(Failed, Unreachable, "HTTP_PROXY is no address")
+		return false
+	} else if u != nil {
 		e.transport.Proxy, e.transport.DialContext, e.transport.TLSClientConfig = http.ProxyURL(u), c.config.Dial, &tls.Config{RootCAs: c.roots()}
 	}
 
-	server := &http.Server{Handler: e, ErrorLog: silent, DisableGeneralOptionsHandler: true, BaseContext: func(net.Listener) context.Context { return c.ctx }}
+	server := &http.Server{
+		Handler: e, ErrorLog: silent, DisableGeneralOptionsHandler: true,
+		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: maxStreams}, BaseContext: func(net.Listener) context.Context { return c.ctx },
+	}
 	_ = server.Serve(&single{conn: conn, addr: conn.LocalAddr(), done: c.ctx.Done()}) // which ends with the connection
 	e.handling.Lock()
 	defer e.handling.Unlock()
@@ -63,25 +73,37 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	asked := url.URL{Host: r.Host}
-	if port := asked.Port(); !e.isCalled(asked.Hostname()) || port != "" && port != strconv.Itoa(int(e.host.Port)) || r.Method == http.MethodConnect || r.URL.Opaque != "" {
+	if port := asked.Port(); r.Host != "" && !e.isCalled(asked.Hostname()) || port != "" && port != strconv.Itoa(int(e.host.Port)) || r.Method == http.MethodConnect || r.URL.Opaque != "" {
 		e.note(Refused, OtherName, "a request names "+quoteName(asked.Hostname())+", or another port")
 		http.Error(w, "mcpcage: this request names another host than its connection, and was refused", http.StatusForbidden)
 		return
 	}
-	masks := masksOf(e.secrets)
 	w.Header()["Content-Type"] = nil // or one would be guessed
 	_ = http.NewResponseController(w).EnableFullDuplex()
+	if e.scheme == "http" {
+		// A program may end its half of the connection and still wait for the answer.
+		const grace = 5 * time.Second
+		ctx, cancel := context.WithCancel(e.ctx)
+		defer cancel()
+		defer context.AfterFunc(r.Context(), func() { time.AfterFunc(grace, cancel) })()
+		r = r.WithContext(ctx)
+	}
+	masked := &maskedWriter{ResponseWriter: w, masks: masksOf(e.secrets), patience: maskPatience}
+	if len(e.secrets) > 0 {
+		w = masked
+		defer masked.finish()
+	}
 	(&httputil.ReverseProxy{
-		Transport: e.transport, FlushInterval: -1, ErrorLog: silent,
+		// An answer of unknown length is flushed at once. One with no body mustn't be: gRPC wants its head and its end together.
+		Transport: e.transport, FlushInterval: 50 * time.Millisecond, ErrorLog: silent,
 		Rewrite: func(p *httputil.ProxyRequest) {
-			p.Out.URL.Scheme, p.Out.URL.Host, p.Out.URL.User, p.Out.URL.RawQuery = e.scheme, e.hostPort(), nil, p.In.URL.RawQuery
-			if len(e.secrets) > 0 {
+			if e.aim(p); len(e.secrets) > 0 {
 				p.Out.Header.Del("Accept-Encoding") // the transport then asks for what it can undo
-				masks = append(masks, e.fill(p.Out)...)
+				masked.masks = append(masked.masks, e.fill(p.Out)...)
 			}
 		},
 		ModifyResponse: func(answer *http.Response) error {
-			masks.cover(answer)
+			masked.masks.header(answer.Header) // that of an upgrade doesn't pass the writer
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
@@ -90,37 +112,53 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 				cause, text = Certificate, "mcpcage: the host's certificate is not trusted"
 			}
 			if r.Context().Err() == nil {
-				e.note(Failed, cause, masks.text(err.Error()))
+				e.note(Failed, cause, masked.masks.text(err.Error()))
 			}
 			http.Error(w, text, http.StatusBadGateway)
 		},
 	}).ServeHTTP(w, r)
 }
 
-// fill puts in the secrets, and returns the masks of the new spellings that they took.
-func (e *exchange) fill(r *http.Request) (made masks) {
+// aim points a request at the connection's host, with its target spelled as it was.
+func (e *exchange) aim(p *httputil.ProxyRequest) {
+	u := p.Out.URL
+	u.Scheme, u.Host, u.User, u.RawQuery = e.scheme, e.hostPort(), nil, p.In.URL.RawQuery
+	switch path, _, _ := strings.Cut(p.In.RequestURI, "?"); {
+	case e.transport.Proxy != nil: // which goes by this
+		p.Out.Host = strings.TrimSuffix(e.hostPort(), ":80")
+	case strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "//"): // that would be sent as a whole URL
+		u.Opaque = path
+	}
+}
+
+// fill puts in the secrets, and returns the masks of any new spelling that they took.
+func (e *exchange) fill(r *http.Request) masks {
 	withheld := ""
 	if r.Method == http.MethodTrace { // which asks for an echo
 		withheld = "a TRACE request"
 	} else if e.scheme != "https" && !e.host.isLoopback() {
 		withheld = "plain HTTP"
 	}
-	filled := map[string]bool{}
+	given, settled := r.Header.Get("Authorization"), map[string]bool{}
 	for _, s := range e.secrets {
-		if withheld == "" {
-			ok, spelled := s.fill(r)
-			filled[s.Name], made = filled[s.Name] || ok, append(made, spelled...)
+		if withheld == "" && s.fill(r) {
+			settled[s.Name] = true
 		}
 	}
 	for _, s := range e.secrets {
-		if place := s.placeIn(r); place != "" && !filled[s.Name] {
-			if filled[s.Name] = true; withheld != "" {
-				place = withheld
-			}
-			e.note(Failed, Misplaced, "the placeholder of "+s.Name+" was sent in "+place)
+		place, entry := s.placeIn(r)
+		if place == "" || settled[s.Name] {
+			continue
 		}
+		if settled[s.Name] = true; withheld != "" {
+			place, entry = withheld, ""
+		}
+		_ = e.config.Record(Event{Host: e.host, Verdict: Failed, Cause: Misplaced, Detail: "the placeholder of " + s.Name + " was sent in " + place, Entry: entry})
 	}
-	return made
+	if scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Basic") && scheme+" "+credentials != given {
+		return masks{newMask(strings.TrimRight(credentials, "="), strings.TrimPrefix(given, scheme+" "))}
+	}
+	return nil
 }
 
 // endsWith tells when the HTTP server is done with a connection.

@@ -3,11 +3,12 @@ package egress
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 )
 
 // A mask covers one spelling of a secret with text of the same length, so that no Content-Length changes.
@@ -33,8 +34,8 @@ func masksOf(secrets []Secret) (all masks) {
 	return all
 }
 
-// apply covers data in place, and returns the length of its longest end that could start a secret.
-func (ms masks) apply(data []byte) (undecided int) {
+// apply covers data in place.
+func (ms masks) apply(data []byte) {
 	for _, m := range ms {
 		for rest := data; ; {
 			i := bytes.Index(rest, m.secret)
@@ -44,14 +45,6 @@ func (ms masks) apply(data []byte) (undecided int) {
 			rest = rest[i+copy(rest[i:], m.cover):]
 		}
 	}
-	for _, m := range ms {
-		for n := min(len(data), len(m.secret)-1); n > undecided; n-- {
-			if bytes.HasSuffix(data, m.secret[:n]) {
-				undecided = n
-			}
-		}
-	}
-	return undecided
 }
 
 func (ms masks) text(text string) string {
@@ -68,40 +61,77 @@ func (ms masks) header(h http.Header) {
 	}
 }
 
-// cover leaves the bytes of an upgraded connection alone, which are framed and often compressed.
-func (ms masks) cover(answer *http.Response) {
-	if len(ms) == 0 {
-		return
-	}
-	if ms.header(answer.Header); answer.StatusCode != http.StatusSwitchingProtocols {
-		answer.Body = &maskedBody{ReadCloser: answer.Body, masks: ms, answer: answer}
-	}
+// How long the end of a line that may go on is held back, when nothing follows it.
+const maskPatience = 100 * time.Millisecond
+
+// A maskedWriter holds back the end of an unfinished line, where a secret could start. How much it holds never depends
+// on a secret's content: a server that has the host repeat its guesses could read the secret off that, a byte at a time.
+type maskedWriter struct {
+	http.ResponseWriter
+	masks    masks
+	patience time.Duration
+
+	mu    sync.Mutex
+	tail  []byte // of the body
+	sent  int    // how much of it has gone out
+	timer *time.Timer
 }
 
-// A maskedBody holds back only what could be the start of a secret, so a stream's events are not delayed.
-type maskedBody struct {
-	io.ReadCloser
-	masks
-	answer *http.Response
+// Unwrap lets a connection be upgraded. Its bytes are then framed and often compressed, and are left alone.
+func (w *maskedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
-	pending   []byte
-	undecided int
-	err       error
+func (w *maskedWriter) WriteHeader(status int) {
+	w.masks.header(w.Header())
+	w.ResponseWriter.WriteHeader(status)
 }
 
-func (b *maskedBody) Read(into []byte) (int, error) {
-	for len(b.pending) == b.undecided && b.err == nil && len(into) > 0 {
-		var n int
-		n, b.err = b.ReadCloser.Read(into)
-		b.pending = append(b.pending, into[:n]...)
-		if b.undecided = b.apply(b.pending); b.err != nil {
-			b.undecided = 0
-			b.header(b.answer.Trailer)
+func (w *maskedWriter) Write(data []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tail = append(w.tail, data...)
+	w.masks.apply(w.tail)
+	end := len(w.tail)
+	for _, m := range w.masks {
+		end = min(end, len(w.tail)-len(m.secret)+1)
+	}
+	end = max(end, bytes.LastIndexByte(w.tail, '\n')+1) // no brokered value holds one
+	_, err := w.ResponseWriter.Write(w.tail[w.sent:max(w.sent, end)])
+	w.tail, w.sent = slices.Delete(w.tail, 0, end), max(0, w.sent-end)
+
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(w.patience, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.timer == timer && w.release() {
+			_ = http.NewResponseController(w.ResponseWriter).Flush()
 		}
+	})
+	w.timer = timer
+	return len(data), err
+}
+
+func (w *maskedWriter) FlushError() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+// release sends what is held, if anything is. The rest of a secret that starts there is still masked.
+func (w *maskedWriter) release() bool {
+	held := w.tail[w.sent:]
+	if w.sent = len(w.tail); len(held) > 0 {
+		_, _ = w.ResponseWriter.Write(held) // the next write, or the end, shows a failure
 	}
-	n := copy(into, b.pending[:len(b.pending)-b.undecided])
-	if b.pending = slices.Delete(b.pending, 0, n); len(b.pending) > 0 {
-		return n, nil
-	}
-	return n, b.err
+	return len(held) > 0
+}
+
+func (w *maskedWriter) finish() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = nil
+	w.release()
+	w.masks.header(w.Header()) // which now holds the trailers
 }

@@ -15,6 +15,7 @@ type protocol int
 
 const (
 	unknown protocol = iota
+	undecided
 	isTLS
 	isHTTP
 	brokenTLS
@@ -27,31 +28,45 @@ type opening struct {
 	read       []byte
 }
 
+const maxLine = 64 << 10
+
 var (
-	requestLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\r\n]*[\w-]+ +\S+ +HTTP/1\.\d\r?\n`) })
+	requestLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\r\n]*[^\n]*[ \t]HTTP/1\.\d[ \t\r]*\n`) })
 	requestStart = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[\r\n]*(?:[A-Z-]{0,20}|[A-Z-]{3,20} (?:[/*h][^\n]*)?)$`)
 	})
 )
 
+// classify says what the first bytes start. They are undecided while they are an unfinished line of text.
+func classify(start []byte) protocol {
+	line := bytes.TrimLeft(start, "\r\n")
+	switch mayBeTLS := start[0] >= 20 && start[0] <= 22; { // some servers put up with other records before the hello
+	case mayBeTLS && (len(start) == 1 || start[1] == 3):
+		return isTLS
+	case len(line) > 0 && (line[0] <= ' ' || line[0] > '~'):
+		return unknown
+	case !bytes.ContainsRune(line, '\n'):
+		return undecided
+	case requestLine().Match(start):
+		return isHTTP
+	}
+	return unknown
+}
+
 // readOpening waits for the first bytes. Unless patient, it waits only briefly for more of them, since another protocol may want an answer first.
 func readOpening(conn net.Conn, patient bool) (o opening) {
-	const maxLine, briefly = 64 << 10, 100 * time.Millisecond
+	const briefly = 100 * time.Millisecond
 	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	for buffer := make([]byte, 4<<10); len(o.read) < maxLine; {
 		n, err := conn.Read(buffer)
 		if o.read = append(o.read, buffer[:n]...); err != nil {
 			break
 		}
-		// Some servers put up with other records before the hello.
-		switch mayBeTLS := o.read[0] >= 20 && o.read[0] <= 22; {
-		case mayBeTLS && len(o.read) > 1 && o.read[1] == 3:
+		switch o.protocol = classify(o.read); {
+		case o.protocol == isTLS:
 			_ = conn.SetReadDeadline(time.Now().Add(dialTimeout))
 			return readHello(conn, o.read)
-		case requestLine().Match(o.read):
-			o.protocol = isHTTP
-			return o
-		case (!mayBeTLS || len(o.read) > 1) && !requestStart().Match(o.read):
+		case o.protocol != undecided || !requestStart().Match(o.read):
 			return o
 		case !patient:
 			_ = conn.SetReadDeadline(time.Now().Add(briefly))

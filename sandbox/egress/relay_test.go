@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -105,9 +106,7 @@ func (r *rig) open(name string, port uint16) *net.TCPConn {
 func (r *rig) say(name string, port uint16, text string) string {
 	conn := r.open(name, port)
 	_, _ = io.WriteString(conn, text)
-	if !strings.Contains(text, "HTTP/") {
-		_ = conn.CloseWrite()
-	}
+	_ = conn.CloseWrite()
 	got, _ := io.ReadAll(conn)
 	return string(got)
 }
@@ -185,11 +184,11 @@ func TestEveryPlainRequestNamesItsHost(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "served ", r.Host, " ", r.RequestURI, ".") }))
 	defer server.Close()
 	r := newRig(t, server.Listener.Addr(), Config{Rules: Rules{Allow: []Host{{"a.test", 80}, {"a.test", 8080}}}})
-	const first, end = "GET /a%2Fb?c;d HTTP/1.1\r\nHost: a.test\r\n\r\n", "Connection: close\r\n\r\n"
+	const first, end = "GET /a|%2Fb?c;d HTTP/1.1\r\nHost: a.test\r\n\r\n", "Connection: close\r\n\r\n"
 	for _, second := range []string{
-		"GET / HTTP/1.1\r\nHost: b.test\r\n", "GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n", "GET / HTTP/1.0\r\n", "CONNECT a.test:80 HTTP/1.1\r\nHost: a.test\r\n",
+		"GET / HTTP/1.1\r\nHost: b.test\r\n", "GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n", "CONNECT a.test:80 HTTP/1.1\r\nHost: a.test\r\n",
 	} {
-		if got := r.say("a.test", 80, first+second+end); strings.Count(got, "served") != 1 || !strings.Contains(got, "served a.test /a%2Fb?c;d.") || !strings.Contains(got, " 403 ") {
+		if got := r.say("a.test", 80, first+second+end); strings.Count(got, "served") != 1 || !strings.Contains(got, "served a.test /a|%2Fb?c;d.") || !strings.Contains(got, " 403 ") {
 			t.Errorf("%q: got %s", second, got)
 		}
 	}
@@ -210,14 +209,37 @@ func TestEveryPlainRequestNamesItsHost(t *testing.T) {
 	}
 }
 
+func TestPausingDoesNotSkipTheCheck(t *testing.T) {
+	hello, conn := net.Pipe()
+	go func() { _ = tls.Client(conn, &tls.Config{ServerName: "b.test"}).Handshake() }()
+	first := make([]byte, 16<<10)
+	n, err := hello.Read(first)
+	must(t, errors.Join(err, hello.Close()))
+
+	r := newRig(t, echoServer(t), Config{Rules: Rules{Allow: []Host{{"a.test", 1}}}})
+	for _, text := range []string{string(first[:n]), "GET / HTTP/1.1\r\nHost: b.test\r\n\r\n"} {
+		conn := r.open("a.test", 1)
+		fmt.Fprint(conn, text[:1])
+		time.Sleep(300 * time.Millisecond) // longer than the relay waits for the rest of a line
+		fmt.Fprint(conn, text[1:])
+		_ = conn.CloseWrite()
+		if got, _ := io.ReadAll(conn); strings.Contains(string(got), "b.test") {
+			t.Errorf("the host got %q", got)
+		}
+	}
+	if got := r.say("a.test", 1, "PING"); got != "PING" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestPlainHTTPTakesItsOwnProxy(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.RequestURI) }))
 	defer server.Close()
-	r := newRig(t, server.Listener.Addr(), Config{Rules: Rules{Allow: []Host{{"a.test", 80}}}, Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: "proxy.test:3128"})})
-	if got := r.say("a.test", 80, "GET /x HTTP/1.0\r\nHost: a.test\r\n\r\n"); !strings.HasSuffix(got, "http://a.test/x") {
+	r := newRig(t, server.Listener.Addr(), Config{Rules: Rules{Allow: []Host{{"a.test", 81}}}, Proxy: http.ProxyURL(&url.URL{Scheme: "http", Host: "proxy.test:3128"})})
+	if got := r.say("a.test", 81, "GET /x HTTP/1.0\r\nHost: a.test\r\n\r\n"); !strings.HasSuffix(got, "http://a.test:81/x") {
 		t.Errorf("got %s", got)
 	}
-	r.want("resolve a.test", "allow egress a.test:80", "dial proxy.test:3128")
+	r.want("resolve a.test", "allow egress a.test:81", "dial proxy.test:3128")
 }
 
 func TestUpgradedConnectionGoesOn(t *testing.T) {

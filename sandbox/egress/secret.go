@@ -38,7 +38,7 @@ func (s Secret) Placeholder() string {
 }
 
 // fill replaces the placeholder, if it stands in the secret's place.
-func (s Secret) fill(r *http.Request) (filled bool, made masks) {
+func (s Secret) fill(r *http.Request) (filled bool) {
 	placeholder := s.Placeholder()
 	if s.Query != "" {
 		pairs := strings.Split(r.URL.RawQuery, "&")
@@ -49,55 +49,58 @@ func (s Secret) fill(r *http.Request) (filled bool, made masks) {
 		}
 		i := slices.IndexFunc(pairs, isMine)
 		if i < 0 || slices.ContainsFunc(pairs[i+1:], isMine) {
-			return false, nil
+			return false
 		}
 		key, value, _ := strings.Cut(pairs[i], "=")
 		if value == placeholder {
 			pairs[i] = key + "=" + url.QueryEscape(s.Value)
 			r.URL.RawQuery = strings.Join(pairs, "&")
 		}
-		return value == placeholder, nil
+		return value == placeholder
 	}
 
 	name := http.CanonicalHeaderKey(cmp.Or(s.Header, "Authorization"))
 	values := r.Header[name]
 	if len(values) != 1 {
-		return false, nil
+		return false
 	}
 	scheme, credentials, _ := strings.Cut(values[0], " ")
 	switch isToken := strings.EqualFold(scheme, "Bearer") || strings.EqualFold(scheme, "token"); {
 	case isToken && credentials == placeholder, s.Header != "" && strings.Count(values[0], placeholder) == 1:
 		values[0] = strings.Replace(values[0], placeholder, s.Value, 1)
-		return true, nil
+		return true
 	case name == "Authorization" && strings.EqualFold(scheme, "Basic"):
 		decoded, _ := base64.StdEncoding.DecodeString(credentials)
 		parts := strings.SplitN(string(decoded), ":", 2)
 		if i := slices.Index(parts, placeholder); i >= 0 {
 			parts[i] = s.Value
-			encoded := base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
-			values[0] = scheme + " " + encoded
-			return true, masks{newMask(strings.TrimRight(encoded, "="), credentials)}
+			values[0] = scheme + " " + base64.StdEncoding.EncodeToString([]byte(strings.Join(parts, ":")))
+			return true
 		}
 	}
-	return false, nil
+	return false
 }
 
-// placeIn says where a request's head holds the placeholder, or returns "".
-func (s Secret) placeIn(r *http.Request) string {
+// placeIn says where a request's head holds the placeholder, or returns "". entry binds the secret to that place, if it can be.
+func (s Secret) placeIn(r *http.Request) (place, entry string) {
 	const maxName = 64
 	holds := func(values []string) bool { return strings.Contains(strings.Join(values, " "), s.Placeholder()) }
 	for _, name := range slices.Sorted(maps.Keys(r.Header)) {
 		if holds(r.Header[name]) {
-			return "the header " + name[:min(len(name), maxName)]
+			if name = name[:min(len(name), maxName)]; name == "Authorization" {
+				return "the header Authorization, but not as its whole token", s.Name + "@" + s.Host.String() + "#" + name
+			}
+			return "the header " + name, s.Name + "@" + s.Host.String() + "#" + name
 		}
 	}
 	for key, values := range r.URL.Query() {
 		if holds(values) {
-			return "the query key " + url.QueryEscape(key[:min(len(key), maxName)])
+			key = url.QueryEscape(key[:min(len(key), maxName)])
+			return "the query key " + key, s.Name + "@" + s.Host.String() + "?" + key
 		}
 	}
 	if holds([]string{r.URL.Path}) {
-		return "the path"
+		return "the path", ""
 	}
-	return ""
+	return "", ""
 }

@@ -2,8 +2,10 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 )
@@ -37,7 +39,7 @@ func (c *connection) carry() bool {
 		}
 		t = c.tunnelTo(upstream)
 	}
-	return t.send(o.read)
+	return t.send(o)
 }
 
 // awaitOpening connects meanwhile if the program stays silent, since in protocols such as MySQL's the host speaks first.
@@ -46,8 +48,10 @@ func (c *connection) awaitOpening(isWeb bool) (o opening, t *tunnel, ok bool) {
 		return readOpening(c.cage, true), nil, true
 	}
 	opened, silence := make(chan opening, 1), 20*time.Millisecond
-	if c.hasProxy() || len(c.secrets) > 0 { // it is most likely TLS, which would not take that connection
+	if len(c.secrets) > 0 { // it is all but certain to be TLS, which would not take that connection
 		silence = time.Second
+	} else if c.hasProxy() {
+		silence = 250 * time.Millisecond
 	}
 	go func() { opened <- readOpening(c.cage, false) }()
 	select {
@@ -69,7 +73,7 @@ func (c *connection) objection(o opening, isWeb bool) (_ Cause, detail string) {
 	switch {
 	case o.protocol == brokenTLS:
 		return Protocol, "its TLS handshake can't be read"
-	case o.protocol == unknown && isWeb:
+	case o.protocol != isTLS && o.protocol != isHTTP && isWeb:
 		return Protocol, "it is neither HTTP nor TLS"
 	case o.protocol != isTLS:
 	case o.serverName == "" && isWeb && !c.host.isAddress(): // drivers of databases often give none
@@ -93,30 +97,43 @@ type tunnel struct {
 	upstream  net.Conn
 	received  chan bool
 	abandoned atomic.Bool
+	halfOpen  atomic.Bool // the program has ended its half in good order
 }
+
+// How long a host may be silent after the program has ended its half. The program has most likely gone.
+const halfOpenTimeout = 5 * time.Minute
 
 func (c *connection) tunnelTo(upstream net.Conn) *tunnel {
 	t := &tunnel{connection: c, upstream: upstream, received: make(chan bool, 1)}
 	context.AfterFunc(c.ctx, func() { _ = upstream.Close() })
-	go func() { t.received <- t.pass(c.cage, upstream) }()
+	go func() { t.received <- t.receive() }()
 	return t
 }
 
-// pass copies in the kernel where it can, and passes on the end.
-func (t *tunnel) pass(to, from net.Conn) (ok bool) {
-	_, err := io.Copy(to, from)
-	half, canHalfClose := to.(interface{ CloseWrite() error })
+// receive, like send, copies in the kernel where it can.
+func (t *tunnel) receive() (ok bool) {
+	n, err := io.Copy(t.cage, t.upstream)
+	for n > 0 && errors.Is(err, os.ErrDeadlineExceeded) && t.halfOpen.Load() {
+		_ = t.upstream.SetReadDeadline(time.Now().Add(halfOpenTimeout))
+		n, err = io.Copy(t.cage, t.upstream)
+	}
 	switch {
 	case t.abandoned.Load():
 	case err != nil:
 		reset(t.upstream)
 		t.abort()
-	case canHalfClose:
-		_ = half.CloseWrite() // the other way may go on
 	default:
-		_ = to.Close()
+		closeWrite(t.cage)
 	}
 	return err == nil
+}
+
+func closeWrite(conn net.Conn) {
+	if half, ok := conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	} else {
+		_ = conn.Close()
+	}
 }
 
 func (t *tunnel) abandon() {
@@ -125,10 +142,39 @@ func (t *tunnel) abandon() {
 	<-t.received
 }
 
-func (t *tunnel) send(first []byte) bool {
-	if len(first) > 0 {
-		_, _ = t.upstream.Write(first) // a failure shows in one of the copies
+func (t *tunnel) send(o opening) (ok bool) {
+	if len(o.read) > 0 {
+		_, _ = t.upstream.Write(o.read) // a failure shows in one of the copies
 	}
-	sent := t.pass(t.upstream, t.cage)
-	return <-t.received && sent
+	if !t.sendFirstLine(o) {
+		t.note(Refused, Protocol, "it sent a request of HTTP too slowly for it to be checked")
+		t.abandon()
+		return false
+	}
+	_, err := io.Copy(t.upstream, t.cage)
+	wait := time.Second // a host that takes no more may have said why
+	if err == nil {
+		t.halfOpen.Store(true)
+		closeWrite(t.upstream)
+		wait = halfOpenTimeout
+	}
+	_ = t.upstream.SetReadDeadline(time.Now().Add(wait))
+	return <-t.received && err == nil
+}
+
+// sendFirstLine passes an unfinished line on as it comes. It reports false, and keeps the line's end, if that makes it a request.
+func (t *tunnel) sendFirstLine(o opening) bool {
+	for buffer := make([]byte, 4<<10); o.protocol == undecided; {
+		if len(o.read) >= maxLine {
+			return !requestStart().Match(o.read)
+		}
+		n, err := t.cage.Read(buffer)
+		if o.read = append(o.read, buffer[:n]...); err != nil {
+			break // the copy meets it again
+		}
+		if o.protocol = classify(o.read); o.protocol != isHTTP {
+			_, _ = t.upstream.Write(buffer[:n])
+		}
+	}
+	return o.protocol != isHTTP
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/zalando/go-keyring"
@@ -34,7 +35,8 @@ func openKeyring(id, remembered string) systemKeyring {
 func (k systemKeyring) do(ctx context.Context, work func() (string, error)) (string, error) {
 	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" {
 		// With no address, the library would start a bus of its own.
-		if k.bus == "" || k.bus == "autolaunch:" {
+		socket, isPath := strings.CutPrefix(k.bus, "unix:path=")
+		if _, err := os.Stat(socket); k.bus == "" || k.bus == "autolaunch:" || isPath && !strings.ContainsAny(socket, ",;%") && err != nil {
 			return "", errors.New("there is none in this session")
 		}
 		if err := os.Setenv(busVariable, k.bus); err != nil {

@@ -19,7 +19,7 @@ func must(t *testing.T, err error) {
 
 // testdata/v1 is a frozen state folder. A real keyring is tested end to end.
 func TestVersion1(t *testing.T) {
-	t.Setenv(busVariable, "unix:path=/nonexistent/bus")
+	t.Setenv(busVariable, "unix:path="+t.TempDir())
 	keyring.MockInit()
 	must(t, keyring.Set("mcpcage", "B@madeupid", "kept apart"))
 	s := Store(t.TempDir())

@@ -12,7 +12,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -24,9 +23,9 @@ const maxAliases = 512
 
 var aliasRange = netip.MustParsePrefix("127.77.0.0/16")
 
-// A Plan says where to listen unasked. [Tap.Watch] finds the other ports.
+// A Plan says where to listen unasked.
 type Plan struct {
-	Ports    []uint16         // on every alias
+	Ports    []uint16         // on every alias, unless [Tap.Watch] works
 	Loopback []netip.AddrPort // that stand for the user's machine
 }
 
@@ -36,9 +35,11 @@ type Tap struct {
 
 	mu        sync.Mutex
 	ports     []uint16
+	watching  bool    // so the plan's ports, which the program may want for itself, are not needed
 	aliases   []alias // the latest last
 	last      netip.Addr
-	listeners map[netip.AddrPort]net.Listener
+	listeners map[netip.AddrPort]net.Listener // by where their connections are meant to go
+	instead   map[netip.AddrPort]bool         // the addresses of those that are elsewhere
 }
 
 type alias struct {
@@ -46,9 +47,13 @@ type alias struct {
 	address netip.Addr
 }
 
+func newTap(outlet Outlet) *Tap {
+	return &Tap{outlet: outlet, last: aliasRange.Addr(), listeners: map[netip.AddrPort]net.Listener{}, instead: map[netip.AddrPort]bool{}}
+}
+
 // Open starts the resolver. The tap is of use even with an error.
 func Open(outlet Outlet, plan Plan) (*Tap, error) {
-	t := &Tap{outlet: outlet, last: aliasRange.Addr(), listeners: map[netip.AddrPort]net.Listener{}}
+	t := newTap(outlet)
 	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(Resolver), 53)))
 	if err == nil {
 		go t.resolve(conn)
@@ -72,31 +77,46 @@ func (t *Tap) Follow(plan Plan) (failure error) {
 	return failure
 }
 
+func (t *Tap) setWatching(watching bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watching = watching
+	for _, a := range t.aliases {
+		t.listenOn(a)
+	}
+}
+
 func (t *Tap) listenOn(a alias) {
+	if t.watching {
+		return
+	}
 	for _, port := range t.ports {
 		_ = t.listen(netip.AddrPortFrom(a.address, port), a.name) // the program may have that port on every address
 	}
 }
 
 // listen must be called with mu held.
-func (t *Tap) listen(at netip.AddrPort, name string) error {
-	if t.listeners[at] != nil {
+func (t *Tap) listen(at netip.AddrPort, name string) error { return t.listenInstead(at, at, name) }
+
+// listenInstead takes at one address the connections that are meant for another.
+func (t *Tap) listenInstead(meant, at netip.AddrPort, name string) error {
+	if t.listeners[meant] != nil {
 		return nil
 	}
 	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(at))
 	if err != nil {
 		return err
 	}
-	t.listeners[at] = listener
+	t.listeners[meant] = listener
 	go func() {
 		for {
 			switch conn, err := listener.AcceptTCP(); {
 			case err == nil:
-				t.outlet(Request{Name: name, Port: at.Port()}, conn)
-			case errors.Is(err, syscall.EMFILE):
-				time.Sleep(100 * time.Millisecond)
-			default:
+				t.outlet(Request{Name: name, Port: meant.Port()}, conn)
+			case errors.Is(err, net.ErrClosed):
 				return
+			default: // as when descriptors have run out
+				time.Sleep(100 * time.Millisecond)
 			}
 		}
 	}()
@@ -117,6 +137,7 @@ func (t *Tap) aliasOf(name string) netip.Addr {
 			if at.Addr() == t.aliases[0].address {
 				_ = listener.Close()
 				delete(t.listeners, at)
+				delete(t.instead, netip.AddrPortFrom(at.Addr(), uint16(listener.Addr().(*net.TCPAddr).Port)))
 			}
 		}
 		t.aliases = slices.Delete(t.aliases, 0, 1)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"runtime"
 	"strings"
 	"testing"
@@ -20,10 +19,6 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newTap(outlet Outlet) *Tap {
-	return &Tap{outlet: outlet, last: aliasRange.Addr(), listeners: map[netip.AddrPort]net.Listener{}}
 }
 
 // This is the way of a cage on another kernel, and of one in which connect calls can't be watched.

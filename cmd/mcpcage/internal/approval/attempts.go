@@ -31,13 +31,14 @@ type Attempt struct {
 	Verdict egress.Verdict `json:"verdict"`
 	Cause   egress.Cause   `json:"cause"`
 	Detail  string         `json:"detail,omitempty"`
+	Entry   string         `json:"entry,omitempty"`
 	Time    time.Time      `json:"time"`
 	Until   time.Time      `json:"until,omitzero"`
 }
 
 // Event returns the attempt as it stands now: a hold that has run out is a refusal.
 func (a Attempt) Event() egress.Event {
-	e := egress.Event{Host: egress.Host{Name: a.Name, Port: a.Port}, Verdict: a.Verdict, Cause: a.Cause, Detail: a.Detail, Until: a.Until}
+	e := egress.Event{Host: egress.Host{Name: a.Name, Port: a.Port}, Verdict: a.Verdict, Cause: a.Cause, Detail: a.Detail, Entry: a.Entry, Until: a.Until}
 	if e.Verdict == egress.Held && time.Now().After(e.Until) {
 		e.Verdict, e.Until = egress.Refused, time.Time{}
 	}
@@ -62,7 +63,7 @@ func (m *Memory) NoteAttempt(name string, e egress.Event) error {
 	}
 	f.Hosts = slices.DeleteFunc(f.Hosts, func(a Attempt) bool { return a.Event().Host == e.Host && a.Cause == e.Cause })
 	detail := strings.ToValidUTF8(e.Detail[:min(len(e.Detail), maxDetail)], "")
-	f.Hosts = append(f.Hosts[max(0, len(f.Hosts)+1-maxAttempts):], Attempt{e.Host.Name, e.Host.Port, e.Verdict, e.Cause, detail, time.Now().UTC(), e.Until.UTC()})
+	f.Hosts = append(f.Hosts[max(0, len(f.Hosts)+1-maxAttempts):], Attempt{e.Host.Name, e.Host.Port, e.Verdict, e.Cause, detail, e.Entry, time.Now().UTC(), e.Until.UTC()})
 	return write(path, f)
 }
 

@@ -43,11 +43,11 @@ func (p pair) couldReach(key, entry string) bool {
 	return p.hadAll() || p.before.has("allow_net") || len(hosts) == 1 && slices.ContainsFunc(rules, func(rule egress.Host) bool { return rule.Covers(hosts[0]) })
 }
 
-// WithStored returns the snapshot of a server for which these entries of secrets draw on the store.
+// WithStored returns the snapshot of a server for which these entries of secrets draw on the store too.
 func (s Snapshot) WithStored(entries []string) Snapshot {
 	if len(entries) > 0 {
 		s.Keys = maps.Clone(s.Keys)
-		s.Keys[storedKey] = entries
+		s.Keys[storedKey] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Keys[storedKey], entries))))
 	}
 	return s
 }

@@ -102,6 +102,7 @@ func (s *Server) Allow(as approval.Snapshot) { s.allowed = &as }
 // Remember approves the keys that were allowed, with the server's lower half as lock has it.
 func (s *Server) Remember(lock *lockfile.File, byPerson bool) error {
 	memory, snapshot := approval.Open(s.StateDir, lock), s.allowed.WithPins(lock, s.Name)
+	snapshot = snapshot.WithStored(s.TypedSecrets)
 	err := memory.Approve(s.Name, snapshot, byPerson)
 	if err == nil {
 		memory.Unmark(s.Name, s.writable())
@@ -155,6 +156,16 @@ func (s *Server) granted() lockfile.Server {
 
 // CheckPersonal reports why the personal grants can't be given, if they can't.
 func (s *Server) CheckPersonal() error {
+	for _, name := range s.SecretNames() {
+		if slices.ContainsFunc(s.Personal.Env, func(entry string) bool { return strings.HasPrefix(entry+"=", name+"=") }) {
+			return Errorf("%s is one of the secrets of %q, so it can't be a personal variable", name, s.Name).Hint("store it with `mcpcage secrets set %s`; --clear takes an earlier grant away", name)
+		}
+	}
+	for _, entry := range slices.Concat(s.Personal.Egress, s.Personal.EgressPrivate) {
+		if _, err := lockfile.ParseHost(entry); err != nil {
+			return Errorf("that can't be allowed: %w", err).Hint("give HOST or HOST:PORT, as `mcpcage egress ls` shows it")
+		}
+	}
 	draft, err := lockfile.OpenDraft(s.Lock.Path())
 	if err == nil {
 		err = draft.CheckServer(s.Name, s.granted())

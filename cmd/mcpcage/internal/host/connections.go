@@ -7,9 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
@@ -24,6 +26,8 @@ type connections struct {
 	// These may be nil. tell gets each event, and whether it is news; it is called before the event takes effect.
 	tell func(e egress.Event, isNews bool)
 	hold func(egress.Host) time.Time
+
+	startedBare atomic.Bool // the latest cage was built with no host, and so without the user's CAs
 
 	mu       sync.Mutex
 	relay    *egress.Relay // the latest
@@ -55,9 +59,11 @@ func (s *Server) ownConnections(tell func(egress.Event)) (_ *connections, end fu
 
 func (c *connections) newRelay(s *Server, bound []egress.Secret) (*egress.Relay, error) {
 	config := egress.Config{Rules: s.Rules(), Secrets: bound, Record: c.record, Hold: c.hold}
+	// They would change what a server without a network sees, and slow Node's start.
 	if len(config.Rules.Allow) > 0 {
 		config.Certificates = egress.UserCertificates()
 	}
+	c.startedBare.Store(len(config.Rules.Allow) == 0)
 	relay, err := egress.New(config)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,14 +92,10 @@ const unrecorded egress.Cause = "unrecorded"
 
 func (c *connections) record(e egress.Event) (err error) {
 	s := c.server()
-	e.Detail = s.Redact(e.Detail)
-	// The server chose the name, and may have put a secret in it, which has lost its case on the way.
-	if _, values := s.credentials(); slices.ContainsFunc(values, func(v string) bool { return strings.Contains(e.Host.Name, strings.ToLower(v)) }) && !s.Rules().Allows(e.Host) {
-		e.Host.Name = ""
-	}
+	e = s.withoutSecrets(e)
 	skip, isNews := c.weigh(e)
 	if !skip {
-		host := net.JoinHostPort(cmp.Or(s.Redact(e.Host.Name), "[REDACTED:name]"), strconv.Itoa(int(e.Host.Port)))
+		host := net.JoinHostPort(cmp.Or(e.Host.Name, "[REDACTED:name]"), strconv.Itoa(int(e.Host.Port)))
 		err = c.write(audit.Record{Event: audit.Connection, Host: host, Decision: string(e.Verdict), Rule: string(e.Cause), Reason: e.Detail})
 	}
 	if err != nil && e.Verdict == egress.Allowed {
@@ -107,6 +109,24 @@ func (c *connections) record(e egress.Event) (err error) {
 		c.tell(e, isNews)
 	}
 	return err
+}
+
+// withoutSecrets is for text that the server chose. A secret that it put in a name or a header has lost its case on the way.
+func (s *Server) withoutSecrets(e egress.Event) egress.Event {
+	_, values := s.credentials()
+	holdsOne := func(text string) bool {
+		return slices.ContainsFunc(values, func(v string) bool { return strings.Contains(strings.ToLower(text), strings.ToLower(v)) })
+	}
+	if holdsOne(e.Host.Name) && !slices.Contains(s.Rules().Allow, e.Host) {
+		e.Host.Name = ""
+	}
+	if holdsOne(e.Detail) {
+		e.Detail, e.Entry = "[REDACTED:server-secret]", ""
+	}
+	if _, err := lockfile.ParseSecret(e.Entry); err != nil {
+		e.Entry = ""
+	}
+	return e
 }
 
 // weigh reports whether an event is one too many for the log, and whether a person has yet to hear of it.
@@ -123,7 +143,7 @@ func (c *connections) weigh(e egress.Event) (skip, isNews bool) {
 			delete(c.told, old)
 		}
 	}
-	e.Detail = ""
+	e.Detail, e.Entry = "", ""
 	if _, told := c.told[e]; !told && len(c.told) < maxNewsAMinute {
 		c.told[e], isNews = time.Now(), true
 	}

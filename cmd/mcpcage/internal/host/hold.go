@@ -1,6 +1,8 @@
 package host
 
 import (
+	"fmt"
+	"sync"
 	"time"
 
 	"github.com/mcpcage/mcpcage/monitor"
@@ -43,6 +45,8 @@ func (p *proxy) holdUntil(host egress.Host) time.Time {
 	return h.until
 }
 
+var hasOwnCAs = sync.OnceValue(func() bool { return len(egress.UserCertificates()) > 0 })
+
 // connection tells the log and the open calls of an event.
 func (p *proxy) connection(e egress.Event, isNews bool) {
 	s := p.serving.Load()
@@ -52,12 +56,15 @@ func (p *proxy) connection(e egress.Event, isNews bool) {
 			p.log.hints([]string{hint})
 		}
 	}
-	// A connection that goes through takes back only that its host was unlisted.
-	key := e.Host.String()
-	if e.Verdict != egress.Allowed && e.Cause != egress.Unlisted {
+	// A connection that goes through takes back only that its host was not allowed.
+	key, reason := e.Host.String(), s.obstacle(e)
+	if e.Verdict == egress.Allowed && p.connections.startedBare.Load() && hasOwnCAs() {
+		reason = fmt.Sprintf("%q was started before any host was allowed, so it lacks the user's own CAs. If a certificate was not trusted, ask the user to reconnect.", s.Name)
+	}
+	if e.Verdict != egress.Allowed && e.Cause != egress.Unlisted && e.Cause != egress.Private {
 		key += " " + string(e.Cause)
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.apply(monitor.Obstructed{Key: key, Reason: s.obstacle(e)})
+	p.apply(monitor.Obstructed{Key: key, Reason: reason})
 }

@@ -73,7 +73,9 @@ func (p *proxy) runLink(ctx context.Context, server *Server, l *link) {
 	died := ctx.Err() == nil
 	reason := ""
 	if died {
-		reason = exitReason(process)
+		if reason = exitReason(process); len(server.MissingSecrets()) > 0 {
+			reason += ", and there is no value for its secret " + strings.Join(server.MissingSecrets(), ", ")
+		}
 		p.step(l, monitor.ServerFailed{Reason: reason})
 	}
 	_ = process.Close()
@@ -92,6 +94,8 @@ func (p *proxy) failStart(l *link, err error) {
 		reason := "it couldn't be installed, caged or started"
 		if wait, ok := errors.AsType[*WaitError](err); ok {
 			reason = wait.Reason() + "; " + wait.command() + " shows it"
+		} else if unset, ok := errors.AsType[noValueError](err); ok {
+			reason = unset.Error()
 		} else if _, ok := errors.AsType[*audit.Error](err); ok {
 			reason = "the audit log can't be written; " + p.serving.Load().Command("doctor") + " says why"
 		}

@@ -128,7 +128,9 @@ func (p *proxy) reload() {
 	if err != nil {
 		if problem := render.NewProblem(err).Text(); problem != p.lastProblem {
 			p.lastProblem = problem
-			p.log.printf("the lock has changed, and the last good one stays in use")
+			if wait, ok := errors.AsType[*WaitError](err); !ok || !wait.OnlyForTheStore() {
+				p.log.printf("the lock has changed, and the last good one stays in use")
+			}
 			p.log.write(problem)
 		}
 		// Personal grants that were taken away go all the same.

@@ -2,12 +2,10 @@ package host
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 	"github.com/mcpcage/mcpcage/sandbox/secrets"
@@ -100,7 +98,13 @@ func (s *Server) secretValues() (names, values []string) {
 	for _, name := range s.SecretNames() {
 		own, _ := s.lookUp(name)
 		for _, value := range append(s.fetched.of(name), own) {
-			for _, part := range []string{value, passwordIn(value)} {
+			parts := []string{value, passwordIn(value)}
+			for line := range strings.Lines(value) { // a server's output is redacted a line at a time
+				if line = strings.TrimSpace(line); line != value && len(line) >= 2*minSecretLength && !strings.HasPrefix(line, "-----") {
+					parts = append(parts, line)
+				}
+			}
+			for _, part := range parts {
 				if part != "" {
 					names, values = append(names, name), append(values, part)
 				}
@@ -134,59 +138,4 @@ func (s *Server) giveSecrets(ctx context.Context, cage *sandbox.Config) (bound [
 		cage.Env = append(slices.Clip(cage.Env), secret.Name+"="+value)
 	}
 	return bound, nil
-}
-
-var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\$\{[\w.-]+\}`) })
-
-// replaceReferences calls value for each ${NAME} of a variable or secret that c declares. $${NAME} stands for the text itself.
-func replaceReferences(c lockfile.Server, text string, value func(name string) string) string {
-	if !strings.Contains(text, "${") {
-		return text
-	}
-	return reference().ReplaceAllStringFunc(text, func(match string) string {
-		name := strings.Trim(match, "${}")
-		declares := func(entry string) bool { return entry[:strings.IndexAny(entry+"=", "=@")] == name }
-		switch {
-		case name == "root" || !slices.ContainsFunc(slices.Concat(c.Env, c.Secrets), declares):
-			return match
-		case match[1] == '$':
-			return match[1:]
-		}
-		return value(name)
-	})
-}
-
-// UndeclaredReferences lists the names in the command's ${NAME} that nothing fills.
-func (s *Server) UndeclaredReferences() (names []string) {
-	rest := replaceReferences(s.granted(), strings.ReplaceAll(strings.Join(s.Config.Command, " "), "$${", ""), func(string) string { return "" })
-	for _, match := range reference().FindAllString(rest, -1) {
-		if name := strings.Trim(match, "${}"); name != "root" && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// fillCommand runs last, so a value reaches only init's pipe: no cache key, no grant, no runtime's command line.
-func (s *Server) fillCommand(cage *sandbox.Config) (err error) {
-	cage.Command = slices.Clone(cage.Command)
-	for i, word := range cage.Command {
-		if isProgram := i == 0 && cage.Image == ""; isProgram || len(cage.Exec) > 0 {
-			continue
-		}
-		cage.Command[i] = replaceReferences(s.granted(), word, func(name string) string {
-			at := slices.IndexFunc(cage.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-			if at >= 0 {
-				return cage.Env[at][len(name)+1:]
-			}
-			e := Errorf("its command needs ${%s}, which has no value here", name)
-			if e.ran, err = true, e; slices.Contains(s.SecretNames(), name) { // it counts as a server that fails for want of a variable
-				e.hints = []string{MissingSecretHint(name)}
-			} else {
-				e.hints = []string{"export it for lock and verify, and set it in the env of your client's entry"}
-			}
-			return ""
-		})
-	}
-	return err
 }

@@ -34,6 +34,8 @@ type Server struct {
 	FromLine bool
 	// Pasted holds values for variables that the lock passes through, in place of this process's own.
 	Pasted map[string]string
+	// TypedSecrets are the entries of secrets that a person has just typed, who needn't approve storing them later.
+	TypedSecrets []string
 	// PolicyFiles and Session are the proxy's flags, if given.
 	PolicyFiles []string
 	Session     string
@@ -174,7 +176,7 @@ func (s *Server) startIn(ctx context.Context, cage sandbox.Config, c *connection
 	s.Progress("starting")
 	bound, err := s.giveSecrets(ctx, &cage)
 	if err == nil {
-		err = s.fillCommand(&cage)
+		err = s.fillReferences(&cage)
 	}
 	if err == nil && !cage.Uncaged && !cage.AllowNet {
 		cage.Relay, err = c.newRelay(s, bound)

@@ -34,7 +34,7 @@ func Trouble(e egress.Event) string {
 	case egress.Distrust:
 		return "the server broke off its handshake for " + host + ": " + e.Detail
 	case egress.Misplaced:
-		return e.Detail + " to " + host + ", where it is not filled in"
+		return "at " + host + ", " + e.Detail + ", so its value was not filled in"
 	}
 	return "refused a connection to " + host + ": " + e.Detail
 }
@@ -46,6 +46,9 @@ func remedy(e egress.Event, allow func(host string, private bool) string) string
 	}
 	switch e.Cause {
 	case egress.Unlisted:
+		if e.Host.Name == "localhost" {
+			return "nothing in the cage listened there; only if it meant a service on your machine, " + allow(ShellWord(e.Host.String()), false)
+		}
 		return "if it needs that host, " + allow(ShellWord(e.Host.String()), false)
 	case egress.Private:
 		return "if that host is on your own network, " + allow(ShellWord(e.Host.String()), true)
@@ -56,7 +59,10 @@ func remedy(e egress.Event, allow func(host string, private bool) string) string
 	case egress.Distrust:
 		return "a server that pins certificates, or ignores SSL_CERT_FILE and NODE_EXTRA_CA_CERTS, needs its secret handed over, as NAME alone"
 	case egress.Misplaced:
-		return "if the API's documentation wants it in a header or the query, write the secret as NAME@HOST#Header or NAME@HOST?key; off this machine it needs https"
+		if e.Entry != "" {
+			return "if the API's documentation wants it there, lock the server with --secret " + ShellWord(e.Entry)
+		}
+		return "a value is filled in only in a header or the query, and off this machine only over https; otherwise it must be handed over, as NAME alone"
 	}
 	return ""
 }
@@ -74,7 +80,8 @@ func (s *Server) Remedy(e egress.Event) string {
 // Mended reports whether the server's grants have since come to allow a connection that was refused.
 func (s *Server) Mended(e egress.Event) bool {
 	rules := s.Rules()
-	return s.granted().AllowNet || e.Cause == egress.Unlisted && rules.Allows(e.Host) || e.Cause == egress.Private && egress.Rules{Allow: rules.Private}.Allows(e.Host)
+	return s.granted().AllowNet || e.Entry != "" && slices.ContainsFunc(s.Config.Secrets, func(entry string) bool { return strings.EqualFold(entry, e.Entry) }) ||
+		e.Cause == egress.Unlisted && rules.Allows(e.Host) || e.Cause == egress.Private && egress.Rules{Allow: rules.Private}.Allows(e.Host)
 }
 
 // Troubles returns a line for each thing that went wrong with the server's connections while it was captured, with the flag to add.
@@ -119,5 +126,5 @@ func (s *Server) obstacle(e egress.Event) string {
 	if e.Verdict == egress.Allowed {
 		return ""
 	}
-	return fmt.Sprintf("While %q worked on this call, %s. Ask the user to run %s, which names the host and the remedy. Don't try to get around that.", s.Name, obstacles[e.Cause], s.Command("egress ls"))
+	return fmt.Sprintf("While %q worked on this call, %s. If that is why it failed, ask the user to run %s, which names the host and the remedy. Don't try to get around that.", s.Name, obstacles[e.Cause], s.Command("egress ls"))
 }

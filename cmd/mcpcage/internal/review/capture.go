@@ -46,6 +46,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	}
 	j.noteUnset()
 	j.noteSecrets()
+	j.noteReferences()
 	j.noteNetwork()
 	if j.recorded != nil {
 		j.report.Changes = j.changes(j.recorded, live)

@@ -49,11 +49,36 @@ func AllowHosts(ctx context.Context, s *host.Server, e Edit, save bool) (*render
 	return report, nil
 }
 
+// RemoveHosts takes personal hosts away.
+func RemoveHosts(ctx context.Context, s *host.Server, hosts []string) (*render.Report, error) {
+	return changePersonal(ctx, s, true, func(p *render.Personal) error {
+		for _, entry := range hosts {
+			spelled := func(text string) []egress.Host { return approval.Rules(map[string][]string{"egress": {text}}).Allow }
+			same := func(own string) bool { return slices.Equal(spelled(own), spelled(entry)) }
+			if !slices.ContainsFunc(p.Egress, same) {
+				return host.Errorf("%s is not among this machine's hosts for %q, so nothing was removed", entry, s.Name).Hint("%s lists them; to take away one of the lock's, edit the lock", s.Command("show"))
+			}
+			p.Egress, p.EgressPrivate = slices.DeleteFunc(p.Egress, same), slices.DeleteFunc(p.EgressPrivate, same)
+		}
+		return nil
+	})
+}
+
 // noteNetwork points out what the server tried in vain, and keys that have no effect.
 func (j *job) noteNetwork() {
 	s := j.server
 	j.report.Notes = append(j.report.Notes, s.Troubles()...)
 	allowed := s.Rules().Allow
+	for _, h := range allowed {
+		if strings.HasPrefix(h.Name, "*.") && strings.Count(h.Name, ".") == 1 {
+			j.note(h.Name + " covers a whole top-level domain, where anyone may have a name")
+		}
+	}
+	for _, secret := range s.Config.ParsedSecrets() {
+		if name := secret.Host.Name; secret.Host.Port == 80 && name != "localhost" && name != "::1" && !strings.HasPrefix(name, "127.") {
+			j.note(secret.Name + " is bound to port 80, and is never filled in over plain HTTP off this machine")
+		}
+	}
 	for _, private := range approval.Rules(s.Config.Settings()).Private {
 		overlaps := func(h egress.Host) bool {
 			return private.Covers(h) || (private.Port == 0 || private.Port == h.Port) && h.Covers(egress.Host{Name: private.Name, Port: h.Port})

@@ -1,7 +1,6 @@
 package review
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -129,50 +128,4 @@ func pinLine(ctx context.Context, m host.Machine, id string, e Edit, o RunOption
 	report := newReport(draft.File, []*job{j})
 	report.Notes = []string{"pinned " + id + " on first use; " + s.Command("show") + " shows it"}
 	return report, nil
-}
-
-// Grant adds to a server's personal grants, or with reset, starts them afresh.
-func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Report, error) {
-	entry, err := s.Load()
-	if err == nil && !reset {
-		err = s.Admit() // or it is unclear what they are given to
-	}
-	if err != nil {
-		return nil, err
-	}
-	j := &job{server: s, report: render.Server{Status: render.Locked, Definitions: entry.Definitions}}
-	paths, err := newSpeller(s.Lock.Root(), true)
-	if err != nil {
-		return nil, err
-	}
-	memory := s.Memory()
-	err = memory.ChangePersonal(ctx, s.Name, func(p *render.Personal) (err error) {
-		if reset {
-			*p = render.Personal{}
-		}
-		for _, name := range e.Read {
-			p.Read = addOnce(p.Read, memory.Resolve(paths.absolute(name)))
-		}
-		for _, name := range e.Write {
-			p.Write = addOnce(p.Write, memory.Resolve(paths.absolute(name)))
-		}
-		p.Env = addVariables(p.Env, e.Env, paths)
-		p.Egress, p.EgressPrivate = addOnce(p.Egress, e.Egress...), addOnce(p.EgressPrivate, e.EgressPrivate...)
-		p.AllowNet, p.AllowSensitiveMount = *cmp.Or(e.AllowNet, &p.AllowNet), *cmp.Or(e.AllowSensitiveMount, &p.AllowSensitiveMount)
-		if s.Personal = *p; !p.IsZero() {
-			err = s.CheckPersonal()
-		}
-		if err != nil {
-			return err
-		}
-		return s.Record(approved(s, "grant", "its personal grants were set"))
-	})
-	if err == nil && reset {
-		s.ForgetWritable()
-	}
-	j.noteExposure()
-	s.Describe(&j.report)
-	report := newReport(s.Lock, []*job{j})
-	report.Notes = []string{"personal grants hold on this machine only, and " + s.Lock.Path() + " is unchanged"}
-	return report, err
 }

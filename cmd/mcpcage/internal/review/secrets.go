@@ -12,6 +12,7 @@ import (
 
 // addSecrets also takes away the other ways in which each name reached the server, since a lock may have only one.
 func (j *job) addSecrets(c *lockfile.Server, typed []string) {
+	j.server.TypedSecrets = typed
 	for _, entry := range typed {
 		name, _, bound := strings.Cut(entry, "@")
 		before := len(c.Env) + len(c.Secrets)
@@ -29,11 +30,17 @@ func (j *job) addSecrets(c *lockfile.Server, typed []string) {
 // A suspect is a value in a server's keys that looks like a secret.
 type suspect struct{ value, where, remedy string }
 
-func suspects(c lockfile.Server) (found []suspect) {
+func suspects(s *host.Server) (found []suspect) {
+	// All locks share the store's names.
+	c, prefix := s.Config, strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(strings.TrimLeft(s.Name, "0123456789")))
 	const store = "store it with `mcpcage secrets set %[1]s` or export it, and "
 	for _, entry := range c.Env {
 		if name, value, _ := strings.Cut(entry, "="); audit.SecretKind(name, value) != "" {
-			found = append(found, suspect{entry, "the value of " + name, fmt.Sprintf(store+"use --secret %[1]s@HOST, which keeps it from the server too, or --secret %[1]s", name)})
+			remedy := fmt.Sprintf(store+"use --secret %[1]s@HOST, which keeps it from the server too, or --secret %[1]s", name)
+			if strings.ContainsAny(value, " {") {
+				remedy += fmt.Sprintf("; for a token that is only a part of the value, write ${%[1]s_TOKEN} there, and use --secret %[1]s_TOKEN@HOST", prefix)
+			}
+			found = append(found, suspect{entry, "the value of " + name, remedy})
 		}
 	}
 	for i, entry := range c.Secrets {
@@ -43,15 +50,15 @@ func suspects(c lockfile.Server) (found []suspect) {
 	}
 	for i, arg := range c.Command {
 		flag, value := host.CutFlag(arg)
-		if flag == "" && i > 0 && strings.HasPrefix(c.Command[i-1], "--") && !strings.Contains(c.Command[i-1], "=") && !strings.HasPrefix(arg, "-") {
+		if flag == "" && i > 0 && strings.HasPrefix(c.Command[i-1], "-") && !strings.Contains(c.Command[i-1], "=") && !strings.HasPrefix(arg, "-") {
 			flag = c.Command[i-1]
 		}
 		if audit.SecretKind(strings.Trim(flag, "-="), value) == "" {
 			continue
 		}
-		name := "TOKEN"
+		name := prefix + "_TOKEN"
 		if strings.Contains(value, "://") {
-			name = "URL"
+			name = prefix + "_URL"
 		}
 		found = append(found, suspect{arg, fmt.Sprintf("word %d of the command", i+1),
 			fmt.Sprintf(store+"write '${%[1]s}' in its place, with the quotes; before --, add --secret %[1]s, or for an API's token, --secret %[1]s@HOST", name)})
@@ -64,7 +71,7 @@ func (j *job) refuseSecrets(notSecret bool) error {
 	s := j.server
 	before, _ := s.Lock.Server(s.Name)
 	digest, _ := s.Lock.Digests(s.Name)
-	for _, found := range suspects(s.Config) {
+	for _, found := range suspects(s) {
 		if !notSecret && (digest == "" || !slices.Contains(slices.Concat(before.Env, before.Secrets, before.Command), found.value)) {
 			return host.Errorf("%q: %s looks like a secret, and a lock gets committed, so nothing was written", s.Name, found.where).
 				Hint("%s", found.remedy).Hint("if it is no secret, add --not-secret")
@@ -74,10 +81,13 @@ func (j *job) refuseSecrets(notSecret bool) error {
 }
 
 func (j *job) noteSecrets() {
-	for _, found := range suspects(j.server.Config) {
+	for _, found := range suspects(j.server) {
 		j.note(found.where + " looks like a SECRET, and is written in the lock; if it is one, " + found.remedy)
 	}
+}
+
+func (j *job) noteReferences() {
 	for _, name := range j.server.UndeclaredReferences() {
-		j.note(fmt.Sprintf("${%[1]s} stays as it is in the command; to have it filled in, add --secret %[1]s or --env %[1]s", name))
+		j.note(fmt.Sprintf("${%[1]s} stays as it is; to have it filled in, add --secret %[1]s, or for the command, --env %[1]s", name))
 	}
 }

@@ -143,6 +143,7 @@ func (j *job) verify(ctx context.Context, entry *lockfile.Entry, o VerifyOptions
 	} else if err != nil {
 		return err
 	}
+	j.noteSecrets()
 	standing := r.Findings
 	j.compare(entry.Definitions)
 	if j.setStatus(); r.Status != render.Drift && !o.Latest {

@@ -102,7 +102,8 @@ func (c *checks) addSecrets(ctx context.Context, s *host.Server, approved bool) 
 	for _, name := range s.SecretNames() {
 		var err error
 		if slices.Contains(missing, name) {
-			err = host.Errorf("%s has no value", name).Hint("store one with `mcpcage secrets set %s`, or export it", name)
+			err = host.Errorf("%s has no value", name).Hint("store one with `mcpcage secrets set %s`, or export it", name).
+				Hint("a lock that someone else wrote gets a stored secret only after %s", s.Command("approve --grants"))
 		} else if approved {
 			_, err = s.Fetch(ctx, name)
 		}

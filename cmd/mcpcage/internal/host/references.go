@@ -1,0 +1,111 @@
+package host
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$?\$\{[\w.-]+\}`) })
+
+// replaceReferences calls value for each ${NAME} that one of these entries of env or secrets declares. $${NAME} stands for the text itself.
+func replaceReferences(text string, declared []string, value func(name string) string) string {
+	if !strings.Contains(text, "${") {
+		return text
+	}
+	return reference().ReplaceAllStringFunc(text, func(match string) string {
+		name := strings.Trim(match, "${}")
+		switch {
+		case name == "root" || !slices.ContainsFunc(declared, func(entry string) bool { return entry[:strings.IndexAny(entry+"=", "=@")] == name }):
+			return match
+		case match[1] == '$':
+			return match[1:]
+		}
+		return value(name)
+	})
+}
+
+// isShellScript reports whether a word is the script of sh -c. The shell has the variables, and would run a value that was pasted in.
+func (s *Server) isShellScript(command []string, i int) bool {
+	before := slices.Concat(s.Config.Entrypoint, command[:i])
+	flag := ""
+	if len(before) > 0 {
+		flag = before[len(before)-1]
+	}
+	return strings.HasPrefix(flag, "-") && !strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "c") && slices.ContainsFunc(before, func(word string) bool {
+		return slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "zsh"}, path.Base(word))
+	})
+}
+
+// UndeclaredReferences lists the names in the ${NAME} of the command and of variables' values that nothing fills.
+func (s *Server) UndeclaredReferences() (names []string) {
+	c := s.granted()
+	look := func(text string, declared []string) {
+		rest := replaceReferences(strings.ReplaceAll(text, "$${", ""), declared, func(string) string { return "" })
+		for _, match := range reference().FindAllString(rest, -1) {
+			if name := strings.Trim(match, "${}"); name != "root" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	for i, word := range c.Command {
+		if !s.isShellScript(c.Command, i) {
+			look(word, slices.Concat(c.Env, c.Secrets))
+		}
+	}
+	for _, entry := range c.Env {
+		look(entry, c.Secrets)
+	}
+	return names
+}
+
+// A noValueError says that the command names a variable or secret that has no value. It holds nothing but that name.
+type noValueError string
+
+func (e noValueError) Error() string {
+	return "its command needs ${" + string(e) + "}, which has no value here"
+}
+
+// fillReferences runs last, so a value reaches only init's pipe: no cache key, no grant, no runtime's command line.
+func (s *Server) fillReferences(cage *sandbox.Config) error {
+	c, given, missing := s.granted(), cage.Env, ""
+	value := func(name string) string {
+		if at := slices.IndexFunc(given, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); at >= 0 {
+			return given[at][len(name)+1:]
+		}
+		missing = name
+		return ""
+	}
+	// A variable whose secret is missing stays unset, as the secret does.
+	var env []string
+	for _, entry := range given {
+		name, _, _ := strings.Cut(entry, "=")
+		if missing = ""; slices.ContainsFunc(c.Env, func(own string) bool { return strings.HasPrefix(own, name+"=") }) {
+			entry = replaceReferences(entry, c.Secrets, value)
+		}
+		if missing == "" {
+			env = append(env, entry)
+		}
+	}
+	cage.Env, given, missing = env, env, ""
+
+	command := slices.Clone(cage.Command)
+	for i, word := range command {
+		if isProgram := i == 0 && cage.Image == ""; !isProgram && len(cage.Exec) == 0 && !s.isShellScript(cage.Command, i) {
+			command[i] = replaceReferences(word, slices.Concat(c.Env, c.Secrets), value)
+		}
+	}
+	if cage.Command = command; missing == "" {
+		return nil
+	}
+	e := Errorf("%w", noValueError(missing))
+	e.ran = true // it counts as a server that fails for want of a variable
+	if slices.Contains(s.SecretNames(), missing) {
+		return e.Hint("%s", MissingSecretHint(missing))
+	}
+	return e.Hint("export it for lock and verify, and set it in the env of your client's entry")
+}

@@ -1,0 +1,62 @@
+package review
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// Grant adds to a server's personal grants, or with reset, starts them afresh.
+func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Report, error) {
+	paths, err := newSpeller(s.Lock.Root(), true)
+	if err != nil {
+		return nil, err
+	}
+	return changePersonal(ctx, s, reset, func(p *render.Personal) error {
+		if reset {
+			*p = render.Personal{}
+		}
+		for _, name := range e.Read {
+			p.Read = addOnce(p.Read, s.Memory().Resolve(paths.absolute(name)))
+		}
+		for _, name := range e.Write {
+			p.Write = addOnce(p.Write, s.Memory().Resolve(paths.absolute(name)))
+		}
+		p.Env = addVariables(p.Env, e.Env, paths)
+		p.Egress, p.EgressPrivate = addOnce(p.Egress, e.Egress...), addOnce(p.EgressPrivate, e.EgressPrivate...)
+		p.AllowNet, p.AllowSensitiveMount = *cmp.Or(e.AllowNet, &p.AllowNet), *cmp.Or(e.AllowSensitiveMount, &p.AllowSensitiveMount)
+		if s.Personal = *p; p.IsZero() {
+			return nil
+		}
+		return s.CheckPersonal()
+	})
+}
+
+// changePersonal records a change and stores it. One that takes grants away works for a server that waits, too.
+func changePersonal(ctx context.Context, s *host.Server, takesAway bool, change func(*render.Personal) error) (*render.Report, error) {
+	entry, err := s.Load()
+	if err == nil && !takesAway {
+		err = s.Admit() // or it is unclear what they are given to
+	}
+	if err != nil {
+		return nil, err
+	}
+	j := &job{server: s, report: render.Server{Status: render.Locked, Definitions: entry.Definitions}}
+	err = s.Memory().ChangePersonal(ctx, s.Name, func(p *render.Personal) error {
+		if err := change(p); err != nil {
+			return err
+		}
+		s.Personal = *p
+		return s.Record(approved(s, "grant", "its personal grants were set"))
+	})
+	if err == nil && takesAway {
+		s.ForgetWritable()
+	}
+	j.noteExposure()
+	s.Describe(&j.report)
+	report := newReport(s.Lock, []*job{j})
+	report.Notes = []string{"personal grants hold on this machine only, and " + s.Lock.Path() + " is unchanged"}
+	return report, err
+}
