@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -17,58 +17,74 @@ import (
 
 // readSecret takes a line that isn't shown from a terminal, and otherwise all of the input but its last line break.
 func readSecret(ctx context.Context, name string) (string, error) {
-	fd, read := int(os.Stdin.Fd()), func() ([]byte, error) { return io.ReadAll(io.LimitReader(os.Stdin, 2*secrets.MaxValue)) }
-	if state, err := term.GetState(fd); err == nil {
-		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
-		read = func() ([]byte, error) { return readHiddenLine(fd, name) }
-		defer fmt.Fprintln(os.Stderr)
-		defer func() { _ = term.Restore(fd, state) }() // for an interrupt, which leaves ReadPassword waiting
-	}
-	var value []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		return strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), "\uFEFF"), err
-	}
-}
-
-// readHiddenLine takes the rest of a paste too, which the shell would otherwise show and run.
-func readHiddenLine(fd int, name string) ([]byte, error) {
-	const quiet, terminalLimit = 100 * time.Millisecond, 4095
-	line, err := term.ReadPassword(fd)
-	if err == nil {
-		_, err = term.MakeRaw(fd) // the caller restores it
-	}
-	if err != nil {
-		return nil, err
-	}
 	pieces := make(chan []byte)
 	go func() {
-		for {
+		defer close(pieces)
+		for in := io.LimitReader(os.Stdin, 2*secrets.MaxValue); ; {
 			buffer := make([]byte, 4<<10)
-			n, err := os.Stdin.Read(buffer)
+			n, err := in.Read(buffer)
 			if err != nil {
 				return
 			}
 			pieces <- buffer[:n]
 		}
 	}()
-	for incomplete := len(line) >= terminalLimit; ; {
+	fd := int(os.Stdin.Fd())
+	if term.IsTerminal(fd) {
+		state, err := term.MakeRaw(fd)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(os.Stderr, "Value of %s (not shown): ", name)
+		defer fmt.Fprintln(os.Stderr)
+		defer func() { _ = term.Restore(fd, state) }()
+		return readHiddenLine(ctx, pieces, name)
+	}
+	for value := ""; ; {
 		select {
-		case piece := <-pieces:
-			incomplete = incomplete || len(bytes.TrimSpace(piece)) > 0
-		case <-time.After(quiet):
-			if incomplete {
-				return nil, host.Errorf("that was more than a prompt takes, so nothing was stored").Hint("give a long value, or several lines, with `mcpcage secrets set %s < FILE`", name)
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case piece, more := <-pieces:
+			if value += string(piece); !more {
+				return strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(value, "\n"), "\r"), "\uFEFF"), nil
 			}
-			return line, nil
+		}
+	}
+}
+
+// readHiddenLine, unlike term.ReadPassword, takes the rest of a paste too, which the shell would otherwise show and run.
+func readHiddenLine(ctx context.Context, pieces <-chan []byte, name string) (string, error) {
+	const interrupt, end, backspace, clearLine, erase = 3, 4, 8, 21, 127
+	var line []byte
+	var quiet <-chan time.Time // set once the line has ended
+	for more := false; ; {
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-quiet:
+			if more {
+				return "", host.Errorf("that was several lines, so nothing was stored").Hint("give such a value with `mcpcage secrets set %s < FILE`", name)
+			}
+			return string(line), nil
+		case piece, open := <-pieces:
+			if !open {
+				piece, pieces = []byte{end}, nil
+			}
+			for _, b := range piece {
+				switch {
+				case b == interrupt:
+					return "", context.Canceled
+				case quiet != nil || b == '\r' || b == '\n' || b == end:
+					more, quiet = more || b > ' ', time.After(100*time.Millisecond)
+				case b == clearLine:
+					line = nil
+				case b == backspace || b == erase:
+					_, size := utf8.DecodeLastRune(line)
+					line = line[:len(line)-size]
+				default:
+					line = append(line, b)
+				}
+			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -103,6 +104,7 @@ func (f Folder) begin(today string) (private string, err error) {
 	if err == nil { // last, so that a crash before it is as if nothing had begun
 		err = replace(f.PrivateKey(), []byte(private+"\n"))
 	}
+	syncFolder(filepath.Dir(f.PrivateKey()))
 	return private, err
 }
 

@@ -265,7 +265,12 @@ func (l *Log) checkpoint(keys *keys, through int64) error {
 		return err
 	}
 	l.mu.Lock()
-	err = l.atEnd(func() error { return l.write(members, signer.Sign) })
+	err = l.atEnd(func() error {
+		if l.keys.private != keys.private {
+			return errors.New("a new log was started meanwhile")
+		}
+		return l.write(members, signer.Sign)
+	})
 	at := l.last
 	l.mu.Unlock()
 	if err != nil {

@@ -25,10 +25,15 @@ func alternatives(pattern string) (all []string) {
 			all, start = append(all, pattern[start:i]), i+1
 		case c == '}':
 			all = append(all, pattern[start:i])
-			for k := range all {
-				all[k] += pattern[i+1:]
+			var choices []string
+			for _, choice := range all {
+				if choice += pattern[i+1:]; strings.HasPrefix(pattern[i+1:], "{") { // which would multiply
+					choices = append(choices, choice)
+				} else {
+					choices = append(choices, alternatives(choice)...)
+				}
 			}
-			return all
+			return choices
 		}
 	}
 	return []string{pattern}
@@ -57,16 +62,23 @@ func endingInSlash(pattern, ending string) string {
 	return pattern
 }
 
+// plainURL spells a pattern for URLs as they are read: its host in ASCII, with no default port, and its path decoded.
+func plainURL(pattern string) string {
+	scheme, rest, isURL := strings.Cut(pattern, "://")
+	if !isURL {
+		return pattern
+	}
+	end := strings.IndexByte(rest+"/", '/')
+	return scheme + "://" + inASCII(strings.TrimSuffix(rest[:end], ":"+defaultPorts[strings.ToLower(scheme)])) + unescapeWith(rest[end:], quoteWildcards)
+}
+
 // variants returns a restricting pattern as it is written, and as the values that it means are read.
 func (p Places) variants(written string) (all []string) {
 	for _, pattern := range alternatives(written) {
 		pattern = p.expand(pattern)
-		plain := pattern
-		if strings.HasPrefix(pattern, "../") && p.Root != "" {
+		plain := plainURL(pattern)
+		if (strings.HasPrefix(pattern, "../") || pattern == "") && written != "" && p.Root != "" { // the latter was "./"
 			plain = p.expand("${root}/" + pattern)
-		} else if scheme, rest, isURL := strings.Cut(pattern, "://"); isURL {
-			end := strings.IndexByte(rest+"/", '/')
-			plain = scheme + "://" + strings.TrimSuffix(rest[:end], ":"+defaultPorts[strings.ToLower(scheme)]) + unescapeWith(rest[end:], quoteWildcards)
 		}
 		all = append(all, endingInSlash(pattern, "/**"), endingInSlash(plain, "/**"))
 	}

@@ -79,45 +79,64 @@ func (r restriction) fitsAsURL(u url) bool {
 		return true
 	}
 	anyPort, _ := cutPort(u.host)
-	return r.fits(u.String()) || r.fits(u.scheme+"://"+u.host+u.path) || r.fits(u.scheme+"://"+u.host+u.path+"/") || r.fits(u.scheme+"://"+anyPort+u.path)
+	query, _, _ := strings.Cut(u.rest, "#")
+	return r.fits(u.String()) || slices.ContainsFunc(slices.Compact([]string{u.host, anyPort}), func(host string) bool {
+		bare := u.scheme + "://" + host + strings.TrimSuffix(u.path, "/")
+		return slices.ContainsFunc([]string{bare, bare + "/", bare + query, bare + "/" + query}, r.fits)
+	})
 }
 
 // everyReading returns the test of a rule that allows. In a pattern with a slash, only ** matches across one.
 func (p Places) everyReading(written []string) func(value string) bool {
-	var patterns []string
-	for _, pattern := range written {
-		for _, alternative := range alternatives(pattern) {
-			patterns = append(patterns, endingInSlash(p.expand(alternative), "{,/}"))
-		}
-	}
-	return anyOf(patterns, func(pattern string) func(string) bool {
-		isPath := strings.Contains(pattern, "/")
-		fits := lockfile.Glob(pattern, isPath)
-		// A query or a fragment mustn't supply the end that the pattern wants of the path.
-		misfits := func(u url) bool {
-			short := u
-			if short.rest, _, _ = strings.Cut(u.rest, "#"); !strings.Contains(pattern, "?") {
-				short.rest = ""
-			}
-			return !fits(u.String()) || !strings.Contains(pattern, "#") && !fits(short.String())
-		}
-		return func(value string) bool {
-			if value == pattern || !isPath && !fits(value) {
-				return fits(value)
-			}
-			return !slices.ContainsFunc(spellings(value), func(text string) bool {
-				if !isPath {
-					return slices.Contains(strings.Split(text, "/"), "..") && !fits(path.Clean(text))
-				}
-				if urls := readURL(text); urls != nil {
-					return slices.ContainsFunc(urls, misfits)
-				}
-				// "**" would match a leading "..", which leads anywhere.
-				text = path.Clean(text)
-				return !fits(text) || strings.HasPrefix(text+"/", "../") && !strings.HasPrefix(pattern, "../")
+	return anyOf(written, func(whole string) func(string) bool {
+		isPath := strings.Contains(whole, "/") || strings.HasPrefix(whole, "~") || strings.Contains(whole, "${root}")
+		return anyOf(alternatives(whole), func(pattern string) func(string) bool {
+			expanded := p.expand(pattern)
+			fits := anyOf(slices.Compact([]string{expanded, plainURL(expanded)}), func(spelling string) func(string) bool {
+				return lockfile.Glob(endingInSlash(spelling, "{,/}"), isPath)
 			})
-		}
+			return permission{expanded, fits, isPath, strings.HasPrefix(pattern, "./")}.covers
+		})
 	})
+}
+
+// A permission is one pattern of a rule that allows.
+type permission struct {
+	pattern         string
+	fits            func(string) bool
+	isPath, isLocal bool // the latter was written with ./
+}
+
+func (p permission) covers(value string) bool {
+	if value == p.pattern || !p.isPath && !p.fits(value) {
+		return p.fits(value)
+	}
+	return !slices.ContainsFunc(spellings(value), func(text string) bool {
+		climbs := slices.Contains(strings.Split(text, "/"), "..")
+		if !p.isPath {
+			return climbs && !p.fits(path.Clean(text))
+		}
+		if urls := readURL(text); urls != nil {
+			return p.isLocal || slices.ContainsFunc(urls, p.misfits)
+		}
+		if strings.HasPrefix(text, "~") && (climbs || p.isLocal) || path.IsAbs(text) && p.isLocal {
+			return true
+		}
+		// "**" would match a leading "..", which leads anywhere.
+		text = path.Clean(text)
+		return !p.fits(text) || strings.HasPrefix(text+"/", "../") && !strings.HasPrefix(p.pattern, "../")
+	})
+}
+
+// misfits also keeps a query or a fragment from supplying the end that the pattern wants of the path, and a port that of the host.
+func (p permission) misfits(u url) bool {
+	short := u
+	if short.rest, _, _ = strings.Cut(u.rest, "#"); !strings.Contains(p.pattern, "?") {
+		short.rest = ""
+	}
+	_, port := cutPort(u.host)
+	isOdd := defaultPorts[u.scheme] != "" && (strings.ContainsAny(u.host, "#?/") || strings.Trim(port, "0123456789") != "")
+	return isOdd || !p.fits(u.String()) || !strings.Contains(p.pattern, "#") && !p.fits(short.String())
 }
 
 func fold(text string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(text))) }

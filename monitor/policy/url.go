@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"fmt"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
+	"golang.org/x/net/idna"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -94,8 +97,39 @@ func cutPort(authority string) (host, port string) {
 
 func plainHost(scheme, authority string) string {
 	host, port := cutPort(strings.ToLower(norm.NFKC.String(authority)))
-	if host = strings.TrimSuffix(strings.ReplaceAll(host, "\u3002", "."), "."); port != "" && port != defaultPorts[scheme] {
+	if host = strings.TrimSuffix(inASCII(host), "."); defaultPorts[scheme] != "" {
+		host = dotted(host)
+	}
+	if port != "" && port != defaultPorts[scheme] {
 		host += ":" + port
 	}
 	return host
+}
+
+// inASCII maps a name as a browser does, which drops some characters. What has no such form stays.
+func inASCII(host string) string {
+	if !strings.ContainsFunc(host, func(r rune) bool { return r > '~' }) {
+		return host
+	}
+	if mapped, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false)).ToASCII(host); err == nil {
+		return mapped
+	}
+	return host
+}
+
+// dotted spells an IPv4 address such as 127.1 or 0x7f000001 in the usual way.
+func dotted(host string) string {
+	parts, address := strings.Split(host, "."), uint64(0)
+	for i, part := range parts {
+		bits := 8
+		if i == len(parts)-1 {
+			bits = 32 - 8*i
+		}
+		n, err := strconv.ParseUint(part, 0, max(bits, 1))
+		if err != nil || len(parts) > 4 {
+			return host
+		}
+		address = address<<bits | n
+	}
+	return fmt.Sprintf("%d.%d.%d.%d", byte(address>>24), byte(address>>16), byte(address>>8), byte(address))
 }

@@ -54,6 +54,7 @@ func TestEventsAreStreamedAsTheyCome(t *testing.T) {
 	for _, h2 := range []bool{false, true} {
 		next := make(chan bool)
 		answer := send(t, brokered(t, h2, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/grpc")
 			for _, piece := range []string{"data: " + r.Proto + "\n", "data: " + value + "\n", "no line"} {
 				fmt.Fprint(w, piece)
 				_ = http.NewResponseController(w).Flush()
@@ -98,6 +99,21 @@ func TestValueGoesOnlyInItsHeaderAndDoesNotComeBack(t *testing.T) {
 	}
 	if send(t, c, http.MethodTrace, nil); strings.Contains(<-got, value) {
 		t.Error("a TRACE carried the value")
+	}
+}
+
+func TestPauseInsideAValueAndAnEarlyAnswer(t *testing.T) {
+	c := brokered(t, false, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+		fmt.Fprint(w, value[:len(value)-1])
+		_ = http.NewResponseController(w).Flush()
+		time.Sleep(300 * time.Millisecond)
+		fmt.Fprint(w, value[len(value)-1:])
+	})
+	for range 2 { // the second takes the first one's connection, if that is said to be of use
+		if body, err := io.ReadAll(send(t, c, http.MethodPost, strings.NewReader(strings.Repeat("x", 200<<10))).Body); err != nil || string(body) != secret.Placeholder() {
+			t.Errorf("got %q, %v", body, err)
+		}
 	}
 }
 

@@ -79,7 +79,11 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header()["Content-Type"] = nil // or one would be guessed
-	_ = http.NewResponseController(w).EnableFullDuplex()
+	if own := http.NewResponseController(w); r.ProtoMajor == 1 && r.ContentLength != 0 {
+		// The host may answer before it has the whole body, which must then not be left half read.
+		_ = own.EnableFullDuplex()
+		defer func() { _, _ = own.Flush(), r.Body.Close() }()
+	}
 	if e.scheme == "http" {
 		// A program may end its half of the connection and still wait for the answer.
 		const grace = 5 * time.Second
@@ -88,7 +92,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer context.AfterFunc(r.Context(), func() { time.AfterFunc(grace, cancel) })()
 		r = r.WithContext(ctx)
 	}
-	masked := &maskedWriter{ResponseWriter: w, masks: masksOf(e.secrets), patience: maskPatience}
+	masked := &maskedWriter{ResponseWriter: w, masks: masksOf(e.secrets)}
 	if len(e.secrets) > 0 {
 		w = masked
 		defer masked.finish()
@@ -103,6 +107,7 @@ func (e *exchange) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 		},
 		ModifyResponse: func(answer *http.Response) error {
+			masked.patience = patienceFor(answer)
 			masked.masks.header(answer.Header) // that of an upgrade doesn't pass the writer
 			return nil
 		},

@@ -61,8 +61,15 @@ func (ms masks) header(h http.Header) {
 	}
 }
 
-// How long the end of a line that may go on is held back, when nothing follows it.
-const maskPatience = 100 * time.Millisecond
+// patienceFor returns how long the end of an unfinished line is held back when nothing follows it. A longer pause
+// inside a secret shows its start. A binary stream such as gRPC's has no lines, and its reader may be waiting for that end.
+func patienceFor(answer *http.Response) time.Duration {
+	kind := answer.Header.Get("Content-Type")
+	if answer.ContentLength >= 0 || strings.HasPrefix(kind, "text/") || strings.Contains(kind, "json") && !strings.Contains(kind, "grpc") || strings.Contains(kind, "xml") {
+		return 10 * time.Second
+	}
+	return 100 * time.Millisecond
+}
 
 // A maskedWriter holds back the end of an unfinished line, where a secret could start. How much it holds never depends
 // on a secret's content: a server that has the host repeat its guesses could read the secret off that, a byte at a time.

@@ -31,7 +31,7 @@ type opening struct {
 const maxLine = 64 << 10
 
 var (
-	requestLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\r\n]*[^\n]*[ \t]HTTP/1\.\d[ \t\r]*\n`) })
+	requestLine  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*[\w-]+[ \t][^\n]*[ \t]HTTP/1\.\d[ \t\r]*\n`) })
 	requestStart = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^[\r\n]*(?:[A-Z-]{0,20}|[A-Z-]{3,20} (?:[/*h][^\n]*)?)$`)
 	})
@@ -39,7 +39,7 @@ var (
 
 // classify says what the first bytes start. They are undecided while they are an unfinished line of text.
 func classify(start []byte) protocol {
-	line := bytes.TrimLeft(start, "\r\n")
+	line := bytes.TrimLeft(start, " \t\r\n")
 	switch mayBeTLS := start[0] >= 20 && start[0] <= 22; { // some servers put up with other records before the hello
 	case mayBeTLS && (len(start) == 1 || start[1] == 3):
 		return isTLS

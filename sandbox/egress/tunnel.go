@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -166,7 +167,7 @@ func (t *tunnel) send(o opening) (ok bool) {
 func (t *tunnel) sendFirstLine(o opening) bool {
 	for buffer := make([]byte, 4<<10); o.protocol == undecided; {
 		if len(o.read) >= maxLine {
-			return !requestStart().Match(o.read)
+			return len(bytes.Fields(o.read)) != 2 && !requestStart().Match(o.read) // a method, and a target that goes on
 		}
 		n, err := t.cage.Read(buffer)
 		if o.read = append(o.read, buffer[:n]...); err != nil {

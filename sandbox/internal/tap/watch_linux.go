@@ -177,7 +177,7 @@ func (n *notice) move(call func(int, []unix.Iovec, []unix.RemoteIovec, uint) (in
 // programListens reports whether the cage has a listener of its own there. For localhost, either address counts, since a program tries both.
 func programListens(at netip.AddrPort) bool {
 	taken := func(family int, address unix.Sockaddr) bool {
-		// With this option, only a socket that listens is in the way.
+		// Reading /proc/net/tcp would take milliseconds. With this option, a listener is in the way, and little else.
 		fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		if err != nil {
 			return false

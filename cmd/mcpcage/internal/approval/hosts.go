@@ -52,12 +52,22 @@ func (s Snapshot) WithStored(entries []string) Snapshot {
 	return s
 }
 
-// baseline returns what an approval covers. A person who approved a secret meant it wherever it is kept; a first use didn't mean the store.
-func (a approved) baseline() Snapshot {
-	if a.ByPerson {
-		return a.WithStored(a.Keys["secrets"])
+// withEarlierStored keeps what earlier approvals said of the store, for the entries of secrets that the server still has.
+func (s Snapshot) withEarlierStored(earlier []approved) Snapshot {
+	for _, a := range earlier {
+		s = s.WithStored(slices.DeleteFunc(slices.Clone(a.Keys[storedKey]), func(entry string) bool { return !slices.Contains(s.Keys["secrets"], entry) }))
 	}
-	return a.Snapshot
+	return s
+}
+
+// NewSecrets returns the entries of secrets that are shown as wider. A person who approves one means it wherever it is kept.
+func (h *Hold) NewSecrets() (entries []string) {
+	for _, c := range Widenings(h.Changes) {
+		if c.Key == "secrets" {
+			entries = append(entries, c.New)
+		}
+	}
+	return entries
 }
 
 // OnlyForTheStore reports whether all that is wider is that secrets now come from the store.

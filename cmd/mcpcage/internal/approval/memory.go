@@ -128,8 +128,8 @@ func (m *Memory) judge(records []record, known bool, name string, now Snapshot, 
 	with := func(s Snapshot) Snapshot { return s.with(personal, m.lock.Root()) }
 	for _, r := range slices.Backward(records) {
 		for _, a := range r.Servers[name].Approved {
-			h.baselines, seen = append(h.baselines, a.baseline()), seen || a.ByPerson
-			if len(Widenings(Compare(with(a.baseline()), with(now)))) == 0 {
+			h.baselines, seen = append(h.baselines, a.Snapshot), seen || a.ByPerson
+			if len(Widenings(Compare(with(a.Snapshot), with(now)))) == 0 {
 				passes, byPerson = true, byPerson || a.ByPerson
 			}
 		}
@@ -164,7 +164,7 @@ func (m *Memory) judge(records []record, known bool, name string, now Snapshot, 
 func (m *Memory) renamed(records []record, now Snapshot) bool {
 	for _, r := range records {
 		for name, s := range r.Servers {
-			covers := func(a approved) bool { return len(Widenings(Compare(a.baseline(), now))) == 0 }
+			covers := func(a approved) bool { return len(Widenings(Compare(a.Snapshot, now))) == 0 }
 			if _, gone := m.lock.Server(name); gone != nil && slices.ContainsFunc(s.Approved, covers) {
 				return true
 			}
@@ -210,7 +210,9 @@ func (m *Memory) Admit(name string, now Snapshot, strict bool) (hold *Hold, err 
 
 // Approve remembers that the server may run as now, and as the lock has it.
 func (m *Memory) Approve(name string, now Snapshot, byPerson bool) error {
-	return m.update(func(records []record, _ bool) { m.accept(records, name, approved{now, byPerson}) })
+	return m.update(func(records []record, _ bool) {
+		m.accept(records, name, approved{now.withEarlierStored(records[0].Servers[name].Approved), byPerson})
+	})
 }
 
 func (m *Memory) accept(records []record, name string, a approved) {

@@ -32,13 +32,18 @@ func replaceReferences(text string, declared []string, value func(name string) s
 // isShellScript reports whether a word is the script of sh -c. The shell has the variables, and would run a value that was pasted in.
 func (s *Server) isShellScript(command []string, i int) bool {
 	before := slices.Concat(s.Config.Entrypoint, command[:i])
-	flag := ""
-	if len(before) > 0 {
-		flag = before[len(before)-1]
-	}
-	return strings.HasPrefix(flag, "-") && !strings.HasPrefix(flag, "--") && strings.HasSuffix(flag, "c") && slices.ContainsFunc(before, func(word string) bool {
+	shell := slices.IndexFunc(before, func(word string) bool {
 		return slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "zsh"}, path.Base(word))
 	})
+	isScript, takesName := false, false
+	for _, word := range before[shell+1:] {
+		if !takesName && !strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "+") {
+			return false // the shell's first operand came earlier
+		}
+		isCluster := !takesName && !strings.HasPrefix(word, "--")
+		isScript, takesName = isScript || isCluster && strings.Contains(word, "c"), isCluster && strings.HasSuffix(strings.ToLower(word), "o")
+	}
+	return shell >= 0 && isScript
 }
 
 // UndeclaredReferences lists the names in the ${NAME} of the command and of variables' values that nothing fills.

@@ -47,7 +47,7 @@ func (s *Server) SecretNames() (names []string) {
 // Stored returns the server's secrets that would come from the store. A variable wins, unless it is empty.
 func (s *Server) Stored() ([]secrets.Entry, error) {
 	names := s.SecretNames()
-	if names = slices.DeleteFunc(names, s.hasValue); len(names) == 0 {
+	if names = slices.DeleteFunc(names, func(name string) bool { return !s.AsClient && s.hasValue(name) }); len(names) == 0 {
 		return nil, nil
 	}
 	entries, err := s.Store().List()

@@ -34,8 +34,10 @@ type Server struct {
 	FromLine bool
 	// Pasted holds values for variables that the lock passes through, in place of this process's own.
 	Pasted map[string]string
-	// TypedSecrets are the entries of secrets that a person has just typed, who needn't approve storing them later.
+	// TypedSecrets are the entries of secrets that a person has just typed or approved, who needn't approve storing them later.
 	TypedSecrets []string
+	// AsClient takes a stored secret to be used even if this process has a variable for it, as a client may not.
+	AsClient bool
 	// PolicyFiles and Session are the proxy's flags, if given.
 	PolicyFiles []string
 	Session     string

@@ -84,6 +84,7 @@ func admitAll(jobs []*job, admit func(*job) error, confirm Confirm) {
 		for j, snapshot := range asked {
 			wait, _ := errors.AsType[*host.WaitError](j.err)
 			j.server.Allow(snapshot)
+			j.server.TypedSecrets = append(j.server.TypedSecrets, wait.NewSecrets()...)
 			j.err, j.byPerson, j.report.Grants = nil, true, approval.Widenings(wait.Changes)
 		}
 	}

@@ -140,6 +140,7 @@ func ApproveGrants(servers []*host.Server, named bool, confirm Confirm) (*render
 		if err := s.LoadPersonal(); err != nil {
 			return nil, err
 		}
+		s.AsClient = true
 		err := s.Approved()
 		// One that only --strict would hold is shown if nothing else waits.
 		if s.Strict = true; err == nil && (named || !slices.ContainsFunc(servers, waitsAnyway)) {
@@ -171,6 +172,7 @@ func approveWaiting(lock *lockfile.File, jobs []*job, waits []*host.WaitError, c
 			return nil, err
 		}
 		j.server.Allow(waits[i].Now)
+		j.server.TypedSecrets = waits[i].NewSecrets()
 		report.Servers = append(report.Servers, j.waiting(waits[i], true))
 	}
 	if err := confirm(report, "Approve this on this machine?"); err != nil {
