@@ -30,7 +30,7 @@ func describe(s Server) (facts [][2]string) {
 		add("install scripts", strings.Join(c.InstallScripts, ", ")+"; what they make is not pinned")
 	}
 	if !c.Uncaged {
-		grants := describeGrants(c)
+		grants := Grants(c)
 		if len(s.Personal.Egress) > 0 {
 			grants = strings.Replace(grants, "no network", "no host from the lock", 1)
 		}
@@ -70,7 +70,7 @@ func describe(s Server) (facts [][2]string) {
 }
 
 func describePersonal(p Personal) string {
-	return strings.TrimPrefix(describeGrants(lockfile.Server{Read: p.Read, Write: p.Write, Env: p.Env, AllowNet: p.AllowNet, Egress: p.Egress, EgressPrivate: p.EgressPrivate}), "no network; ")
+	return strings.TrimPrefix(Grants(lockfile.Server{Read: p.Read, Write: p.Write, Env: p.Env, AllowNet: p.AllowNet, Egress: p.Egress, EgressPrivate: p.EgressPrivate}), "no network; ")
 }
 
 func (s Server) warnings() []string {
@@ -152,7 +152,8 @@ func Warnings(s lockfile.Server) []string {
 	return warnings
 }
 
-func describeGrants(c lockfile.Server) string {
+// Grants says in a line what a caged server gets.
+func Grants(c lockfile.Server) string {
 	parts := []string{cmp.Or(describeNetwork(c), "no network")}
 	add := func(verb string, list []string) {
 		if len(list) > 0 {

@@ -13,10 +13,11 @@ import (
 // The shapes of JSON output. Members may be added, and never change or go.
 type (
 	jsonReport struct {
-		Lock    string       `json:"lock"`
-		Written bool         `json:"written"`
-		Servers []jsonServer `json:"servers"`
-		Notes   []string     `json:"notes,omitempty"`
+		Lock     string       `json:"lock"`
+		Written  bool         `json:"written"`
+		Servers  []jsonServer `json:"servers"`
+		Notes    []string     `json:"notes,omitempty"`
+		Bypasses []Bypass     `json:"bypasses,omitempty"`
 	}
 	jsonServer struct {
 		Name                string                `json:"name"`
@@ -104,7 +105,7 @@ type (
 
 // JSON returns the report as one JSON object.
 func (r *Report) JSON() string {
-	out := jsonReport{Lock: r.Lock, Written: r.Written, Servers: []jsonServer{}, Notes: r.Notes}
+	out := jsonReport{Lock: r.Lock, Written: r.Written, Servers: []jsonServer{}, Notes: r.Notes, Bypasses: r.Bypasses}
 	for _, s := range r.Servers {
 		server := newJSONServer(s)
 		if r.Full && s.Definitions != nil {

@@ -20,7 +20,7 @@ func (l *Listing) Text(style Style) string {
 		fmt.Fprint(table, "NAME\tCODE\tTOOLS\tCAGE\n")
 	}
 	for _, s := range l.Servers {
-		code, tools, cage := "not pinned: "+strings.Join(s.Config.Command, " "), "?", describeGrants(s.Config)
+		code, tools, cage := "not pinned: "+strings.Join(s.Config.Command, " "), "?", Grants(s.Config)
 		switch {
 		case s.Config.Image != "":
 			code = s.Config.Image

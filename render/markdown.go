@@ -61,8 +61,8 @@ func (r *Report) Markdown() string {
 		Style{}.writeServer(&details, s, r.Full)
 		b.WriteString("<details><summary>Details</summary>\n\n" + block(details.String()) + "</details>\n\n")
 	}
-	if len(r.Notes) > 0 {
-		b.WriteString(block(noteLines(r.Notes)))
+	if notes := append(r.bypassLines(), r.Notes...); len(notes) > 0 {
+		b.WriteString(block(noteLines(notes)))
 	}
 	return b.String()
 }

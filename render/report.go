@@ -14,10 +14,34 @@ type Report struct {
 	Written bool   // lock changed the file
 	Servers []Server
 	Notes   []string
+	// Bypasses are the servers in the project's client configs that don't go through the lock.
+	Bypasses []Bypass
 	// Full spells out every definition and finding.
 	Full bool
 	// Source is the lock whose lines SARIF and Annotations point at. They need it.
 	Source *lockfile.File
+}
+
+// A Bypass is an entry of a client's config, or a whole config that can't be read, which then has no Name.
+type Bypass struct {
+	Name   string `json:"name,omitempty"`
+	Config string `json:"config"` // from the lock's folder
+	Line   int    `json:"line,omitempty"`
+	Reason string `json:"reason"`
+}
+
+func (r *Report) bypassLines() (lines []string) {
+	for _, b := range r.Bypasses {
+		if b.Name == "" {
+			lines = append(lines, fmt.Sprintf("WARNING: %s may bypass the lock: %s", b.Config, b.Reason))
+		} else {
+			lines = append(lines, fmt.Sprintf("WARNING: %s:%d: %q bypasses the lock: %s", b.Config, b.Line, b.Name, b.Reason))
+		}
+	}
+	if lines != nil {
+		lines = append(lines, "hint: `mcpcage protect --fix` has a client go through the lock; verify --strict fails until then")
+	}
+	return lines
 }
 
 // A Status is the outcome for one server.
@@ -79,6 +103,9 @@ func (r *Report) Text(style Style) string {
 	}
 	for _, alarm := range r.alarms() {
 		b.WriteString(style.paint(bold+";"+red, Escape(alarm)) + "\n")
+	}
+	for _, line := range r.bypassLines() {
+		b.WriteString(style.paint(yellow, Escape(line)) + "\n")
 	}
 	return b.String() + noteLines(r.Notes)
 }

@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 type lockCmd struct {
@@ -23,7 +26,7 @@ type lockCmd struct {
 }
 
 func (lockCmd) Help() string {
-	return `Flags that take a list add to the lock's; to take something away, edit the lock.
+	return `Flags that take a list add to the lock's; to take something away, edit the lock. With no lock and no command, it imports the project's client configs.
 
     mcpcage lock --name files -- npx -y @modelcontextprotocol/server-filesystem ./docs
     mcpcage lock -- uvx mcp-server-time
@@ -46,13 +49,36 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 		if c.Import != "" && !reflect.ValueOf(c.edit()).IsZero() {
 			return nil, host.Errorf("--import takes no command and no keys").Hint("import first, and then change a server with `mcpcage lock --name NAME ...`")
 		}
-		if !found && len(c.Command) == 0 && c.Image+c.Import == "" {
-			return nil, noLock()
-		}
-		return review.Lock(ctx, machine, review.LockRequest{
+		request := review.LockRequest{
 			Path: path, Name: c.Name, Update: c.Update, Edit: c.edit(), Import: c.Import, DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
-		}, progress)
+		}
+		if len(c.Command) == 0 && c.Image+c.Import == "" && !found {
+			return c.importProject(ctx, machine, request, progress)
+		}
+		return review.Lock(ctx, machine, request, progress)
 	})
+}
+
+// importProject makes a first lock from the configs of the project's clients.
+func (c *lockCmd) importProject(ctx context.Context, m host.Machine, r review.LockRequest, progress host.Progress) (*render.Report, error) {
+	project, adoptions, notes := clients.Import(m, ".")
+	if c.Name != "" || !reflect.ValueOf(r.Edit).IsZero() || len(adoptions)+len(notes) == 0 {
+		return nil, noLock()
+	} else if len(adoptions) == 0 {
+		return nil, host.Errorf("there is no %s, and no server to import: %s", lockName, strings.Join(notes, "; ")).Hint("make one with `mcpcage lock --name NAME -- COMMAND...`")
+	}
+	if wd, _ := os.Getwd(); sandbox.Resolve(wd, "/") != project {
+		r.Path = filepath.Join(project, lockName)
+	}
+	r.Adoptions = adoptions
+	report, err := review.Lock(ctx, m, r, progress)
+	if err == nil {
+		report.Notes = append(notes, report.Notes...) //nolint:gocritic // these come first
+		if report.Written {
+			report.Notes = append(report.Notes, "its clients still start these servers themselves; `mcpcage protect --fix` has them go through the lock")
+		}
+	}
+	return report, err
 }
 
 // known names the server if it must exist already. A new one never goes in the personal lock unasked.

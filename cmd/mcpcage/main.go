@@ -35,6 +35,8 @@ type cli struct {
 	Lock    lockCmd    `cmd:"" help:"Capture a server's definitions and pin its code in the lock."`
 	Proxy   proxyCmd   `cmd:"" help:"Serve a locked server to a client on standard input and output."`
 	Verify  verifyCmd  `cmd:"" help:"Compare live servers with the lock."`
+	Protect protectCmd `cmd:"" help:"Say which servers in your clients' configs are caged, and with --fix, cage the others."`
+	Unwrap  unwrapCmd  `cmd:"" help:"Restore the entries that protect --fix rewrote."`
 	Run     runCmd     `cmd:"" help:"Pin a server on first use in your personal lock, and serve it."`
 	Show    showCmd    `cmd:"" help:"Spell out what was locked and granted, with its findings."`
 	Diff    diffCmd    `cmd:"" help:"Show how a server, or the lock, has changed."`
@@ -80,7 +82,7 @@ func run(args []string) error {
 	}
 	if len(args) == 0 {
 		return host.Errorf("no command given").
-			Hint("start with `mcpcage lock --name NAME -- COMMAND...`; then use proxy in a client, and verify in CI").Hint("see `mcpcage --help`")
+			Hint("start with `mcpcage protect` for the servers that your clients have, or `mcpcage lock --name NAME -- COMMAND...` for a new one").Hint("see `mcpcage --help`")
 	}
 	if args[0] == "help" {
 		args = append(args[1:], "--help")

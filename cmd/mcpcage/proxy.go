@@ -32,6 +32,7 @@ type Serving struct {
 	Strict      bool          `help:"Wait for a person's approval at first use too."`
 	CallTimeout time.Duration `default:"${call_timeout}" help:"How long one call may go without an answer or progress."`
 	EgressHold  time.Duration `default:"${egress_hold}" help:"How long a connection to an unlisted host waits for egress allow. 0 refuses it at once."`
+	EnvFile     string        `placeholder:"FILE" help:"Take the values of the server's variables from this file of NAME=value lines."`
 	PolicyFiles
 	Session string `placeholder:"ID" help:"Share taint with the proxies that have this id. Default: with those of the same client process."`
 }
@@ -41,6 +42,12 @@ func (c Serving) serve(ctx context.Context, server *host.Server) error {
 		return host.Errorf("--call-timeout must be above zero").Hint("give a duration such as 30s or 2h")
 	}
 	server.PolicyFiles, server.Session = c.paths(), c.Session
+	if c.EnvFile != "" {
+		var err error
+		if server.EnvFile, err = host.ReadEnvFile(host.Expand(c.EnvFile, "${root}")); err != nil { // see findLock
+			return err
+		}
+	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Fprintln(os.Stderr, "mcpcage: waiting for an MCP client on standard input; this command belongs in a client's config")
 	}

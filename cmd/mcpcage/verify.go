@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/render"
@@ -12,7 +14,7 @@ import (
 
 type verifyCmd struct {
 	Names           []string `arg:"" optional:"" name:"name" help:"The servers to check. Default: all."`
-	Strict          bool     `help:"Also fail on a change to server info, capabilities or protocol revision."`
+	Strict          bool     `help:"Also fail on a change to server info, capabilities or protocol revision, and on a server in the project's configs that bypasses the lock."`
 	Latest          bool     `xor:"start" help:"Preview what lock --update would bring."`
 	Offline         bool     `xor:"start" help:"Check digests and findings, and start nothing."`
 	SkipUnavailable bool     `help:"Pass over, and list, the servers that lack a credential."`
@@ -32,7 +34,11 @@ func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		return review.Verify(ctx, servers, review.VerifyOptions{Latest: c.Latest, Offline: c.Offline, SkipUnavailable: c.SkipUnavailable, Yes: c.Yes, Base: c.Base})
+		report, err := review.Verify(ctx, servers, review.VerifyOptions{Latest: c.Latest, Offline: c.Offline, SkipUnavailable: c.SkipUnavailable, Yes: c.Yes, Base: c.Base})
+		if s := servers[0]; err == nil && len(c.Names) == 0 && filepath.Base(s.Lock.Path()) == lockName {
+			report.Bypasses = clients.Bypasses(s.Machine, s.Lock)
+		}
+		return report, err
 	})
 	if err != nil {
 		return err
@@ -40,6 +46,9 @@ func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
 	err = exitFor(report, func(s render.Server) bool {
 		return s.Status == render.Drift || s.Status == render.Widened || s.Status == render.Changed && c.Strict
 	})
+	if c.Strict && len(report.Bypasses) > 0 {
+		return exitFound
+	}
 	for _, s := range report.Servers {
 		if c.DenyFindings && !errors.Is(err, exitFound) && findings.CountHigh(s.Findings) > 0 {
 			return exitFindings

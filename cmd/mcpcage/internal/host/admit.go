@@ -133,8 +133,8 @@ func (s *Server) beforeStart() error {
 	return memory.MarkWritable(s.Name, s.writable())
 }
 
-// granted returns the server's keys with this machine's personal grants added.
-func (s *Server) granted() lockfile.Server {
+// Granted returns the server's keys with this machine's personal grants added.
+func (s *Server) Granted() lockfile.Server {
 	c, p := s.Config, s.Personal
 	c.Read, c.Write = slices.Concat(c.Read, p.Read), slices.Concat(c.Write, p.Write)
 	c.Env = append(slices.DeleteFunc(slices.Clone(c.Env), func(entry string) bool {
@@ -168,7 +168,7 @@ func (s *Server) CheckPersonal() error {
 	}
 	draft, err := lockfile.OpenDraft(s.Lock.Path())
 	if err == nil {
-		err = draft.CheckServer(s.Name, s.granted())
+		err = draft.CheckServer(s.Name, s.Granted())
 	}
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 )
 
 // Rules returns where the server may connect, with this machine's personal grants.
-func (s *Server) Rules() egress.Rules { return approval.Rules(s.granted().Settings()) }
+func (s *Server) Rules() egress.Rules { return approval.Rules(s.Granted().Settings()) }
 
 // connections follows what a server's relays do in one run of mcpcage.
 type connections struct {

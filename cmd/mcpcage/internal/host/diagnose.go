@@ -148,7 +148,7 @@ func (s *Server) remedies(lines []string) []string {
 	if hint := s.launcherHint(); hint != "" {
 		return append(hints, hint)
 	}
-	if !s.granted().AllowNet && shows(networkSymptom.words...) {
+	if !s.Granted().AllowNet && shows(networkSymptom.words...) {
 		if len(s.Packages) == 0 && shows("npm error", "npm err!", "pypi") {
 			return []string{"a wrapper script can't download anything in the cage; lock the npx or uvx command itself"}
 		} else if len(s.troubles) == 0 {

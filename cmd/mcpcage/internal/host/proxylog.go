@@ -34,11 +34,14 @@ func newProxyLog(s *atomic.Pointer[serving], w io.Writer) *proxyLog {
 
 func (l *proxyLog) settings() {
 	s := l.server.Load()
-	for _, warning := range render.Warnings(s.granted()) {
+	for _, warning := range render.Warnings(s.Granted()) {
 		l.printf("WARNING: %s", warning)
 	}
 	if unset := s.Unset(); len(unset) > 0 {
 		l.printf("the lock passes on %s, which the client didn't set", strings.Join(unset, ", "))
+	}
+	if extra := s.undeclared(); len(extra) > 0 {
+		l.printf("the client gives %s, which the lock doesn't name, so the server doesn't get that; add it with `mcpcage lock --name %s --env NAME`", strings.Join(extra, ", "), s.Name)
 	}
 	for _, name := range s.MissingSecrets() {
 		l.printf("%s", MissingSecretHint(name))

@@ -38,7 +38,7 @@ func (m Machine) Record(records ...audit.Record) (err error) {
 // newRedactor takes every long value that is passed through for a secret, unless it is a path.
 func (s *Server) newRedactor(settings lockfile.Audit) (r audit.Redactor) {
 	_, r.Secrets = s.credentials()
-	for _, entry := range s.granted().Env {
+	for _, entry := range s.Granted().Env {
 		name, value, isSet := strings.Cut(entry, "=")
 		if !isSet {
 			value, _ = s.lookUp(name)

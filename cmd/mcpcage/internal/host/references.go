@@ -48,7 +48,7 @@ func (s *Server) isShellScript(command []string, i int) bool {
 
 // UndeclaredReferences lists the names in the ${NAME} of the command and of variables' values that nothing fills.
 func (s *Server) UndeclaredReferences() (names []string) {
-	c := s.granted()
+	c := s.Granted()
 	look := func(text string, declared []string) {
 		rest := replaceReferences(strings.ReplaceAll(text, "$${", ""), declared, func(string) string { return "" })
 		for _, match := range reference().FindAllString(rest, -1) {
@@ -77,7 +77,7 @@ func (e noValueError) Error() string {
 
 // fillReferences runs last, so a value reaches only init's pipe: no cache key, no grant, no runtime's command line.
 func (s *Server) fillReferences(cage *sandbox.Config) error {
-	c, given, missing := s.granted(), cage.Env, ""
+	c, given, missing := s.Granted(), cage.Env, ""
 	value := func(name string) string {
 		if at := slices.IndexFunc(given, func(entry string) bool { return strings.HasPrefix(entry, name+"=") }); at >= 0 {
 			return given[at][len(name)+1:]

@@ -117,6 +117,7 @@ func (p *proxy) reload() {
 	if err == nil {
 		s := old.Machine.Server(lock, old.Name, lockfile.Server{}, nil)
 		s.Strict, s.Pasted, s.FromLine, s.PolicyFiles, s.fetched = old.Strict, old.Pasted, old.FromLine, old.PolicyFiles, old.fetched
+		s.EnvFile = old.EnvFile
 		next, err = s.serving()
 	}
 	if err == nil && old.FromLine && !reflect.DeepEqual(LineKeys(old.Config).Settings(), LineKeys(next.Config).Settings()) {

@@ -34,6 +34,8 @@ type Server struct {
 	FromLine bool
 	// Pasted holds values for variables that the lock passes through, in place of this process's own.
 	Pasted map[string]string
+	// EnvFile holds the variables of the proxy's --env-file.
+	EnvFile map[string]string
 	// TypedSecrets are the entries of secrets that a person has just typed or approved, who needn't approve storing them later.
 	TypedSecrets []string
 	// AsClient takes a stored secret to be used even if this process has a variable for it, as a client may not.
@@ -96,7 +98,7 @@ func (s *Server) lockPath() string { return filepath.Join(s.Lock.Root(), filepat
 
 // Cage returns the server's cage, for its command as written and with nothing installed.
 func (s *Server) Cage() sandbox.Config {
-	c := s.granted()
+	c := s.Granted()
 	cage := sandbox.Config{
 		Runtime: s.Runtime, Uncaged: c.Uncaged,
 		Command: s.expand(c.Command), Root: s.Lock.Root(), Env: s.environment(),

@@ -80,7 +80,7 @@ func (s *Server) Remedy(e egress.Event) string {
 // Mended reports whether the server's grants have since come to allow a connection that was refused.
 func (s *Server) Mended(e egress.Event) bool {
 	rules := s.Rules()
-	return s.granted().AllowNet || e.Entry != "" && slices.ContainsFunc(s.Config.Secrets, func(entry string) bool { return strings.EqualFold(entry, e.Entry) }) ||
+	return s.Granted().AllowNet || e.Entry != "" && slices.ContainsFunc(s.Config.Secrets, func(entry string) bool { return strings.EqualFold(entry, e.Entry) }) ||
 		e.Cause == egress.Unlisted && rules.Allows(e.Host) || e.Cause == egress.Private && egress.Rules{Allow: rules.Private}.Allows(e.Host)
 }
 

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -13,17 +14,50 @@ import (
 // Shorter values would match ordinary text.
 const minSecretLength = 8
 
+// EnvPrefix starts the name under which a client's entry gives a server a variable that mustn't configure mcpcage.
+const EnvPrefix = "MCPCAGE_ENV_"
+
+// fromEntry returns a variable that the client's entry gives the server.
+func (s *Server) fromEntry(name string) (string, bool) {
+	if value, ok := os.LookupEnv(EnvPrefix + name); ok {
+		return value, true
+	}
+	value, ok := s.EnvFile[name]
+	return value, ok
+}
+
 func (s *Server) lookUp(name string) (string, bool) {
 	if value, ok := s.Pasted[name]; ok {
+		return value, true
+	}
+	if value, ok := s.fromEntry(name); ok {
 		return value, true
 	}
 	return os.LookupEnv(name)
 }
 
+// undeclared lists the variables that the entry gives and the lock doesn't name, which the server therefore lacks.
+func (s *Server) undeclared() []string {
+	names := slices.Collect(maps.Keys(s.EnvFile))
+	for _, entry := range os.Environ() {
+		if name, ok := strings.CutPrefix(entry[:strings.IndexByte(entry+"=", '=')], EnvPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	c := s.Granted()
+	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool {
+		return slices.ContainsFunc(slices.Concat(c.Env, c.Secrets), func(entry string) bool { return entry[:strings.IndexAny(entry+"=", "=@")] == name })
+	})
+}
+
 func (s *Server) environment() []string {
 	var env []string
-	for _, entry := range s.granted().Env {
-		if name, value, isSet := strings.Cut(entry, "="); isSet {
+	for _, entry := range s.Granted().Env {
+		name, value, isSet := strings.Cut(entry, "=")
+		// The entry's own value wins over the lock's, so that editing it works as it did before.
+		if own, given := s.fromEntry(name); isSet && given {
+			env = append(env, name+"="+Expand(own, s.Lock.Root()))
+		} else if isSet {
 			env = append(env, name+"="+Expand(value, s.Lock.Root()))
 		} else if value, ok := s.lookUp(name); ok {
 			env = append(env, name+"="+value)
@@ -34,7 +68,7 @@ func (s *Server) environment() []string {
 
 // Unset lists the variables that the lock passes through and this process doesn't have.
 func (s *Server) Unset() []string {
-	return slices.DeleteFunc(slices.Clone(s.granted().Env), func(entry string) bool {
+	return slices.DeleteFunc(slices.Clone(s.Granted().Env), func(entry string) bool {
 		_, ok := s.lookUp(entry)
 		return ok || strings.Contains(entry, "=")
 	})
@@ -64,7 +98,7 @@ func (s *Server) credentials() (names, values []string) {
 			names, values = append(names, declared[i], declared[i]), append(values, value, inJSON(value))
 		}
 	}
-	for _, name := range s.granted().Env {
+	for _, name := range s.Granted().Env {
 		value, _ := s.lookUp(name)
 		if !LooksSecret(name) {
 			value = passwordIn(value)
@@ -127,5 +161,5 @@ func (s *Server) SecretError(name string) error {
 
 // Lacking is like Unset, but counts missing secrets and empty values too: that is what a pull request from a fork gets for a secret.
 func (s *Server) Lacking() []string {
-	return append(slices.DeleteFunc(s.granted().Env, func(entry string) bool { return s.hasValue(entry) || strings.Contains(entry, "=") }), s.MissingSecrets()...)
+	return append(slices.DeleteFunc(s.Granted().Env, func(entry string) bool { return s.hasValue(entry) || strings.Contains(entry, "=") }), s.MissingSecrets()...)
 }

@@ -60,7 +60,7 @@ func (j *job) waiting(wait *host.WaitError, inFull bool) render.Server {
 		s.Packages, s.ImageDigest = entry.Packages, entry.ImageDigest
 		shown.compareEntries(entryIn(old, s.Name), entry, inFull || wait.Cause == approval.Tampered)
 		r = shown.report
-	} else {
+	} else if j.adopted == nil {
 		r.Definitions, r.Notes = nil, []string{err.Error()}
 	}
 	s.Describe(&r)

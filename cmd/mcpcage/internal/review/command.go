@@ -75,6 +75,11 @@ func (j *job) storeArguments(typed []string, first int, wantScript bool, paths s
 			needed, why, wantScript = append(j.scriptFiles(script, paths), path), "the server's script needs it", false
 		} else if i == 0 && j.server.Config.BaseImage == "" {
 			continue
+		} else if j.writable && i > 0 {
+			grant := paths.grant(path, paths.isRelative(value))
+			c := &j.server.Config
+			c.Read, c.Write = slices.DeleteFunc(slices.Clone(c.Read), func(read string) bool { return read == grant }), addOnce(c.Write, grant)
+			continue
 		}
 		for _, path := range needed {
 			if err := j.grantRead(path, paths, paths.isRelative(value), why); err != nil {

@@ -35,6 +35,12 @@ type Edit struct {
 	Sources, Sinks                 []string
 	Egress, EgressPrivate, Secrets []string
 
+	// Dir replaces the working folder. Values are those of variables that it passes through, for this run alone.
+	Dir    string
+	Values map[string]string
+	// Writable grants the paths in the command for writing, but for a script and its files.
+	Writable bool
+
 	// What readLauncher found.
 	isDockerRun bool
 	folder      string
@@ -59,6 +65,7 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 	if err != nil {
 		return err
 	}
+	paths.workDir, j.writable = cmp.Or(e.Dir, paths.workDir), e.Writable
 	if e.isDockerRun {
 		if err := j.replaceMounts(&c, e, paths); err != nil {
 			return err

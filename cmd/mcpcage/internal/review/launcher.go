@@ -18,7 +18,8 @@ import (
 
 // readLauncher restates the lines that a lock doesn't hold as they are typed: docker run, npx with a folder, and env before a launcher.
 func (e *Edit) readLauncher() error {
-	e.pasted = map[string]string{}
+	e.pasted, e.Env = map[string]string{}, slices.Clone(e.Env)
+	maps.Copy(e.pasted, e.Values)
 	if words := install.Plain(e.Command); len(words) > 0 && words[0] == "env" && e.Image == "" {
 		rest := e.Command[1:]
 		start := max(0, slices.IndexFunc(rest, func(word string) bool { return !strings.Contains(word, "=") || word[0] == '-' }))
@@ -46,7 +47,10 @@ func (e *Edit) readVariable(entry string) {
 		e.notes = append(e.notes, "the value of "+name+" looks like a secret, so the lock has only its name; set it in your client's entry, or store it and use --secret")
 		entry = name
 	}
-	e.Env = append(e.Env, entry)
+	// `-e NAME` passes on what the entry has set already.
+	if !slices.ContainsFunc(e.Env, func(own string) bool { return strings.HasPrefix(own+"=", entry+"=") }) && !slices.Contains(e.Secrets, entry) {
+		e.Env = append(e.Env, entry)
+	}
 }
 
 // readFolder runs a folder's program in place, as npx does.
@@ -55,7 +59,11 @@ func (e *Edit) readFolder(r install.Request) error {
 		Name string
 		Bin  json.RawMessage
 	}
-	data, err := os.ReadFile(filepath.Join(host.Expand(r.Name, "."), "package.json"))
+	dir := host.Expand(r.Name, ".")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(e.Dir, dir)
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "package.json"))
 	if err == nil {
 		err = json.Unmarshal(data, &manifest)
 	}

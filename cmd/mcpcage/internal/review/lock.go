@@ -24,6 +24,8 @@ type LockRequest struct {
 	Edit   Edit
 	Update bool
 	Import string // the path of mcpsum's lock
+	// Adoptions are the servers of a project's configs, for its first lock.
+	Adoptions []*Adoption
 	// DenyFindings writes nothing if a server has a high finding.
 	DenyFindings bool
 	// NotSecret writes values that look like secrets.
@@ -59,7 +61,9 @@ func lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 		}
 	}
 	admitAll(jobs, func(j *job) error {
-		if j == jobs[0] && r.namesOne() {
+		if j.adopted != nil {
+			return j.admitImported()
+		} else if j == jobs[0] && r.namesOne() {
 			return j.admitForLock(&r.Edit)
 		}
 		return j.admitForLock(nil)
@@ -163,6 +167,9 @@ func reserve(path string) (release func()) {
 func planJobs(m host.Machine, draft *lockfile.Draft, r LockRequest, progress host.Progress) ([]*job, error) {
 	if r.imported != nil {
 		return planImport(m, draft, r, progress)
+	}
+	if r.Adoptions != nil {
+		return planAdoptions(m, draft, r.Adoptions, false, progress), nil
 	}
 	var jobs []*job
 	names := draft.Names()

@@ -19,6 +19,8 @@ type job struct {
 	err    error // once set, nothing more is done
 
 	byPerson bool                  // what it is allowed was typed or approved by a person
+	adopted  *Edit                 // of a server from a client's config
+	writable bool                  // see Edit.Writable
 	recorded *lockfile.Definitions // what an imported lock held
 }
 

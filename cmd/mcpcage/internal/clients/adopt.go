@@ -1,0 +1,203 @@
+package clients
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+// An adoption is an entry restated as a server of a lock.
+type adoption struct {
+	*entry
+	review.Adoption
+	// variables are what the rewritten entry passes, without their prefix: its own, and those that carry what was in its arguments.
+	variables []variable
+	notes     []string
+}
+
+func (a *adoption) note(format string, args ...any) {
+	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+}
+
+// serverName makes an entry's name one that a lock takes.
+func serverName(name string) string {
+	words := strings.FieldsFunc(name, func(r rune) bool {
+		return r > '~' || (r < '0' || r > '9') && (r|' ' < 'a' || r|' ' > 'z') && !strings.ContainsRune("-_.", r)
+	})
+	name = strings.TrimLeft(strings.Join(words, "-"), "-_.")
+	return cmp.Or(name[:min(len(name), 44)], "server")
+}
+
+func (e *entry) adopt(writable bool) (*adoption, error) {
+	a := &adoption{entry: e, variables: slices.Clone(e.env)}
+	a.Name, a.Suffix = serverName(e.name), e.file.client.id
+	a.Edit.Dir, a.Edit.Values = e.workDir(), map[string]string{}
+	if e.cwd != "" && a.Edit.Dir == "" {
+		return nil, host.Errorf("its cwd depends on where or how the client is started").Hint("make that an absolute path")
+	} else if e.cwd != "" && a.Edit.Dir != e.file.project {
+		a.note("it will no longer run in its cwd, though the paths in its command are read from there")
+	}
+	if err := a.readCommand(); err != nil {
+		return nil, err
+	}
+	if a.Edit.Dir == "" { // so that no word is taken for a path
+		a.Edit.Dir = os.DevNull
+	}
+	a.readVariables()
+	if err := a.readEnvFile(); err != nil {
+		return nil, err
+	}
+	a.grantPaths(writable)
+	return a, nil
+}
+
+// carry returns the variable that takes a value which mustn't enter the lock.
+func (a *adoption) carry(name, value string) string {
+	for n, wanted := 2, name; ; n++ {
+		if own, taken := (launch{env: a.variables}).get(name); !taken {
+			a.variables = append(a.variables, variable{name, value})
+			return name
+		} else if own == value {
+			return name
+		}
+		name = fmt.Sprint(wanted, "_", n)
+	}
+}
+
+func (a *adoption) readCommand() error {
+	words := append([]string{a.command}, a.args...)
+	if len(a.args) == 0 && strings.Contains(a.command, " ") && !exists(a.pathOf(a.command, a.Edit.Dir)) && !strings.ContainsAny(a.command, `"'`) {
+		words = strings.Fields(a.command) // as Cursor and mcporter take it
+	}
+	program := install.Plain(words)[0]
+	for i, word := range words {
+		known, settled := a.withKnown(word)
+		flag, start, value := argumentName(words, i)
+		name, assigned, isAssignment := strings.Cut(value, "=")
+		isAssignment = isAssignment && name == variableName(name) && (program == "docker" || program == "podman") && (flag == "e" || flag == "env")
+		switch _, isRelative := strings.CutPrefix(value+"/", "./"); {
+		case i == 0 && (!settled || a.isSecret("", word)):
+			return host.Errorf("its command holds a secret, or something that only the client can fill in").Hint("give the program alone as the command, and the rest in args")
+		case a.Edit.Dir == "" && (isRelative || strings.HasPrefix(value, "../")), a.folder == "" && strings.Contains(word, "${workspace"):
+			return host.Errorf("word %d of its command is a path in whichever project is open, and a lock grants fixed paths", i+1).Hint("move the entry to the project's config, or give an absolute path")
+		case isAssignment && (!settled || a.isPrivate(variable{name, assigned})):
+			a.variables = slices.DeleteFunc(a.variables, func(v variable) bool { return v.name == name })
+			words[i] = start + a.carry(name, assigned)
+		case i > 0 && a.isSecretArgument(words, i):
+			if strings.ContainsAny(value, " \n") && flag == "c" {
+				return host.Errorf("its shell script holds a secret").Hint("move that to the entry's env")
+			}
+			kind := "_TOKEN"
+			if strings.Contains(value, "://") {
+				kind = "_URL"
+			}
+			words[i] = start + "${" + a.carry(variableName(a.name)+kind, value) + "}"
+		case !settled:
+			words[i] = a.replace(known, func(p *placeholder) string { return "${" + a.carry(p.name, p.text) + "}" })
+			if guessed, _ := a.guess(value); filepath.IsAbs(guessed) && exists(guessed) {
+				a.note("word %d of its command is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", i+1)
+			}
+		default:
+			words[i] = known
+		}
+	}
+	a.Edit.Command = words
+	return nil
+}
+
+func (a *adoption) readVariables() {
+	for _, v := range a.variables {
+		value, sure := a.guess(v.value)
+		if own, given := os.LookupEnv(host.EnvPrefix + v.name); given && !sure {
+			value = own
+		} else if !sure {
+			a.note("only the client has the value of %s, so it is locked with a stand-in; if that won't do, export %s%[1]s and try again", v.name, host.EnvPrefix)
+		}
+		a.Edit.Values[v.name] = value
+		// A value in the lock serves verify and teammates. A machine's own PATH and HOME would serve neither.
+		if known, settled := a.withKnown(v.value); settled && !a.isPrivate(v) && !strings.Contains(known, "$") && !isMachines(v.name) {
+			a.Edit.Env = append(a.Edit.Env, v.name+"="+known)
+		} else {
+			a.Edit.Env = append(a.Edit.Env, v.name)
+		}
+	}
+	for _, name := range a.passed {
+		if _, own := a.Edit.Values[name]; !own {
+			a.Edit.Env = append(a.Edit.Env, name)
+		}
+	}
+}
+
+func isMachines(name string) bool {
+	return slices.Contains([]string{"PATH", "HOME", "TMPDIR", "SHELL", "PWD", "LD_PRELOAD", "LD_LIBRARY_PATH", "DOCKER_HOST"}, name) || strings.HasPrefix(name, "MCPCAGE_")
+}
+
+func (a *adoption) readEnvFile() error {
+	if a.envFile == "" {
+		return nil
+	}
+	path := a.pathOf(a.envFile, a.folder)
+	values, err := host.ReadEnvFile(path)
+	if err != nil {
+		return host.Errorf("its envFile can't be read here, so the lock can't name its variables").Hint("create that file, or give its absolute path")
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if _, own := a.Edit.Values[name]; !own {
+			a.Edit.Env, a.Edit.Values[name] = append(a.Edit.Env, name), values[name]
+		}
+	}
+	return nil
+}
+
+// grantPaths grants the paths in the variables, and with writable, lets it write those and the ones in its arguments. Lock grants the latter for reading.
+func (a *adoption) grantPaths(writable bool) {
+	if program := install.Plain(a.Edit.Command)[0]; program == "docker" || program == "podman" {
+		return // the line has its own mounts
+	}
+	for _, entry := range a.Edit.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(value, "/") && !strings.HasPrefix(value, "./") && !strings.HasPrefix(value, "~/") || strings.Count(value, "/") == 1 && value[0] == '/' {
+			continue
+		}
+		switch path := a.pathOf(value, a.Edit.Dir); {
+		case exists(path) && writable:
+			a.Edit.Write = append(a.Edit.Write, path)
+		case exists(path):
+			a.Edit.Read = append(a.Edit.Read, path)
+		case exists(filepath.Dir(path)):
+			a.note("%s names a file that doesn't exist yet; for it to be made, grant its folder with --write", name)
+		}
+	}
+	a.Edit.Writable = writable
+}
+
+// networkNote says so if the server plainly needs a network.
+func (a *adoption) networkNote() string {
+	var hosts []string
+	hasSecret := len(a.Edit.Secrets) > 0
+	for _, text := range slices.Concat(a.args, slices.Sorted(maps.Values(a.Edit.Values))) {
+		if _, value := host.CutFlag(text); hostIn(value) != "" && !slices.Contains(hosts, hostIn(value)) {
+			hosts = append(hosts, hostIn(value))
+		}
+	}
+	for name := range a.Edit.Values {
+		hasSecret = hasSecret || host.LooksSecret(name)
+	}
+	line := strings.ToLower(strings.Join(a.Edit.Command, " "))
+	isOnline := slices.ContainsFunc([]string{"fetch", "search", "browser", "playwright", "puppeteer", "chrome", "crawl", "context7", "docker run"}, func(word string) bool { return strings.Contains(line, word) })
+	switch {
+	case hosts != nil:
+		return fmt.Sprintf("IT NEEDS A NETWORK, and gets none: its settings name %s; to allow that, add --egress %s", strings.Join(hosts, ", "), host.ShellWord(a.name+"="+hosts[0]))
+	case hasSecret || isOnline:
+		return fmt.Sprintf("IT LIKELY NEEDS A NETWORK, and gets none; add --egress %s, or allow its host when `mcpcage egress ls` names it", host.ShellWord(a.name+"=HOST"))
+	}
+	return ""
+}

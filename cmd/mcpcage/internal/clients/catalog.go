@@ -1,0 +1,248 @@
+// Package clients finds the configs of MCP clients, says which of their servers are caged, and rewrites entries to go through mcpcage and back.
+package clients
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+// A client is a program that starts servers from a config.
+type client struct {
+	id, name string
+	keys     []string // under which its servers stand, with dots between nested ones
+	user     func(system) []string
+	project  []string
+	// workspace is what it replaces with the project's folder. Without one, it starts servers there.
+	workspace string
+	// Every client is taken to know ${kind:name}. These say whether it also expands ${NAME}, and $NAME.
+	braced, bare bool
+	perProject   bool // its user config has servers for single projects too
+}
+
+// A system says where a user's files are.
+type system struct {
+	os, home string
+	getenv   func(string) string
+}
+
+func thisSystem() system { return system{runtime.GOOS, sandbox.Home(), os.Getenv} }
+
+// config is where a program that follows Linux's custom on macOS too keeps its settings.
+func (s system) config() string {
+	switch s.os {
+	case "windows":
+		return cmp.Or(s.getenv("APPDATA"), s.home+"/AppData/Roaming")
+	case "darwin":
+		return s.home + "/.config"
+	}
+	return cmp.Or(s.getenv("XDG_CONFIG_HOME"), s.home+"/.config")
+}
+
+func (s system) apps() string {
+	if s.os == "darwin" {
+		return s.home + "/Library/Application Support"
+	}
+	return s.config()
+}
+
+// each returns the paths that lie below each folder of dir whose name starts so.
+func each(dir, start, below string) (paths []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), start) {
+			paths = append(paths, dir+"/"+entry.Name()+below)
+		}
+	}
+	return paths
+}
+
+var usualKey = []string{"mcpServers"}
+
+var catalog = []*client{
+	{id: "claude-desktop", name: "Claude Desktop", keys: usualKey, user: func(s system) []string {
+		const file = "/Claude/claude_desktop_config.json"
+		if s.os != "windows" {
+			return []string{s.apps() + file}
+		}
+		return append(each(cmp.Or(s.getenv("LOCALAPPDATA"), s.home+"/AppData/Local")+"/Packages", "Claude_", "/LocalCache/Roaming"+file), s.apps()+file)
+	}},
+	{id: "claude-code", name: "Claude Code", keys: usualKey, project: []string{".mcp.json"}, braced: true, perProject: true, user: func(s system) []string {
+		return []string{cmp.Or(s.getenv("CLAUDE_CONFIG_DIR"), s.home) + "/.claude.json"}
+	}},
+	{id: "cursor", name: "Cursor", keys: usualKey, project: []string{".cursor/mcp.json"}, workspace: "${workspaceFolder}", user: func(s system) []string {
+		return []string{s.home + "/.cursor/mcp.json"}
+	}},
+	{id: "vscode", name: "VS Code", keys: []string{"servers"}, project: []string{".vscode/mcp.json"}, workspace: "${workspaceFolder}", user: func(s system) (paths []string) {
+		for _, user := range []string{s.apps() + "/Code/User", s.apps() + "/Code - Insiders/User"} {
+			paths = append(append(paths, user+"/mcp.json"), each(user+"/profiles", "", "/mcp.json")...)
+		}
+		return paths
+	}},
+	{id: "windsurf", name: "Windsurf", keys: usualKey, user: func(s system) []string {
+		return []string{s.home + "/.codeium/windsurf/mcp_config.json", s.home + "/.codeium/windsurf-next/mcp_config.json"}
+	}},
+	{
+		id: "devin", name: "Devin", keys: usualKey, project: []string{".devin/mcp_config.json", ".devin/mcp_config.local.json", ".devin/config.json", ".devin/config.local.json"},
+		user: func(s system) []string {
+			return []string{s.config() + "/devin/mcp_config.json", s.home + "/.config/devin/mcp_config.json", s.config() + "/devin/config.json"}
+		},
+	},
+	{id: "copilot", name: "Copilot CLI", keys: usualKey, project: []string{".github/mcp.json"}, braced: true, bare: true, user: func(s system) []string {
+		return []string{cmp.Or(s.getenv("COPILOT_HOME"), s.home+"/.copilot") + "/mcp-config.json"}
+	}},
+	{id: "gemini", name: "Gemini CLI", keys: usualKey, project: []string{".gemini/settings.json"}, braced: true, bare: true, user: func(s system) []string {
+		return []string{cmp.Or(s.getenv("GEMINI_CLI_HOME"), s.home) + "/.gemini/settings.json"}
+	}},
+	{id: "codex", name: "Codex", keys: []string{"mcp_servers"}, project: []string{".codex/config.toml"}, user: func(s system) []string {
+		return []string{cmp.Or(s.getenv("CODEX_HOME"), s.home+"/.codex") + "/config.toml"}
+	}},
+	{id: "zed", name: "Zed", keys: []string{"context_servers"}, project: []string{".zed/settings.json"}, user: func(s system) []string {
+		if s.os == "windows" {
+			return []string{s.config() + "/Zed/settings.json"}
+		}
+		return []string{s.config() + "/zed/settings.json"}
+	}},
+}
+
+// anyClient reads a file that none of the others is known to.
+var anyClient = client{id: "other", name: "another client", keys: []string{"mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers"}, braced: true}
+
+// A Search says which configs to take. All of it may be left out.
+type Search struct {
+	Configs []string // in place of the known ones
+	Clients []string
+	Project string
+}
+
+func plain(text string) string {
+	return strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(text))
+}
+
+func (s Search) clients() (chosen []*client, err error) {
+	var ids []string
+	for _, c := range catalog {
+		ids = append(ids, c.id)
+	}
+	for _, name := range s.Clients {
+		i := slices.IndexFunc(catalog, func(c *client) bool { return plain(name) == plain(c.id) || plain(name) == plain(c.name) })
+		if i < 0 {
+			return nil, host.Errorf("there is no client named %q", name).Hint("use one of %s, or name its file with --config", strings.Join(ids, ", "))
+		}
+		chosen = append(chosen, catalog[i])
+	}
+	if chosen == nil {
+		return catalog, nil
+	}
+	return chosen, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// resolved returns where a path leads, as far as that is known.
+func resolved(path string) string {
+	path, _ = filepath.Abs(path)
+	return sandbox.Resolve(path, "/")
+}
+
+func projectPlaces(dir string, clients []*client) (places []place) {
+	for _, c := range clients {
+		for _, name := range c.project {
+			places = append(places, place{c, filepath.Join(dir, name), dir})
+		}
+	}
+	return places
+}
+
+func userPlaces(s system, clients []*client) (places []place) {
+	for _, c := range clients {
+		for _, path := range c.user(s) {
+			places = append(places, place{c, filepath.Clean(path), ""})
+		}
+	}
+	return places
+}
+
+// projectOf returns the nearest folder, at or above dir and below home, that is a repository or has a lock or a client's config. Otherwise it is dir.
+func projectOf(dir, home string) string {
+	for at := dir; at != home && at != filepath.Dir(at); at = filepath.Dir(at) {
+		if info, err := os.Stat(at); err != nil || at != dir && info.Mode()&os.ModeSticky != 0 { // anyone can put a file in one like /tmp
+			break
+		}
+		if exists(filepath.Join(at, ".git")) || exists(filepath.Join(at, lockName)) || slices.ContainsFunc(projectPlaces(at, catalog), func(p place) bool { return exists(p.path) }) {
+			return at
+		}
+	}
+	return dir
+}
+
+// existing keeps each file once. One that is a user's config stays that, even if the home folder is the project.
+func existing(places, users []place) (kept []place) {
+	seen := map[string]bool{}
+	for _, p := range places {
+		target := resolved(p.path)
+		isUsers := p.project != "" && slices.ContainsFunc(users, func(user place) bool { return resolved(user.path) == target })
+		if exists(p.path) && !seen[target] && !isUsers {
+			seen[target], kept = true, append(kept, p)
+		}
+	}
+	return kept
+}
+
+func (s Search) places(on system) ([]place, error) {
+	clients, err := s.clients()
+	if err != nil {
+		return nil, err
+	}
+	project := resolved(cmp.Or(s.Project, "."))
+	if info, err := os.Stat(project); err != nil || !info.IsDir() {
+		return nil, host.Errorf("there is no folder %s", project).Hint("give --project the folder that holds the project's configs")
+	} else if s.Project == "" {
+		project = projectOf(project, resolved(on.home))
+	}
+	users := userPlaces(on, catalog)
+	if len(s.Configs) == 0 {
+		return existing(append(userPlaces(on, clients), projectPlaces(project, clients)...), users), nil
+	}
+
+	var places []place
+	for _, path := range s.Configs {
+		path, _ = filepath.Abs(path)
+		if !exists(path) {
+			return nil, host.Errorf("there is no file %s", path).Hint("check the path that --config was given")
+		}
+		p := recognise(path, users)
+		if len(s.Clients) > 0 {
+			p.client = clients[0]
+		}
+		if p.project == "" && s.Project != "" && !slices.ContainsFunc(users, func(user place) bool { return resolved(user.path) == resolved(path) }) {
+			p.project = project
+		}
+		places = append(places, p)
+	}
+	return existing(places, nil), nil
+}
+
+// recognise tells a config's client and project by its path.
+func recognise(path string, users []place) place {
+	for _, p := range users {
+		if resolved(p.path) == resolved(path) {
+			return place{p.client, path, ""}
+		}
+	}
+	for _, p := range projectPlaces("", catalog) {
+		if dir, ok := strings.CutSuffix(path, string(filepath.Separator)+p.path); ok {
+			return place{p.client, path, resolved(dir)}
+		}
+	}
+	return place{&anyClient, path, ""}
+}

@@ -1,0 +1,187 @@
+package clients
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+)
+
+// A variable is one of an entry's env.
+type variable struct{ name, value string }
+
+// A launch is what an entry tells its client to run.
+type launch struct {
+	command      string
+	args         []string
+	env          []variable
+	envFile, cwd string
+}
+
+func (l launch) get(name string) (value string, ok bool) {
+	i := slices.IndexFunc(l.env, func(v variable) bool { return v.name == name })
+	if i < 0 {
+		return "", false
+	}
+	return l.env[i].value, true
+}
+
+// An entry is one server of a config.
+type entry struct {
+	file *file
+	name string
+	path document.Path
+	node *document.Node
+	// folder is the project that it is for, or "".
+	folder string
+
+	launch
+	// The keys of the launch are in the table at base. Zed's older form has them one further down, with "path" for the command.
+	base       document.Path
+	commandKey string
+
+	passed   []string // variables that the client passes on from its own environment
+	remote   bool
+	disabled bool
+	problem  error
+}
+
+func (e *entry) flaw(line int, format string, args ...any) {
+	if e.problem == nil {
+		e.problem = &document.Error{Line: line, Problem: fmt.Sprintf(format, args...)}
+	}
+}
+
+func newEntry(f *file, path document.Path, folder string) *entry {
+	n := f.doc.Root.At(path...)
+	e := &entry{file: f, name: n.Key, path: path, node: n, folder: folder, base: path, commandKey: "command"}
+	for depth := range path {
+		if twice := f.doc.Root.At(path[:depth+1]...).Twice; twice > 0 {
+			e.flaw(twice, "%q stands there a second time, so it is unclear which the client takes", path[depth])
+		}
+	}
+	e.checkKeys(n)
+	e.disabled = n.At("disabled").Value() == "true" || n.At("enabled").Value() == "false"
+	e.remote = n.At("command") == nil && slices.ContainsFunc(urlKeys, func(key string) bool { return n.At(key) != nil })
+	if n.At("command", "path") != nil {
+		n, e.base, e.commandKey = n.At("command"), path.With("command"), "path"
+	}
+	e.command, e.envFile, e.cwd = e.text(n.At(e.commandKey)), e.text(n.At("envFile")), e.text(n.At("cwd"))
+	e.args = e.list(n.At("args"))
+	if names := n.At("env_vars"); names != nil {
+		for _, name := range names.Inner {
+			e.passed = append(e.passed, cmp.Or(name.At("name").Value(), name.Text))
+		}
+	}
+	if env := n.At("env"); env != nil && env.Kind != document.Table && env.Kind != document.Null {
+		e.flaw(env.Line, "env is not a table")
+	}
+	for _, v := range n.At("env").Members() {
+		if v.Kind != document.Null {
+			e.env = append(e.env, variable{v.Key, e.text(v)})
+		}
+	}
+	switch {
+	case e.node.Kind != document.Table:
+		e.flaw(e.node.Line, "it is not a table")
+	case e.command == "" && !e.remote && !e.disabled:
+		e.flaw(e.node.Line, "it has no command and no address; an extension may start it")
+	}
+	return e
+}
+
+var urlKeys = []string{"url", "serverUrl", "httpUrl", "baseUrl"}
+
+func (e *entry) checkKeys(n *document.Node) {
+	for _, m := range n.Members() {
+		if m.Twice > 0 {
+			e.flaw(m.Twice, "%q stands there a second time, so it is unclear which the client takes", m.Key)
+		}
+		e.checkKeys(m)
+	}
+}
+
+func (e *entry) text(n *document.Node) string {
+	if n != nil && (n.Kind == document.List || n.Kind == document.Table) {
+		e.flaw(n.Line, "%s is not text", nameOf(n))
+	}
+	return n.Value()
+}
+
+func nameOf(n *document.Node) string {
+	if n.Key == "" {
+		return "an item of a list"
+	}
+	return n.Key
+}
+
+func (e *entry) list(n *document.Node) (items []string) {
+	if n == nil || n.Kind == document.Null {
+		return nil
+	}
+	if n.Kind != document.List {
+		e.flaw(n.Line, "%s is not a list", n.Key)
+		return nil
+	}
+	for _, item := range n.Inner {
+		items = append(items, e.text(item))
+	}
+	return items
+}
+
+// rewrite changes, in doc, the entry's launch and nothing else. A variable that only gains or loses its prefix keeps its place.
+func (e *entry) rewrite(doc *document.Document, to launch) error {
+	edited, env := doc.Clone(), e.base.With("env")
+	_, err := doc.Spelling(e.path) // which unwrap will need
+	do := func(step error) {
+		if err == nil {
+			err = step
+		}
+	}
+	do(edited.Set(e.base.With(e.commandKey), to.command))
+	if len(to.args) > 0 || len(e.args) > 0 {
+		do(edited.Set(e.base.With("args"), to.args))
+	}
+	for _, setting := range []variable{{"envFile", to.envFile}, {"cwd", to.cwd}} {
+		if setting.value == "" {
+			do(edited.Remove(e.base.With(setting.name)))
+		} else {
+			do(edited.Set(e.base.With(setting.name), setting.value))
+		}
+	}
+	for _, v := range e.env {
+		other, isPrefixed := strings.CutPrefix(v.name, host.EnvPrefix)
+		if !isPrefixed {
+			other = host.EnvPrefix + v.name
+		}
+		_, stays := to.get(v.name)
+		if _, moves := to.get(other); !stays && moves && edited.Root.At(env.With(other)...) == nil {
+			do(edited.Rename(env.With(v.name), other))
+		} else if !stays {
+			do(edited.Remove(env.With(v.name)))
+		}
+	}
+	for _, v := range to.env {
+		if old := edited.Root.At(env.With(v.name)...); old == nil || old.Text != v.value {
+			do(edited.Set(env.With(v.name), v.value))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	// The edits were made on text, so let the parser confirm what it means.
+	if now := newEntry(&file{doc: edited}, e.path, ""); now.problem != nil || !now.same(to) {
+		return errors.New("it can't be changed in the form that it is written in")
+	}
+	*doc = *edited
+	return nil
+}
+
+func (l launch) same(other launch) bool {
+	return l.command == other.command && slices.Equal(l.args, other.args) && l.envFile == other.envFile && l.cwd == other.cwd &&
+		len(l.env) == len(other.env) && !slices.ContainsFunc(l.env, func(v variable) bool { return !slices.Contains(other.env, v) })
+}

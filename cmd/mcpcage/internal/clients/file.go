@@ -1,0 +1,177 @@
+package clients
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+)
+
+// Claude Code keeps its history in its config.
+const maxFile = 256 << 20
+
+// A place is where a client keeps a config.
+type place struct {
+	client *client
+	path   string
+	// project is the folder of the lock that its servers go in, or "" for the personal one.
+	project string
+}
+
+// A file is a config as it was read.
+type file struct {
+	place
+	data    []byte
+	doc     *document.Document
+	entries []*entry
+	problem error
+}
+
+func readRegular(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
+		return nil, fmt.Errorf("it is no regular file, or larger than %d MiB", maxFile>>20)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxFile))
+}
+
+func (p place) read() *file {
+	data, err := readRegular(p.path)
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	if err != nil {
+		return &file{place: p, problem: err}
+	}
+	return p.parse(data)
+}
+
+func (p place) parse(data []byte) *file {
+	f := &file{place: p, data: data}
+	if f.doc, f.problem = document.Parse(data, strings.EqualFold(filepath.Ext(p.path), ".toml")); f.problem != nil {
+		return f
+	}
+	if f.doc.Root.Kind != document.Table {
+		f.problem = &document.Error{Line: f.doc.Root.Line, Problem: "it is not a table"}
+	}
+	for _, key := range p.client.keys {
+		f.addEntries(strings.Split(key, "."), p.project)
+	}
+	// Copilot CLI also takes a project's servers with no key above them.
+	if top := f.doc.Root.Members(); p.project != "" && p.client.braced && strings.HasSuffix(p.path, "mcp.json") && len(f.entries) == 0 &&
+		slices.ContainsFunc(top, func(n *document.Node) bool { return n.At("command").Value()+n.At("url").Value() != "" }) {
+		f.addEntries(nil, p.project)
+	}
+	if p.client.perProject || p.client == &anyClient {
+		for _, project := range f.doc.Root.At("projects").Members() {
+			f.addEntries(document.Path{"projects", project.Key, "mcpServers"}, project.Key)
+		}
+	}
+	return f
+}
+
+func (f *file) addEntries(path document.Path, folder string) {
+	servers := f.doc.Root.At(path...)
+	switch {
+	case servers == nil || servers.Kind == document.Null:
+	case servers.Twice > 0:
+		f.problem = &document.Error{Line: servers.Twice, Problem: servers.Key + " stands there a second time, so it is unclear which the client takes"}
+	case servers.Kind != document.Table:
+		f.problem = &document.Error{Line: servers.Line, Problem: servers.Key + " is not a table"}
+	default:
+		for _, m := range servers.Members() {
+			f.entries = append(f.entries, newEntry(f, path.With(m.Key), folder))
+		}
+	}
+}
+
+func (f *file) find(path document.Path) *entry {
+	for _, e := range f.entries {
+		if slices.Equal(e.path, path) {
+			return e
+		}
+	}
+	return nil
+}
+
+var errChanged = errors.New("its client keeps changing it; close the client, and try again")
+
+// update gives change the file as it is now, and writes what that returns unless it is nil. If the client writes meanwhile, it starts over.
+func (p place) update(change func(*file) ([]byte, error)) error {
+	for range 5 {
+		f := p.read()
+		if f.problem != nil {
+			return f.problem
+		}
+		data, err := change(f)
+		if err != nil || data == nil || bytes.Equal(data, f.data) {
+			return err
+		}
+		if err := replace(p.path, f.data, data); !errors.Is(err, errChanged) {
+			return err
+		}
+	}
+	return errChanged
+}
+
+// replace puts data where a path leads, in one step, with the same mode and owner, if that still holds old.
+func replace(path string, old, data []byte) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil {
+		return err
+	}
+	if info.Mode().Perm()&0o200 == 0 {
+		return errors.New("it is read-only")
+	}
+	fresh, err := writeBeside(target, data, info, info.Mode().Perm())
+	if err != nil {
+		return err
+	}
+	defer os.Remove(fresh)
+	holdsOld := func(path string) bool {
+		now, err := readRegular(path)
+		return err == nil && bytes.Equal(now, old)
+	}
+	switch {
+	case !holdsOld(target):
+		return errChanged
+	case !exchange(fresh, target):
+		return os.Rename(fresh, target)
+	case !holdsOld(fresh): // it changed in the instant between
+		exchange(fresh, target)
+		return errChanged
+	}
+	return nil
+}
+
+// writeBeside makes the file that is to take target's place. Its name is always the same, so one that a crash leaves is replaced.
+func writeBeside(target string, data []byte, owner fs.FileInfo, mode fs.FileMode) (path string, err error) {
+	path = filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+".mcpcage-new")
+	_ = os.Remove(path)
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = f.Write(data)
+	if err = errors.Join(err, chown(f, owner), f.Chmod(mode), f.Sync(), f.Close()); err != nil {
+		_ = os.Remove(path)
+	}
+	return path, err
+}

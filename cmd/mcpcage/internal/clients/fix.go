@@ -1,0 +1,142 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render/findings"
+)
+
+// An Offer asks a person whether a server may reach the hosts that it tried.
+type Offer func(server string, hosts []string) bool
+
+func exclude(ctx context.Context, m host.Machine) (release func(), err error) {
+	return approval.Exclude(ctx, filepath.Join(m.StateDir, "backups", "lock"))
+}
+
+// Apply locks each server, which proves that it starts in its cage, and only then rewrites its entry. It returns how the configs stand afterwards.
+func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (*Survey, error) {
+	m := p.survey.machine
+	release, err := exclude(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	lock := func(path string, steps []*step) { review.Adopt(ctx, m, path, adoptionsOf(steps), progress) }
+	eachLock(p.steps, lock)
+	eachLock(slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool {
+		accepted := ctx.Err() == nil && len(s.Report.Tried) > 0 && offer(s.name, s.Report.Tried)
+		if accepted {
+			s.Edit.Egress = append(s.Edit.Egress, s.Report.Tried...)
+		}
+		return !accepted
+	}), lock)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	for _, s := range p.steps {
+		s.describe()
+	}
+	p.dropFailed(func(s *step) error {
+		for _, name := range slices.Sorted(maps.Keys(s.stored)) {
+			if _, err := m.Store().Set(ctx, name, s.stored[name], ""); err != nil {
+				return err
+			}
+		}
+		return s.settle(m) // its name may have been taken meanwhile
+	})
+
+	backups := map[string]string{}
+	for _, f := range p.survey.files {
+		steps := slices.DeleteFunc(slices.Clone(p.steps), func(s *step) bool { return s.file != f })
+		if len(steps) == 0 {
+			continue
+		}
+		backup, err := rewriteAll(m, f.place, steps)
+		for _, s := range steps {
+			if err != nil {
+				s.Err = fmt.Errorf("its config can't be written: %w", err)
+			} else if s.Err == nil {
+				backups[f.path] = backup
+			}
+		}
+	}
+	p.dropFailed(func(s *step) error {
+		s.row.Fixed = true
+		return nil
+	})
+	return p.survey.again(backups), nil
+}
+
+// describe notes what a person should know of a server that was started.
+func (s *step) describe() {
+	s.row.Tried = s.Report.Tried
+	for _, tried := range s.Report.Tried {
+		allow := "`mcpcage egress allow " + s.Name + " " + host.ShellWord(tried) + " --lock " + host.ShellWord(s.lock) + "`"
+		if s.Err != nil {
+			allow = "`mcpcage protect --fix --egress " + host.ShellWord(s.name+"="+tried) + "`"
+		}
+		s.row.Notes = append(s.row.Notes, "it tried to reach "+tried+"; if it needs that, run "+allow)
+	}
+	for _, f := range s.Report.Findings {
+		if f.Severity == findings.High && f.Suppressed == "" && s.Err == nil {
+			s.row.setFindings([]findings.Finding{f})
+		}
+	}
+	if note := s.networkNote(); note != "" && s.Err == nil && s.row.bare && !s.Report.Config.AllowNet && len(s.Report.Config.Egress)+len(s.Report.Tried) == 0 {
+		s.row.Notes = append(s.row.Notes, strings.Split(note, ";")[0]+"; when a call fails, `mcpcage egress ls` says how to allow the host")
+	}
+}
+
+// rewriteAll changes a config as it is now, since its client may have written it while the servers were locked.
+func rewriteAll(m host.Machine, at place, steps []*step) (backup string, err error) {
+	err = at.update(func(f *file) ([]byte, error) {
+		edited, moves := f.doc.Clone(), false
+		for _, s := range steps {
+			if now := f.find(s.path); now == nil || now.problem != nil || !now.same(s.launch) {
+				s.Err = errors.New("its entry was changed meanwhile")
+			} else if s.Err = now.rewrite(edited, s.to); s.Err == nil {
+				moves = moves || len(s.moved) > 0
+			}
+		}
+		if edited.Text() == f.doc.Text() {
+			return nil, nil
+		}
+		var err error
+		backup, err = f.backUp(m, moves)
+		return edited.Bytes(), err
+	})
+	return backup, err
+}
+
+// again reads the configs once more, and keeps what was said of each entry.
+func (s *Survey) again(backups map[string]string) *Survey {
+	var places []place
+	for _, f := range s.files {
+		places = append(places, f.place)
+	}
+	now := look(s.machine, places)
+	now.fixing = true
+	for i := range now.Configs {
+		now.Configs[i].Backup = backups[now.Configs[i].Path]
+	}
+	for _, r := range now.Servers {
+		for _, old := range s.Servers {
+			if old.Config == r.Config && slices.Equal(old.entry.path, r.entry.path) {
+				r.Fixed, r.Notes, r.Findings, r.Tried = old.Fixed, old.Notes, old.Findings, old.Tried
+				if r.Error == nil {
+					r.Error = old.Error
+				}
+			}
+		}
+	}
+	return now
+}

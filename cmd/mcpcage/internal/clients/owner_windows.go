@@ -1,0 +1,8 @@
+package clients
+
+import (
+	"io/fs"
+	"os"
+)
+
+func chown(*os.File, fs.FileInfo) error { return nil }

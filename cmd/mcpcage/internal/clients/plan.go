@@ -1,0 +1,262 @@
+package clients
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// FixOptions are the flags of protect --fix of the same names.
+type FixOptions struct {
+	Names                 []string
+	Writable, MoveSecrets bool
+	Egress                []string // each SERVER=HOST
+}
+
+// A step cages one entry, or moves the secrets of one that is caged.
+type step struct {
+	*adoption
+	row  *row
+	lock string
+	// stored holds the values that go in the store, by their names there, and moved the variables that they were.
+	stored map[string]string
+	moved  []string
+	to     launch
+}
+
+// A Plan is what protect --fix would do.
+type Plan struct {
+	survey *Survey
+	steps  []*step
+}
+
+// IsEmpty reports whether there is nothing to do.
+func (p *Plan) IsEmpty() bool { return len(p.steps) == 0 }
+
+// Plan works out each change. It starts nothing. An entry that can't be caged gets the reason.
+func (s *Survey) Plan(ctx context.Context, o FixOptions) (*Plan, error) {
+	s.fixing = true
+	names := slices.Clone(o.Names)
+	for _, given := range o.Egress {
+		name, _, ok := strings.Cut(given, "=")
+		if names = append(names, name); !ok {
+			return nil, host.Errorf("--egress has %q, which names no server", given).Hint("write it as SERVER=HOST[:PORT]")
+		}
+	}
+	if err := s.checkNames(names); err != nil {
+		return nil, err
+	}
+	p, stored := &Plan{survey: s}, map[string]string{}
+	for _, r := range s.Servers {
+		if len(o.Names) > 0 && !slices.Contains(o.Names, r.Name) {
+			continue
+		}
+		switch next, err := s.planStep(ctx, r, o, stored); {
+		case err != nil:
+			r.leave(err)
+		case next.adoption != nil:
+			p.steps = append(p.steps, &next)
+		}
+	}
+	eachLock(p.steps, func(lock string, steps []*step) { review.Preview(s.machine, lock, adoptionsOf(steps)) })
+	p.dropFailed(func(next *step) error { return next.settle(s.machine) })
+	return p, nil
+}
+
+// leave notes why an entry stays as it is.
+func (r *row) leave(err error) {
+	r.fail(err)
+	r.Error.Message = "left as it was: " + r.Error.Message
+}
+
+func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[string]string) (next step, err error) {
+	e := r.entry
+	next = step{row: r, lock: e.file.lock(s.machine), stored: map[string]string{}}
+	switch {
+	case r.bare:
+		if next.adoption, err = e.adopt(o.Writable); err != nil {
+			return next, err
+		}
+	case r.Status == remote:
+		r.Notes = append(r.Notes, "left as it was: mcpcage can't lock a remote server yet")
+		return next, nil
+	case r.server != nil && o.MoveSecrets:
+		next.lock, next.adoption = r.server.Lock.Path(), &adoption{entry: e, Adoption: review.Adoption{Name: r.server.Name}}
+		next.Edit.Values = map[string]string{}
+		for _, v := range e.env {
+			if name, ok := strings.CutPrefix(v.name, host.EnvPrefix); ok {
+				next.variables = append(next.variables, variable{name, v.value})
+				next.Edit.Values[name], _ = e.guess(v.value)
+			}
+		}
+	default:
+		return next, nil
+	}
+	for _, given := range o.Egress {
+		if name, allowed, _ := strings.Cut(given, "="); name == r.Name {
+			next.Edit.Egress = append(next.Edit.Egress, allowed)
+		}
+	}
+	if o.MoveSecrets {
+		err = next.planMoves(ctx, s.machine, stored)
+	}
+	if !r.bare && len(next.moved) == 0 {
+		next.adoption = nil
+	}
+	return next, err
+}
+
+// planMoves never replaces a stored value: all locks share the names, so one that is taken gets the server's before it.
+func (s *step) planMoves(ctx context.Context, m host.Machine, stored map[string]string) error {
+	for _, v := range s.variables {
+		if s.literal(v.value) != v.value || strings.Contains(v.value, "${") || !s.isSecret(v.name, v.value) {
+			continue
+		}
+		name := variableName(v.name)
+		for n := 1; ; n++ {
+			value, taken := stored[name]
+			if !taken {
+				var err error
+				if value, taken, err = m.Store().Get(ctx, name); err != nil {
+					return err
+				}
+			}
+			if !taken || value == v.value {
+				break
+			}
+			name = variableName(s.name+strings.TrimPrefix(strconv.Itoa(n), "1")) + "_" + variableName(v.name)
+		}
+		stored[name], s.stored[name], s.moved = v.value, v.value, append(s.moved, v.name)
+		s.Edit.Env = slices.DeleteFunc(s.Edit.Env, func(entry string) bool { return entry == v.name })
+		if s.Edit.Secrets, s.Edit.Values[name] = append(s.Edit.Secrets, name), v.value; name != v.name {
+			s.Edit.Env = append(s.Edit.Env, v.name+"=${"+name+"}")
+		}
+	}
+	return nil
+}
+
+// settle works out the new entry, once the server has its name, and tries the edit.
+func (s *step) settle(m host.Machine) (err error) {
+	if s.row.bare {
+		s.to, err = s.proxyLaunch(m, s.moved)
+	} else {
+		s.to = s.launch
+		s.to.env = slices.DeleteFunc(slices.Clone(s.env), func(v variable) bool { return slices.Contains(s.moved, strings.TrimPrefix(v.name, host.EnvPrefix)) })
+	}
+	if err != nil {
+		return err
+	}
+	return s.rewrite(s.file.doc.Clone(), s.to)
+}
+
+func adoptionsOf(steps []*step) (all []*review.Adoption) {
+	for _, s := range steps {
+		all = append(all, &s.Adoption)
+	}
+	return all
+}
+
+func eachLock(steps []*step, do func(lock string, steps []*step)) {
+	for len(steps) > 0 {
+		lock := steps[0].lock
+		do(lock, slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.lock != lock }))
+		steps = slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.lock == lock })
+	}
+}
+
+// dropFailed takes out the steps that have failed, or that fail at next.
+func (p *Plan) dropFailed(next func(*step) error) {
+	p.steps = slices.DeleteFunc(p.steps, func(s *step) bool {
+		if s.Err == nil {
+			s.Err = next(s)
+		}
+		if s.Err != nil {
+			s.row.leave(s.Err)
+		}
+		return s.Err != nil
+	})
+}
+
+// lines spells a launch for a diff. They are made from values and not from the file's text, where a secret could be spelled in any way.
+func (e *entry) lines(l launch) (lines []string) {
+	hide := e.hider()
+	quoted := make([]string, len(l.args))
+	for i, arg := range l.args {
+		quoted[i] = strconv.Quote(hide(arg))
+	}
+	lines = []string{fmt.Sprintf("command: %q", hide(l.command)), "args: [" + strings.Join(quoted, ", ") + "]"}
+	for _, v := range l.env {
+		if e.isPrivate(v) && !slices.Contains(ownFolders, v.name) {
+			v.value = hidden
+		}
+		lines = append(lines, fmt.Sprintf("env.%s: %q", v.name, hide(v.value)))
+	}
+	for _, setting := range []variable{{"envFile", l.envFile}, {"cwd", l.cwd}} {
+		if setting.value != "" {
+			lines = append(lines, fmt.Sprintf("%s: %q", setting.name, setting.value))
+		}
+	}
+	return lines
+}
+
+func addDiff(answer *render.Answer, before, after []string) {
+	for _, line := range before {
+		if !slices.Contains(after, line) {
+			answer.Add(render.Bad, "-   "+line)
+		}
+	}
+	for _, line := range after {
+		if !slices.Contains(before, line) {
+			answer.Add(render.Good, "+   "+line)
+		}
+	}
+}
+
+// Answer shows each entry's change, and what its server will be granted.
+func (p *Plan) Answer() *render.Answer {
+	answer, shown := &render.Answer{}, ""
+	for _, s := range p.steps {
+		if s.file.path != shown {
+			shown = s.file.path
+			answer.Add(render.Plain, "--- "+short(shown)+" ("+s.file.client.name+")")
+		}
+		answer.Add(render.Plain, fmt.Sprintf("@@ %s, line %d", s.name, s.node.Line))
+		addDiff(answer, s.lines(s.launch), s.lines(s.to))
+		hide, c := s.hider(), s.Report.Config
+		answer.Add(render.Plain, hide(fmt.Sprintf("    in %s as %s: %s", short(s.lock), s.Name, render.Grants(c))))
+		notes := slices.Concat(s.notes, s.Report.Notes)
+		if len(c.Read) > 0 && len(c.Write) == 0 && s.row.bare {
+			notes = append(notes, "it can write nothing of yours; --writable lets it write the paths that it names")
+		}
+		if len(s.moved) > 0 {
+			notes = append(notes, "moves to the store: "+strings.Join(s.Edit.Secrets, ", "))
+		} else if names, _ := s.clearText(); len(names) > 0 {
+			notes = append(notes, "stays in clear text: "+strings.Join(names, ", ")+"; --move-secrets puts that in the store")
+		}
+		if s.file.project != "" && s.to.command != programName && s.row.bare {
+			notes = append(notes, "this mcpcage is not the one on PATH, so the entry gets a path that a teammate won't have")
+		}
+		for _, note := range notes {
+			answer.Add(render.Plain, "    note: "+hide(note))
+		}
+		if note := s.networkNote(); note != "" && s.row.bare && !c.AllowNet && len(c.Egress) == 0 {
+			answer.Add(render.Warn, "    "+note)
+		}
+		for _, warning := range render.Warnings(c) {
+			answer.Add(render.Bad, "    WARNING: "+warning)
+		}
+	}
+	for _, r := range p.survey.Servers {
+		if r.Error != nil {
+			answer.Add(render.Warn, fmt.Sprintf("%s in %s: %s", r.Name, short(r.Config), r.Error.Message))
+		}
+	}
+	answer.Add(render.Plain, "")
+	return answer
+}

@@ -1,0 +1,107 @@
+package clients
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+)
+
+// isOpaque reports whether text has a long word with a digit in it, as most keys and many ids do. Such a value may be a secret that has no telling name.
+func isOpaque(text string, length int) bool {
+	words := strings.FieldsFunc(text, func(r rune) bool { return (r < '0' || r > '9') && (r|' ' < 'a' || r|' ' > 'z') })
+	return slices.ContainsFunc(words, func(word string) bool { return len(word) >= length && strings.ContainsAny(word, "0123456789") })
+}
+
+func (e *entry) isSecret(name, value string) bool {
+	name, value = strings.TrimPrefix(name, host.EnvPrefix), e.literal(value)
+	return audit.SecretKind(name, value) != "" || value != "" && !strings.Contains(value, "${}") && host.LooksSecret(name) && isOpaque(value, 16) && value[0] != '/'
+}
+
+// argumentName returns the flag or variable that an argument is the value of, with what stands before the value in the same word.
+func argumentName(args []string, i int) (name, start, value string) {
+	start, value = host.CutFlag(args[i])
+	if name = start; start == "" && i > 0 && strings.HasPrefix(args[i-1], "-") && !strings.Contains(args[i-1], "=") && !strings.HasPrefix(value, "-") {
+		name = args[i-1]
+	}
+	return strings.Trim(name, "-="), start, value
+}
+
+func (e *entry) isSecretArgument(args []string, i int) bool {
+	name, _, value := argumentName(args, i)
+	isKey := isOpaque(value, max(32, len(value))) && !strings.HasSuffix(strings.ToLower(name), "id")
+	return isKey || e.isSecret(name, value)
+}
+
+// clearText names the entry's secrets that stand in its file, and returns their values apart.
+func (e *entry) clearText() (names, values []string) {
+	add := func(name, value string) { names, values = append(names, name), append(values, value) }
+	for _, v := range e.env {
+		if e.isSecret(v.name, v.value) {
+			add(strings.TrimPrefix(v.name, host.EnvPrefix), v.value)
+		}
+	}
+	for i := range e.args {
+		if _, _, value := argumentName(e.args, i); e.isSecretArgument(e.args, i) {
+			add(fmt.Sprint("argument ", i+1), value)
+		}
+	}
+	if e.isSecret("", e.command) {
+		add("the command", e.command)
+	}
+	for _, h := range slices.Concat(e.node.At("headers").Members(), e.node.At("http_headers").Members()) {
+		if e.isSecret(h.Key, h.Text) {
+			add("header "+h.Key, h.Text)
+		}
+	}
+	for _, key := range slices.Concat(urlKeys, []string{"bearerToken", "bearer_token"}) {
+		if value := e.node.At(key).Value(); e.isSecret(key, value) {
+			add(key, value)
+		}
+	}
+	return names, values
+}
+
+// hider returns a function that takes out of a report every value of the entry that is, or may be, a secret.
+func (e *entry) hider() func(string) string {
+	_, values := e.clearText()
+	for _, v := range e.env {
+		if e.isPrivate(v) {
+			values = append(values, v.value)
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	return func(text string) string {
+		for _, value := range values {
+			if len(value) >= 4 {
+				text = strings.ReplaceAll(text, value, hidden)
+			}
+		}
+		return text
+	}
+}
+
+const hidden = "[hidden]"
+
+// isPrivate reports whether a variable's value must stay out of a lock and of reports. The config may be one that is not committed.
+func (e *entry) isPrivate(v variable) bool {
+	name, value := strings.TrimPrefix(v.name, host.EnvPrefix), e.literal(v.value)
+	isPath := strings.HasPrefix(value, "/") && exists(value)
+	return !isPath && (e.isSecret(name, v.value) || isOpaque(value, 16) || !strings.Contains(value, "${}") && host.HoldsSecret(name, value))
+}
+
+// hostIn returns the host and port of a URL, as egress spells them, or "".
+func hostIn(text string) string {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme == "file" || strings.Contains(u.Host, "$") {
+		return ""
+	}
+	ports := map[string]string{"http": ":80", "ws": ":80", "postgres": ":5432", "postgresql": ":5432", "mysql": ":3306", "redis": ":6379", "mongodb": ":27017"}
+	if u.Port() == "" {
+		return u.Host + ports[u.Scheme]
+	}
+	return u.Host
+}

@@ -1,0 +1,255 @@
+package clients
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/render/findings"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+// The states of an entry.
+const (
+	caged      = "caged"
+	uncaged    = "uncaged"
+	remote     = "remote"
+	disabled   = "disabled"
+	unreadable = "unreadable"
+)
+
+// A row is one entry in a survey, and its JSON.
+type row struct {
+	Name     string             `json:"name"`
+	Client   string             `json:"client"`
+	Config   string             `json:"config"`
+	Line     int                `json:"line"`
+	Project  string             `json:"project,omitempty"`
+	Status   string             `json:"status"`
+	Caged    bool               `json:"caged"`
+	Pinned   bool               `json:"code_pinned"`
+	Reaches  string             `json:"reaches"`
+	Secrets  []string           `json:"clear_text_secrets"`
+	Findings []findings.Finding `json:"findings,omitempty"`
+	Fixed    bool               `json:"fixed,omitempty"`
+	Tried    []string           `json:"hosts_tried,omitempty"`
+	Notes    []string           `json:"notes,omitempty"`
+	Error    *render.Problem    `json:"error,omitempty"`
+
+	entry  *entry
+	server *host.Server // that it serves, if it is a proxy
+	// bare says that the client starts the server itself, so that it can be adopted.
+	bare bool
+}
+
+type jsonConfig struct {
+	Path   string `json:"path"`
+	Client string `json:"client"`
+	Backup string `json:"backup,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// A Survey says how the servers of some configs stand.
+type Survey struct {
+	OK      bool         `json:"ok"`
+	Configs []jsonConfig `json:"configs"`
+	Servers []*row       `json:"servers"`
+
+	machine host.Machine
+	files   []*file
+	fixing  bool
+}
+
+// Look reads the configs. It starts nothing and writes nothing.
+func Look(m host.Machine, search Search) (*Survey, error) {
+	places, err := search.places(thisSystem())
+	return look(m, places), err
+}
+
+func look(m host.Machine, places []place) *Survey {
+	s := &Survey{Configs: []jsonConfig{}, Servers: []*row{}, machine: m}
+	for _, p := range places {
+		f, config := p.read(), jsonConfig{Path: p.path, Client: p.client.id}
+		if f.problem != nil {
+			config.Error, f.entries = f.problem.Error(), nil
+		}
+		s.files, s.Configs = append(s.files, f), append(s.Configs, config)
+		for _, e := range f.entries {
+			s.Servers = append(s.Servers, e.assess(m))
+		}
+	}
+	return s
+}
+
+func (s *Survey) checkNames(names []string) error {
+	for _, name := range names {
+		if !slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Name == name }) {
+			return host.Errorf("no config has a server named %q", name).Hint("`mcpcage protect` lists them")
+		}
+	}
+	return nil
+}
+
+func (r *row) fail(err error) {
+	hide := r.entry.hider()
+	r.Error = render.NewProblem(err)
+	r.Error.Message = hide(r.Error.Message)
+	for _, lines := range [][]string{r.Error.Hints, r.Error.Stderr} {
+		for i := range lines {
+			lines[i] = hide(lines[i])
+		}
+	}
+}
+
+const everything = "all your files, the whole network"
+
+func (e *entry) assess(m host.Machine) *row {
+	r := &row{Name: e.name, Client: e.file.client.id, Config: e.file.path, Line: e.node.Line, Project: e.folder, Status: uncaged, Reaches: everything, entry: e}
+	r.Secrets, _ = e.clearText()
+	switch {
+	case e.problem != nil:
+		r.Status, r.Reaches = unreadable, ""
+		r.fail(e.problem)
+	case e.disabled:
+		r.Status, r.Reaches = disabled, ""
+	case e.remote:
+		r.Status, r.Reaches = remote, "whatever it is sent"
+		for _, key := range urlKeys {
+			if at := hostIn(e.node.At(key).Value()); at != "" {
+				r.Reaches = "whatever it is sent, at " + at
+			}
+		}
+	case !e.namesMcpcage():
+		r.assessBare()
+	case e.impostor() != "":
+		r.Notes = []string{e.impostor()}
+	default:
+		r.assessWrapped(m)
+	}
+	r.Caged, r.Secrets = r.Status == caged, append([]string{}, r.Secrets...)
+	return r
+}
+
+func (r *row) assessBare() {
+	e := r.entry
+	words := install.Plain(append([]string{e.command}, e.args...))
+	if r.bare = true; words[0] == "docker" || words[0] == "podman" {
+		r.Reaches, r.Pinned = "its mounts, the whole network", slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "@sha256:") })
+		if line := strings.ReplaceAll(strings.Join(words, " "), "=", " "); strings.Contains(line, " --network none") || strings.Contains(line, " --net none") {
+			r.Reaches = "its mounts"
+		}
+	}
+	if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word+"@", "mcp-remote@") }) {
+		r.bare, r.Notes = false, []string{"it is a bridge to a remote server, which mcpcage can't lock yet"}
+	}
+	values, _ := host.ReadEnvFile(e.pathOf(e.envFile, e.folder))
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if e.envFile != "" && e.isSecret(name, values[name]) {
+			r.Secrets = append(r.Secrets, name+" (in its envFile)")
+		}
+	}
+}
+
+func (r *row) assessWrapped(m host.Machine) {
+	l := r.entry.line()
+	switch l.command {
+	case "run":
+		_, unboxed := l.flags["--no-sandbox"]
+		_, r.Pinned = l.flags["--image"]
+		if rest := r.entry.args[slices.Index(r.entry.args, "--")+1:]; len(rest) > 0 {
+			_, isPackage, _ := install.Parse(rest)
+			r.Pinned = r.Pinned || isPackage || install.Plain(rest)[0] == "docker"
+		}
+		if value, given := l.flags["--sandbox"]; !unboxed && (!given || value == "" || value == "true") {
+			r.Status, r.Reaches = caged, "what its line grants"
+		}
+	case "proxy":
+		server, err := r.entry.proxied(m)
+		if errors.Is(err, errVaries) {
+			r.Status, r.Reaches, r.Notes = caged, "what its lock grants", []string{err.Error()}
+			return
+		} else if err != nil {
+			r.Status, r.Reaches = unreadable, ""
+			r.fail(err)
+			return
+		}
+		var described render.Server
+		server.Describe(&described)
+		if r.server, r.Pinned = server, described.Package != "" || server.Config.Image != ""; server.Config.Uncaged {
+			r.Notes = []string{"its lock says sandbox = false"}
+		} else {
+			r.Status, r.Reaches = caged, render.Grants(server.Granted())
+		}
+	default:
+		r.Status, r.Reaches = unreadable, ""
+		r.fail(errors.New("it runs mcpcage, but neither proxy nor run"))
+	}
+}
+
+// Inspect adds each server's findings: a locked one's from its lock, and any other's from a start in a cage that has no network and can write nothing.
+func (s *Survey) Inspect(ctx context.Context, progress host.Progress) {
+	byLock := map[string][]*adoption{}
+	rows := map[*adoption]*row{}
+	for _, r := range s.Servers {
+		if r.server != nil {
+			entry, _ := r.server.Load() // it has loaded before
+			r.setFindings(r.server.Findings(nil, entry.Definitions))
+		} else if !r.bare {
+			continue
+		} else if a, err := r.entry.adopt(false); err != nil {
+			r.fail(err)
+		} else {
+			lock := a.file.lock(s.machine)
+			byLock[lock], rows[a] = append(byLock[lock], a), r
+		}
+	}
+	for lock, adoptions := range byLock {
+		review.Inspect(ctx, s.machine, lock, plainly(adoptions), progress)
+		for _, a := range adoptions {
+			if r := rows[a]; a.Err != nil {
+				r.fail(a.Err)
+			} else {
+				r.setFindings(a.Report.Findings)
+				r.Tried = a.Report.Tried
+			}
+		}
+	}
+}
+
+func (r *row) setFindings(found []findings.Finding) {
+	hide := r.entry.hider()
+	for _, f := range found {
+		f.Match = hide(f.Match)
+		r.Findings = append(r.Findings, f)
+	}
+	if len(found) == 0 {
+		r.Notes = append(r.Notes, "no findings")
+	}
+}
+
+func plainly(adoptions []*adoption) (all []*review.Adoption) {
+	for _, a := range adoptions {
+		all = append(all, &a.Adoption)
+	}
+	return all
+}
+
+// Uncaged counts the servers that run without a cage, or elsewhere.
+func (s *Survey) Uncaged() (n int) {
+	for _, r := range s.Servers {
+		if r.Status == uncaged || r.Status == remote {
+			n++
+		}
+	}
+	return n
+}
+
+// Unread reports whether a file or an entry couldn't be read.
+func (s *Survey) Unread() bool {
+	return slices.ContainsFunc(s.Configs, func(c jsonConfig) bool { return c.Error != "" }) || slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == unreadable })
+}

@@ -1,0 +1,104 @@
+package clients
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/render/findings"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+func short(path string) string {
+	if rest, ok := strings.CutPrefix(path, sandbox.Home()+"/"); ok {
+		return "~/" + rest
+	}
+	return path
+}
+
+// Answer returns a table for each config.
+func (s *Survey) Answer() *render.Answer {
+	s.OK = s.Uncaged() == 0 && !s.Unread()
+	answer := &render.Answer{Value: s}
+	for i, f := range s.files {
+		rows := slices.DeleteFunc(slices.Clone(s.Servers), func(r *row) bool { return r.Config != f.path })
+		if len(rows) == 0 && f.problem == nil {
+			continue
+		}
+		if answer.Add(render.Plain, short(f.path)+" ("+f.client.name+")"); f.problem != nil {
+			answer.Add(render.Bad, "  can't be read: "+f.problem.Error())
+		}
+		addTable(answer, rows)
+		if backup := s.Configs[i].Backup; backup != "" {
+			answer.Add(render.Plain, "  backup: "+short(backup))
+		}
+		answer.Add(render.Plain, "")
+	}
+	switch n := s.Uncaged(); {
+	case len(s.Servers) == 0 && !s.Unread():
+		answer.Add(render.Plain, fmt.Sprintf("no server was found; configs read: %d", len(s.files)))
+		answer.Hints = []string{"for a project elsewhere, add --project DIR; for another client, --config FILE"}
+	case n > 0:
+		answer.Add(render.Bad, fmt.Sprintf("NOT CAGED: %d of %d", n, len(s.Servers)))
+	case s.OK:
+		answer.Add(render.Good, "every server is caged")
+	}
+	if !s.fixing && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.bare }) {
+		answer.Hints = []string{"`mcpcage protect --fix` shows how it would cage them, and asks"}
+	} else if slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Fixed }) {
+		answer.Hints = []string{"restart the clients, and commit a project's mcp.lock with its configs; `mcpcage unwrap` undoes this"}
+	}
+	return answer
+}
+
+func addTable(answer *render.Answer, rows []*row) {
+	if len(rows) == 0 {
+		return
+	}
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprint(table, "SERVER\tCAGED\tPINNED\tREACHES\tCLEAR-TEXT SECRETS\n")
+	for _, r := range rows {
+		state := cmp.Or(map[string]string{caged: "yes", uncaged: "NO", remote: "NO, remote"}[r.Status], r.Status)
+		cells := []string{r.Name, state, map[bool]string{true: "yes", false: "no"}[r.Pinned], cmp.Or(r.Reaches, "-"), cmp.Or(strings.Join(r.Secrets, ", "), "-")}
+		if r.Project != r.entry.file.project {
+			cells[0] += " (in " + short(r.Project) + ")"
+		}
+		for i := range cells {
+			cells[i] = render.Escape(cells[i])
+		}
+		fmt.Fprint(table, strings.Join(cells, "\t")+"\n")
+	}
+	_ = table.Flush() // a Builder takes all
+	lines := strings.Split(text.String(), "\n")
+	answer.Add(render.Plain, "  "+lines[0])
+	for i, r := range rows {
+		answer.Add(map[string]render.Tone{caged: render.Good, uncaged: render.Bad, remote: render.Warn, unreadable: render.Bad}[r.Status], "  "+lines[i+1])
+	}
+	for _, r := range rows {
+		r.addDetails(answer)
+	}
+}
+
+func (r *row) addDetails(answer *render.Answer) {
+	for _, note := range r.Notes {
+		answer.Add(render.Plain, "  "+r.Name+": "+note)
+	}
+	for _, f := range r.Findings {
+		tone := map[findings.Severity]render.Tone{findings.High: render.Bad, findings.Medium: render.Warn}[f.Severity]
+		answer.Add(tone, fmt.Sprintf("  %s: %s finding: %s in %s %q at %s", r.Name, f.Severity, f.Rule, f.Kind, f.Name, cmp.Or(f.Field, "/")))
+		answer.Add(render.Plain, "      | "+f.Match)
+	}
+	if r.Error != nil {
+		answer.Add(render.Bad, "  "+r.Name+": "+r.Error.Message)
+		for _, line := range r.Error.Stderr {
+			answer.Add(render.Plain, "      | "+line)
+		}
+		for _, hint := range r.Error.Hints {
+			answer.Add(render.Plain, "    hint: "+hint)
+		}
+	}
+}

@@ -1,0 +1,161 @@
+package clients
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// restored returns the file with each entry that protect rewrote as the backup has it, and how that went for each.
+func (f *file) restored(backup *file, names ...string) (*document.Document, map[*entry]error) {
+	doc, outcomes := f.doc.Clone(), map[*entry]error{}
+	for _, e := range f.entries {
+		if original := backup.originalOf(e); original != nil && (len(names) == 0 || slices.Contains(names, e.name)) {
+			outcomes[e] = e.restore(doc, original)
+		}
+	}
+	return doc, outcomes
+}
+
+// originalOf returns what a backup has for an entry that was rewritten, or nil.
+func (f *file) originalOf(e *entry) *entry {
+	if f == nil || !e.isProxy() {
+		return nil
+	}
+	if original := f.find(e.path); original != nil && original.problem == nil && !original.namesMcpcage() {
+		return original
+	}
+	return nil
+}
+
+// restore puts the original's very text back, unless the entry has been changed since. Then it keeps those changes.
+func (e *entry) restore(doc *document.Document, original *entry) error {
+	to := original.launch
+	to.env = slices.Clone(to.env)
+	carried := &adoption{entry: original, variables: slices.Clone(original.env)}
+	carried.Edit.Dir = original.workDir()
+	_ = carried.readCommand() // it says which variables only carry an argument
+	for _, v := range e.env {
+		name := strings.TrimPrefix(v.name, host.EnvPrefix)
+		i := slices.IndexFunc(to.env, func(own variable) bool { return own.name == name })
+		switch carriedValue, isCarried := (launch{env: carried.variables}).get(name); {
+		case slices.Contains(ownFolders, v.name), isCarried && carriedValue == v.value:
+		case i >= 0:
+			to.env[i].value = v.value
+		case isCarried:
+			to.args = slices.Clone(to.args)
+			for k := range to.args {
+				to.args[k] = strings.ReplaceAll(to.args[k], carriedValue, v.value)
+			}
+		default:
+			to.env = append(to.env, variable{name, v.value})
+		}
+	}
+	text, err := original.file.doc.Spelling(original.path)
+	if err != nil {
+		return err
+	}
+	if to.same(original.launch) && e.otherwiseAs(original, text) {
+		return doc.Respell(e.path, text)
+	}
+	return e.rewrite(doc, to)
+}
+
+// otherwiseAs reports whether the entry has no key, and no comment, that the original's text lacks.
+func (e *entry) otherwiseAs(original *entry, text string) bool {
+	for _, n := range slices.Concat(e.node.Members(), original.node.Members()) {
+		if !slices.Contains([]string{"command", "args", "env", "envFile", "cwd"}, n.Key) && !e.node.At(n.Key).Equal(original.node.At(n.Key)) {
+			return false
+		}
+	}
+	own, _ := e.file.doc.Spelling(e.path)
+	return !slices.ContainsFunc(e.file.doc.Comments(own), func(comment string) bool { return !strings.Contains(text, comment) })
+}
+
+type jsonRestored struct {
+	Name     string `json:"name,omitempty"`
+	Config   string `json:"config"`
+	Restored bool   `json:"restored"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+// Unwrapped is the JSON of unwrap.
+type Unwrapped struct {
+	OK      bool           `json:"ok"`
+	Servers []jsonRestored `json:"servers"`
+}
+
+// Unwrap restores the entries that protect rewrote, or those of them that are named. Locks and stored secrets stay.
+func Unwrap(ctx context.Context, m host.Machine, search Search, names []string) (*render.Answer, error) {
+	survey, err := Look(m, search)
+	if err == nil {
+		err = survey.checkNames(names)
+	}
+	if err != nil {
+		return nil, err
+	}
+	release, err := exclude(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	result := &Unwrapped{OK: true, Servers: []jsonRestored{}}
+	answer := &render.Answer{Value: result}
+	for _, f := range survey.files {
+		result.unwrap(m, f.place, names, answer)
+	}
+	if slices.ContainsFunc(result.Servers, func(r jsonRestored) bool { return r.Restored }) {
+		answer.Hints = []string{"restart the clients; these servers now run uncaged, and their locks are unchanged"}
+	} else if len(result.Servers) == 0 {
+		answer.Add(render.Plain, "no entry goes through mcpcage proxy")
+	} else {
+		result.OK = false
+	}
+	return answer, nil
+}
+
+func (u *Unwrapped) unwrap(m host.Machine, at place, names []string, answer *render.Answer) {
+	var proxies []*entry
+	var outcomes map[*entry]error
+	backup, err := at.readBackup(m)
+	if err == nil {
+		err = at.update(func(f *file) ([]byte, error) {
+			proxies = slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.isProxy() || len(names) > 0 && !slices.Contains(names, e.name) })
+			var doc *document.Document
+			doc, outcomes = f.restored(backup, names...)
+			return doc.Bytes(), nil
+		})
+	}
+	if err != nil {
+		u.OK, u.Servers = false, append(u.Servers, jsonRestored{Config: at.path, Reason: err.Error()})
+		answer.Add(render.Bad, short(at.path)+" was left as it is: "+err.Error())
+		return
+	}
+	for _, e := range proxies {
+		failure, known := outcomes[e]
+		r := jsonRestored{Name: e.name, Config: at.path, Restored: known && failure == nil}
+		if r.Restored {
+			original := backup.originalOf(e)
+			answer.Add(render.Plain, fmt.Sprintf("restored %s in %s: %s", e.name, short(at.path), original.hider()(strings.Join(append([]string{original.command}, original.args...), " "))))
+		} else {
+			if r.Reason = "this machine has no backup of it; version control may, and `mcpcage show` has its command"; known {
+				u.OK, r.Reason = false, failure.Error()
+			}
+			answer.Add(render.Warn, fmt.Sprintf("left %s in %s: %s", e.name, short(at.path), r.Reason))
+		}
+		u.Servers = append(u.Servers, r)
+	}
+	// An entry that was renamed since is in the backup alone.
+	if now := at.read(); now.problem == nil && backup != nil && !slices.ContainsFunc(now.entries, func(e *entry) bool {
+		return e.problem != nil || e.isProxy() && (backup.find(e.path) == nil || backup.originalOf(e) != nil)
+	}) {
+		beside, apart := at.backupPaths(m)
+		_, _ = os.Remove(beside), os.Remove(apart)
+	}
+}

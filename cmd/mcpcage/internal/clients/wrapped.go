@@ -1,0 +1,183 @@
+package clients
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+const (
+	lockName    = "mcp.lock"
+	programName = "mcpcage"
+)
+
+// namesMcpcage reports whether the entry's command is called that, whatever it is.
+func (e *entry) namesMcpcage() bool {
+	return strings.TrimSuffix(strings.ToLower(e.command[strings.LastIndexAny(e.command, `/\`)+1:]), ".exe") == programName || isSelf(e.command)
+}
+
+// isSelf reports whether a path leads to this very program, or to a copy of it.
+func isSelf(path string) bool {
+	self, err := os.Executable()
+	own, ownErr := os.Stat(self)
+	other, otherErr := os.Stat(path)
+	if errors.Join(err, ownErr, otherErr) != nil || !filepath.IsAbs(path) || own.Size() != other.Size() {
+		return false
+	}
+	if os.SameFile(own, other) {
+		return true
+	}
+	a, aErr := os.ReadFile(self)
+	b, bErr := os.ReadFile(path)
+	return aErr == nil && bErr == nil && bytes.Equal(a, b)
+}
+
+// onPath is where the user has mcpcage installed, or "".
+var onPath = sync.OnceValue(func() string {
+	path, err := exec.LookPath(programName)
+	if err != nil {
+		return ""
+	}
+	return path
+})
+
+// impostor says why an entry that names mcpcage may run something else, or returns "".
+func (e *entry) impostor() string {
+	for _, v := range e.env {
+		if name := strings.ToUpper(v.name); strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_") || name == "PATH" && filepath.Base(e.command) == e.command {
+			return "its variable " + v.name + " can replace mcpcage; for the server, write it as " + host.EnvPrefix + v.name
+		}
+	}
+	path := e.pathOf(e.command, e.workDir())
+	_, inProject := strings.CutPrefix(path, e.folder+string(filepath.Separator))
+	switch {
+	case filepath.Base(e.command) == e.command, isSelf(path), onPath() != "" && resolved(path) == resolved(onPath()):
+		return ""
+	case path != "" && !exists(path) && (!inProject || e.folder == ""): // as on the machine of whoever wrote it
+		return ""
+	}
+	return "its command is named mcpcage, but is neither this program nor the one on PATH"
+}
+
+// A line is what the arguments of an entry that runs mcpcage say.
+type line struct {
+	command string // proxy or run
+	flags   map[string]string
+}
+
+func (e *entry) line() line {
+	l := line{flags: map[string]string{}}
+	for i := 0; i < len(e.args) && e.args[i] != "--"; i++ {
+		flag, value, joined := strings.Cut(e.args[i], "=")
+		if !joined && slices.Contains([]string{"--lock", "--name", "--id", "--runtime", "--timeout", "--env-file"}, flag) && i+1 < len(e.args) {
+			i++
+			value = e.args[i]
+		}
+		if strings.HasPrefix(flag, "-") {
+			l.flags[flag] = value
+		} else if l.command == "" {
+			l.command = flag
+		}
+	}
+	return l
+}
+
+// isProxy reports whether the entry has been rewritten, by protect or by hand.
+func (e *entry) isProxy() bool {
+	return e.problem == nil && e.namesMcpcage() && e.line().command == "proxy"
+}
+
+// proxied returns the server that an entry which is a proxy serves.
+func (e *entry) proxied(m host.Machine) (*host.Server, error) {
+	l := e.line()
+	path := e.pathOf(l.flags["--lock"], e.workDir())
+	if _, named := l.flags["--lock"]; !named && path != "" {
+		for !exists(filepath.Join(path, lockName)) && path != filepath.Dir(path) {
+			path = filepath.Dir(path)
+		}
+		path = filepath.Join(path, lockName)
+	}
+	if path == "" {
+		return nil, errVaries
+	}
+	lock, err := lockfile.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := m.Servers(lock, strings.Fields(l.flags["--name"]), nil)
+	if err != nil {
+		return nil, err
+	} else if len(servers) != 1 {
+		return nil, host.Errorf("it names no server of %s", path).Hint("add --name")
+	}
+	_, err = servers[0].Load()
+	return servers[0], err
+}
+
+var errVaries = errors.New("which lock it uses depends on where the client is started")
+
+// ownCommand returns how an entry is to name mcpcage. A project's does without this machine's path if it can.
+func ownCommand(forProject bool) (command string, err error) {
+	self, err := os.Executable()
+	switch {
+	case err != nil:
+		return "", err
+	case isSelf(onPath()) && forProject:
+		return programName, nil
+	case isSelf(onPath()): // which stays when a package manager replaces what it leads to
+		self = onPath()
+	}
+	if slices.ContainsFunc(strings.Split(filepath.ToSlash(self), "/"), func(dir string) bool { return strings.HasPrefix(dir, "go-build") }) {
+		return "", host.Errorf("this mcpcage is a temporary build, so no config can name it").Hint("install it with `go install`, and run that one")
+	}
+	return self, nil
+}
+
+// proxyLaunch returns the entry that serves a server of a lock. moved are the variables that the store takes over.
+func (a *adoption) proxyLaunch(m host.Machine, moved []string) (launch, error) {
+	c, inProject := a.file.client, a.file.project != ""
+	command, err := ownCommand(inProject)
+	lock := a.file.lock(m)
+	if inProject && c.workspace != "" {
+		lock = c.workspace + "/" + lockName
+	} else if inProject && c != &anyClient { // which may start it anywhere
+		lock = lockName
+	}
+	l := launch{command: command, args: []string{"proxy", "--lock", lock, "--name", a.Name}}
+	if a.envFile != "" { // the client would put these in mcpcage's own environment
+		path := a.envFile
+		if !strings.HasPrefix(path, "$") && !strings.HasPrefix(path, "~") && !filepath.IsAbs(path) && inProject && c.workspace != "" {
+			path = c.workspace + "/" + path
+		}
+		l.args = append(l.args, "--env-file", path)
+	}
+	for _, v := range a.variables {
+		if !slices.Contains(moved, v.name) {
+			l.env = append(l.env, variable{host.EnvPrefix + v.name, v.value})
+		}
+	}
+	for _, name := range ownFolders {
+		if dir := os.Getenv(name); dir != "" && !inProject { // a client wouldn't pass it on
+			dir, _ = filepath.Abs(dir)
+			l.env = append(l.env, variable{name, dir})
+		}
+	}
+	return l, err
+}
+
+var ownFolders = []string{"MCPCAGE_STATE_DIR", "MCPCAGE_CACHE_DIR"}
+
+func (p place) lock(m host.Machine) string {
+	if p.project == "" {
+		return m.PersonalLock()
+	}
+	return filepath.Join(p.project, lockName)
+}

@@ -1,0 +1,177 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// An Adoption is a server from a client's config. One whose Edit names no code changes the lock's server of that name.
+type Adoption struct {
+	// Name is replaced if the lock has another server of that name: first by one with Suffix, and then with a number.
+	Name, Suffix string
+	Edit         Edit
+	Notes        []string
+
+	Report render.Server
+	Err    error
+	job    *job
+}
+
+// planAdoptions returns a job for each server. Entries that are alike get one between them, and with reuse, may get the lock's own.
+func planAdoptions(m host.Machine, draft *lockfile.Draft, adoptions []*Adoption, reuse bool, progress host.Progress) (jobs []*job) {
+	for _, a := range adoptions {
+		for n, wanted := 0, a.Name; ; n++ {
+			if n == 1 {
+				a.Name = wanted + "-" + a.Suffix
+			} else if n > 1 {
+				a.Name = fmt.Sprint(wanted, "-", n)
+			}
+			j, fits := a.plan(m, draft, reuse, progress)
+			if i := slices.IndexFunc(jobs, func(other *job) bool { return other.server.Name == a.Name }); i >= 0 && j.err == nil {
+				if a.job = jobs[i]; a.job.err == nil && reflect.DeepEqual(a.job.server.Config.Settings(), j.server.Config.Settings()) && maps.Equal(a.job.server.Pasted, j.server.Pasted) {
+					break
+				}
+			} else if fits {
+				a.job, jobs = j, append(jobs, j)
+				break
+			}
+		}
+	}
+	return jobs
+}
+
+// plan returns the job for the adoption's present name. It doesn't fit if the lock has that name for another server.
+func (a *Adoption) plan(m host.Machine, draft *lockfile.Draft, reuse bool, progress host.Progress) (j *job, fits bool) {
+	e := a.Edit
+	j = newJob(m, draft.File, a.Name, lockfile.Server{}, progress)
+	j.adopted, j.report.Notes = &e, slices.Clone(a.Notes)
+	if j.err = e.readLauncher(); j.err == nil && e.namesCode() {
+		j.err = j.apply(e, lockfile.Server{})
+	}
+	if existing, err := draft.Server(a.Name); err == nil && j.err == nil {
+		if e.namesCode() && (!reuse || !canServe(existing, j.server.Config)) {
+			return j, false
+		}
+		// The lock's own way of giving a variable stays.
+		e.Env = slices.DeleteFunc(slices.Clone(e.Env), func(entry string) bool {
+			return !strings.Contains(entry, "${") && declared(existing, entry) != ""
+		})
+		j.report.Notes = slices.Clone(a.Notes)
+		j.err = j.apply(e, existing)
+	}
+	if j.err == nil {
+		j.err = draft.CheckServer(a.Name, j.server.Config)
+	}
+	if j.err == nil {
+		j.err = j.server.Check()
+	}
+	return j, true
+}
+
+// declared returns the entry of env or secrets with the same name as this one, or "".
+func declared(c lockfile.Server, entry string) string {
+	name, _, _ := strings.Cut(entry, "=")
+	for _, own := range slices.Concat(c.Env, c.Secrets) {
+		if own[:strings.IndexAny(own+"=", "=@")] == name {
+			return own
+		}
+	}
+	return ""
+}
+
+// canServe reports whether a lock's server is the one that an entry starts, and caged.
+func canServe(existing, wanted lockfile.Server) bool {
+	return sameProgram(existing, wanted) && !existing.Uncaged && !slices.ContainsFunc(wanted.Env, func(entry string) bool {
+		own := declared(existing, entry)
+		return own != entry && strings.Contains(own, "=") && strings.Contains(entry, "=")
+	})
+}
+
+// withDraft runs work on the jobs of some adoptions, and then gives each its outcome.
+func withDraft(m host.Machine, path string, adoptions []*Adoption, work func(*lockfile.Draft) error) {
+	var draft *lockfile.Draft
+	var err error
+	if path == m.PersonalLock() {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err == nil {
+		draft, err = lockfile.OpenDraft(path)
+	}
+	if err == nil {
+		err = work(draft)
+	}
+	for _, a := range adoptions {
+		if a.Err = err; err == nil {
+			a.job.server.Describe(&a.job.report)
+			a.Report, a.Err = a.job.report, a.job.err
+		}
+	}
+}
+
+// Preview names each server and works out its keys. It starts nothing.
+func Preview(m host.Machine, path string, adoptions []*Adoption) {
+	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
+		planAdoptions(m, draft, adoptions, true, nil)
+		return nil
+	})
+}
+
+// Inspect captures each server with no network and nothing to write, and stores nothing.
+func Inspect(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
+	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
+		runAll(planAdoptions(m, draft, adoptions, false, progress), func(j *job) error {
+			c := &j.server.Config
+			c.Read, c.Write, c.AllowNet = slices.Concat(c.Read, c.Write), nil, false
+			j.server.Allow(j.server.Snapshot())
+			return j.capture(ctx, draft, false)
+		})
+		return nil
+	})
+}
+
+// Adopt locks the servers, whose keys a person has been shown. One that the lock has already must still be as it was locked.
+func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
+	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
+		jobs := planAdoptions(m, draft, adoptions, true, progress)
+		for _, j := range jobs {
+			if j.err == nil {
+				j.err = j.refuseSecrets(false)
+			}
+			if j.err == nil {
+				j.err = j.admitForLock(j.adopted)
+			}
+		}
+		defer reserve(path)()
+		runAll(jobs, func(j *job) error {
+			err := j.capture(ctx, draft, false)
+			if err == nil && slices.ContainsFunc(j.report.Changes, lockfile.Change.Drift) {
+				err = host.Errorf("the lock has %q already, with other definitions than it lists now", j.server.Name).Hint("see %s", j.server.Command("diff"))
+			}
+			return err
+		})
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		_, err := storeAll(path, draft, jobs)
+		return err
+	})
+}
+
+// admitImported takes a project's config for a lock at its first use, since whoever wrote the project wrote that too.
+func (j *job) admitImported() error {
+	err := j.server.Approved()
+	if err == nil {
+		j.server.Allow(j.server.Snapshot())
+	}
+	return err
+}
