@@ -55,6 +55,8 @@ type cli struct {
 	Cache   cacheCmd   `cmd:"" help:"Fill, verify or clean the cache of installed code."`
 	Version versionCmd `cmd:"" help:"Print mcpcage's version."`
 
+	Completion completionCmd `cmd:"" help:"Print the script that completes commands in bash, zsh or fish."`
+
 	VersionFlag kong.VersionFlag `name:"version" hidden:""`
 }
 
@@ -83,6 +85,10 @@ func run(args []string) error {
 	if len(args) == 0 {
 		return host.Errorf("no command given").
 			Hint("start with `mcpcage protect` for the servers that your clients have, or `mcpcage lock --name NAME -- COMMAND...` for a new one").Hint("see `mcpcage --help`")
+	}
+	if args[0] == completeWord {
+		printCompletions(parser.Model.Node, args[1:])
+		return nil
 	}
 	if args[0] == "help" {
 		args = append(args[1:], "--help")
