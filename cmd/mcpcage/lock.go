@@ -73,7 +73,7 @@ func (c *lockCmd) importProject(ctx context.Context, m host.Machine, r review.Lo
 	r.Adoptions = adoptions
 	report, err := review.Lock(ctx, m, r, progress)
 	if err == nil {
-		report.Notes = append(notes, report.Notes...) //nolint:gocritic // these come first
+		report.Notes = append(notes, report.Notes...)
 		if report.Written {
 			report.Notes = append(report.Notes, "its clients still start these servers themselves; `mcpcage protect --fix` has them go through the lock")
 		}

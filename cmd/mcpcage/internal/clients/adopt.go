@@ -77,40 +77,53 @@ func (a *adoption) readCommand() error {
 	if len(a.args) == 0 && strings.Contains(a.command, " ") && !exists(a.pathOf(a.command, a.Edit.Dir)) && !strings.ContainsAny(a.command, `"'`) {
 		words = strings.Fields(a.command) // as Cursor and mcporter take it
 	}
-	program := install.Plain(words)[0]
-	for i, word := range words {
-		known, settled := a.withKnown(word)
-		flag, start, value := argumentName(words, i)
-		name, assigned, isAssignment := strings.Cut(value, "=")
-		isAssignment = isAssignment && name == variableName(name) && (program == "docker" || program == "podman") && (flag == "e" || flag == "env")
-		switch _, isRelative := strings.CutPrefix(value+"/", "./"); {
-		case i == 0 && (!settled || a.isSecret("", word)):
-			return host.Errorf("its command holds a secret, or something that only the client can fill in").Hint("give the program alone as the command, and the rest in args")
-		case a.Edit.Dir == "" && (isRelative || strings.HasPrefix(value, "../")), a.folder == "" && strings.Contains(word, "${workspace"):
-			return host.Errorf("word %d of its command is a path in whichever project is open, and a lock grants fixed paths", i+1).Hint("move the entry to the project's config, or give an absolute path")
-		case isAssignment && (!settled || a.isPrivate(variable{name, assigned})):
-			a.variables = slices.DeleteFunc(a.variables, func(v variable) bool { return v.name == name })
-			words[i] = start + a.carry(name, assigned)
-		case i > 0 && a.isSecretArgument(words, i):
-			if strings.ContainsAny(value, " \n") && flag == "c" {
-				return host.Errorf("its shell script holds a secret").Hint("move that to the entry's env")
-			}
-			kind := "_TOKEN"
-			if strings.Contains(value, "://") {
-				kind = "_URL"
-			}
-			words[i] = start + "${" + a.carry(variableName(a.name)+kind, value) + "}"
-		case !settled:
-			words[i] = a.replace(known, func(p *placeholder) string { return "${" + a.carry(p.name, p.text) + "}" })
-			if guessed, _ := a.guess(value); filepath.IsAbs(guessed) && exists(guessed) {
-				a.note("word %d of its command is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", i+1)
-			}
-		default:
-			words[i] = known
+	if _, settled := a.withKnown(words[0]); !settled || a.isSecret("", words[0]) {
+		return host.Errorf("its command holds a secret, or something that only the client can fill in").Hint("give the program alone as the command, and the rest in args")
+	}
+	for i := range words {
+		var err error
+		if words[i], err = a.readWord(words, i); err != nil {
+			return err
 		}
 	}
 	a.Edit.Command = words
 	return nil
+}
+
+func isDocker(words []string) bool {
+	program := install.Plain(words)[0]
+	return program == "docker" || program == "podman"
+}
+
+// readWord returns a word of the command as the lock is to have it.
+func (a *adoption) readWord(words []string, i int) (string, error) {
+	known, settled := a.withKnown(words[i])
+	flag, start, value := argumentName(words, i)
+	name, assigned, isAssignment := strings.Cut(value, "=")
+	isAssignment = isAssignment && name == variableName(name) && isDocker(words) && (flag == "e" || flag == "env")
+	isRelative := strings.HasPrefix(value+"/", "./") || strings.HasPrefix(value+"/", "../")
+	switch {
+	case a.Edit.Dir == "" && isRelative, a.folder == "" && strings.Contains(value, "${workspace"):
+		return "", host.Errorf("word %d of its command is a path in whichever project is open, and a lock grants fixed paths", i+1).Hint("move the entry to the project's config, or give an absolute path")
+	case isAssignment && (!settled || a.isPrivate(variable{name, assigned})):
+		a.variables = slices.DeleteFunc(a.variables, func(v variable) bool { return v.name == name })
+		return start + a.carry(name, assigned), nil
+	case i > 0 && a.isSecretArgument(words, i):
+		if strings.ContainsAny(value, " \n") && flag == "c" {
+			return "", host.Errorf("its shell script holds a secret").Hint("move that to the entry's env")
+		}
+		kind := "_TOKEN"
+		if strings.Contains(value, "://") {
+			kind = "_URL"
+		}
+		return start + "${" + a.carry(variableName(a.name)+kind, value) + "}", nil
+	case !settled:
+		if guessed, _ := a.guess(value); filepath.IsAbs(guessed) && exists(guessed) {
+			a.note("word %d of its command is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", i+1)
+		}
+		return a.replace(known, func(p *placeholder) string { return "${" + a.carry(p.name, p.text) + "}" }), nil
+	}
+	return known, nil
 }
 
 func (a *adoption) readVariables() {
@@ -159,7 +172,7 @@ func (a *adoption) readEnvFile() error {
 
 // grantPaths grants the paths in the variables, and with writable, lets it write those and the ones in its arguments. Lock grants the latter for reading.
 func (a *adoption) grantPaths(writable bool) {
-	if program := install.Plain(a.Edit.Command)[0]; program == "docker" || program == "podman" {
+	if isDocker(a.Edit.Command) {
 		return // the line has its own mounts
 	}
 	for _, entry := range a.Edit.Env {

@@ -138,7 +138,7 @@ func (e *entry) assess(m host.Machine) *row {
 func (r *row) assessBare() {
 	e := r.entry
 	words := install.Plain(append([]string{e.command}, e.args...))
-	if r.bare = true; words[0] == "docker" || words[0] == "podman" {
+	if r.bare = true; isDocker(words) {
 		r.Reaches, r.Pinned = "its mounts, the whole network", slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "@sha256:") })
 		if line := strings.ReplaceAll(strings.Join(words, " "), "=", " "); strings.Contains(line, " --network none") || strings.Contains(line, " --net none") {
 			r.Reaches = "its mounts"
@@ -163,7 +163,7 @@ func (r *row) assessWrapped(m host.Machine) {
 		_, r.Pinned = l.flags["--image"]
 		if rest := r.entry.args[slices.Index(r.entry.args, "--")+1:]; len(rest) > 0 {
 			_, isPackage, _ := install.Parse(rest)
-			r.Pinned = r.Pinned || isPackage || install.Plain(rest)[0] == "docker"
+			r.Pinned = r.Pinned || isPackage || isDocker(rest)
 		}
 		if value, given := l.flags["--sandbox"]; !unboxed && (!given || value == "" || value == "true") {
 			r.Status, r.Reaches = caged, "what its line grants"

@@ -110,11 +110,12 @@ func Unwrap(ctx context.Context, m host.Machine, search Search, names []string) 
 	for _, f := range survey.files {
 		result.unwrap(m, f.place, names, answer)
 	}
-	if slices.ContainsFunc(result.Servers, func(r jsonRestored) bool { return r.Restored }) {
+	switch {
+	case slices.ContainsFunc(result.Servers, func(r jsonRestored) bool { return r.Restored }):
 		answer.Hints = []string{"restart the clients; these servers now run uncaged, and their locks are unchanged"}
-	} else if len(result.Servers) == 0 {
+	case len(result.Servers) == 0:
 		answer.Add(render.Plain, "no entry goes through mcpcage proxy")
-	} else {
+	default:
 		result.OK = false
 	}
 	return answer, nil

@@ -156,6 +156,8 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 			err := j.capture(ctx, draft, false)
 			if err == nil && slices.ContainsFunc(j.report.Changes, lockfile.Change.Drift) {
 				err = host.Errorf("the lock has %q already, with other definitions than it lists now", j.server.Name).Hint("see %s", j.server.Command("diff"))
+			} else if err == nil {
+				j.report.Findings = j.server.Findings(nil, j.report.Definitions)
 			}
 			return err
 		})
