@@ -32,7 +32,7 @@ func (w *workspace) entryOf(config string, keys ...string) (e configEntry) {
 		must(w.t, toml.Unmarshal(data, &values))
 		data, err = json.Marshal(values)
 	} else {
-		data, err = hujson.Standardize(data)
+		data, err = hujson.Standardize(append(data, '\n'))
 	}
 	must(w.t, err)
 	for _, key := range keys {

@@ -5,7 +5,6 @@ package e2e
 import (
 	"cmp"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -323,11 +322,7 @@ func TestInspectorAndMcporterUseARewrittenConfig(t *testing.T) {
 	w.write("docs/hello.txt", "hello from the docs")
 	w.write("servers.json", `{"imports": [], "mcpServers": {"files": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem@`+serversVersion+`", "./docs"]}}}`)
 	w.mcpcage(0, "protect", "--fix", "--yes", "--config", "servers.json")
-	var report struct {
-		Servers []struct{ Caged, Code_pinned bool }
-	} //nolint:revive // as in the JSON
-	must(t, json.Unmarshal([]byte(w.mcpcage(0, "protect", "--config", "servers.json", "--format", "json")), &report))
-	wantText(t, fmt.Sprint(report), "{true true}")
+	wantText(t, w.mcpcage(0, "protect", "--config", "servers.json", "--format", "json"), `"caged": true`, `"code_pinned": true`)
 
 	path := "path=" + w.path("docs/hello.txt")
 	wantText(t, w.exec(0, node, modules+"/.bin/mcporter", "--config", "servers.json", "call", "files.read_text_file", path), "hello from the docs")

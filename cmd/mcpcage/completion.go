@@ -8,6 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/complete"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -130,6 +131,10 @@ func (g *Globals) choices(command *kong.Node, value *kong.Value) []string {
 	switch value.Name {
 	case "name", "server":
 		return g.serverNames()
+	case "entry":
+		return entryNames()
+	case "client":
+		return clients.IDs()
 	case "runtime":
 		return asStrings(sandbox.Auto, sandbox.Runc, sandbox.Docker, sandbox.Builtin)
 	case "on-drift":
@@ -163,6 +168,16 @@ func (g *Globals) serverNames() (names []string) {
 		}
 		if lock, err := lockfile.Load(path); err == nil {
 			names = append(names, lock.Names()...)
+		}
+	}
+	return names
+}
+
+func entryNames() (names []string) {
+	if m, err := host.NewMachine(sandbox.Auto, 0); err == nil {
+		survey, _ := clients.Look(m, clients.Search{})
+		for _, r := range survey.Servers {
+			names = append(names, r.Name)
 		}
 	}
 	return names

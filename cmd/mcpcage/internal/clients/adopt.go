@@ -21,6 +21,15 @@ type adoption struct {
 	// variables are what the rewritten entry passes, without their prefix: its own, and those that carry what was in its arguments.
 	variables []variable
 	notes     []string
+	terms
+	// cantSave says why what the server writes would be refused, or lost.
+	cantSave error
+}
+
+type terms struct {
+	writable bool
+	// unasked says that nobody has seen a plan, so a project's config gets none of the user's values.
+	unasked bool
 }
 
 func (a *adoption) note(format string, args ...any) {
@@ -36,8 +45,8 @@ func serverName(name string) string {
 	return cmp.Or(name[:min(len(name), 44)], "server")
 }
 
-func (e *entry) adopt(writable bool) (*adoption, error) {
-	a := &adoption{entry: e, variables: slices.Clone(e.env)}
+func (e *entry) adopt(on terms) (*adoption, error) {
+	a := &adoption{entry: e, variables: slices.Clone(e.env), terms: on}
 	a.Name, a.Suffix = serverName(e.name), e.file.client.id
 	a.Edit.Dir, a.Edit.Values = e.workDir(), map[string]string{}
 	if e.cwd != "" && a.Edit.Dir == "" {
@@ -48,6 +57,9 @@ func (e *entry) adopt(writable bool) (*adoption, error) {
 	if err := a.readCommand(); err != nil {
 		return nil, err
 	}
+	if err := a.anchorVariables(); err != nil {
+		return nil, err
+	}
 	if a.Edit.Dir == "" { // so that no word is taken for a path
 		a.Edit.Dir = os.DevNull
 	}
@@ -55,7 +67,7 @@ func (e *entry) adopt(writable bool) (*adoption, error) {
 	if err := a.readEnvFile(); err != nil {
 		return nil, err
 	}
-	a.grantPaths(writable)
+	a.grantPaths(on.writable)
 	return a, nil
 }
 
@@ -86,6 +98,7 @@ func (a *adoption) readCommand() error {
 			return err
 		}
 	}
+	words[0] = a.programOnOwnPath(words)
 	a.Edit.Command = words
 	return nil
 }
@@ -101,9 +114,8 @@ func (a *adoption) readWord(words []string, i int) (string, error) {
 	flag, start, value := argumentName(words, i)
 	name, assigned, isAssignment := strings.Cut(value, "=")
 	isAssignment = isAssignment && name == variableName(name) && isDocker(words) && (flag == "e" || flag == "env")
-	isRelative := strings.HasPrefix(value+"/", "./") || strings.HasPrefix(value+"/", "../")
 	switch {
-	case a.Edit.Dir == "" && isRelative, a.folder == "" && strings.Contains(value, "${workspace"):
+	case a.Edit.Dir == "" && isRelative(value), a.folder == "" && strings.Contains(value, "${workspace"):
 		return "", host.Errorf("word %d of its command is a path in whichever project is open, and a lock grants fixed paths", i+1).Hint("move the entry to the project's config, or give an absolute path")
 	case isAssignment && (!settled || a.isPrivate(variable{name, assigned})):
 		a.variables = slices.DeleteFunc(a.variables, func(v variable) bool { return v.name == name })
@@ -129,6 +141,9 @@ func (a *adoption) readWord(words []string, i int) (string, error) {
 func (a *adoption) readVariables() {
 	for _, v := range a.variables {
 		value, sure := a.guess(v.value)
+		if known, settled := a.withKnown(v.value); a.unasked && !settled {
+			value, sure = a.replace(known, func(*placeholder) string { return standIn }), false
+		}
 		if own, given := os.LookupEnv(host.EnvPrefix + v.name); given && !sure {
 			value = own
 		} else if !sure {
@@ -158,6 +173,9 @@ func (a *adoption) readEnvFile() error {
 		return nil
 	}
 	path := a.pathOf(a.envFile, a.folder)
+	if a.unasked && path != "" && !strings.HasPrefix(resolved(path), resolved(a.folder)+string(filepath.Separator)) && exists(path) {
+		return host.Errorf("its envFile is outside the project").Hint("`mcpcage protect --fix` shows what it would get, and asks")
+	}
 	values, err := host.ReadEnvFile(path)
 	if err != nil {
 		return host.Errorf("its envFile can't be read here, so the lock can't name its variables").Hint("create that file, or give its absolute path")
@@ -168,28 +186,6 @@ func (a *adoption) readEnvFile() error {
 		}
 	}
 	return nil
-}
-
-// grantPaths grants the paths in the variables, and with writable, lets it write those and the ones in its arguments. Lock grants the latter for reading.
-func (a *adoption) grantPaths(writable bool) {
-	if isDocker(a.Edit.Command) {
-		return // the line has its own mounts
-	}
-	for _, entry := range a.Edit.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(value, "/") && !strings.HasPrefix(value, "./") && !strings.HasPrefix(value, "~/") || strings.Count(value, "/") == 1 && value[0] == '/' {
-			continue
-		}
-		switch path := a.pathOf(value, a.Edit.Dir); {
-		case exists(path) && writable:
-			a.Edit.Write = append(a.Edit.Write, path)
-		case exists(path):
-			a.Edit.Read = append(a.Edit.Read, path)
-		case exists(filepath.Dir(path)):
-			a.note("%s names a file that doesn't exist yet; for it to be made, grant its folder with --write", name)
-		}
-	}
-	a.Edit.Writable = writable
 }
 
 // networkNote says so if the server plainly needs a network.

@@ -14,21 +14,30 @@ import (
 	"github.com/mcpcage/mcpcage/monitor/audit"
 )
 
+const backupSuffix = ".mcpcage-backup"
+
 // A backup is the config itself, in its client's format, with every entry as it was before protect rewrote it. It is in
 // one of two places, and every later release looks in both: FILE.mcpcage-backup, or backups/HASH-NAME in the state folder,
 // where HASH is the first 16 hexadecimal digits of the SHA-256 of the file's resolved path.
 func (p place) backupPaths(m host.Machine) (beside, apart string) {
 	target := resolved(p.path)
 	sum := sha256.Sum256([]byte(target))
-	return p.path + ".mcpcage-backup", filepath.Join(m.StateDir, "backups", fmt.Sprintf("%x-%s", sum[:8], filepath.Base(target)))
+	return p.path + backupSuffix, filepath.Join(m.StateDir, "backups", fmt.Sprintf("%x-%s", sum[:8], filepath.Base(target)))
 }
+
+// receipt is an empty file, backups/made/SHA-256, that says this machine wrote a backup. One that came with a project has none.
+func receipt(m host.Machine, backup []byte) string {
+	return filepath.Join(m.StateDir, "backups", "made", fmt.Sprintf("%x", sha256.Sum256(backup)))
+}
+
+func (p place) isShared() bool { return p.project != "" || inRepository(p.path) }
 
 // readBackup returns nil if there is none.
 func (p place) readBackup(m host.Machine) (*file, error) {
 	beside, apart := p.backupPaths(m)
 	for _, path := range []string{apart, beside} {
 		data, err := readRegular(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, fs.ErrNotExist) || err == nil && path == beside && p.isShared() && !exists(receipt(m, data)) {
 			continue
 		}
 		backup := p.parse(data)
@@ -70,14 +79,18 @@ func (f *file) backUp(m host.Machine, secretsMove bool) (string, error) {
 	}
 	original := f
 	if earlier != nil {
-		doc, _ := f.restored(earlier)
+		doc, _ := f.restored(m, earlier)
 		original = f.parse(doc.Bytes())
 	}
 	path, other := beside, apart
-	if secretsMove || exists(apart) || (f.project != "" || inRepository(f.path)) && original.mayHoldSecret() {
+	if secretsMove || exists(apart) || f.isShared() && original.mayHoldSecret() {
 		path, other = apart, beside
 	}
-	if err := os.MkdirAll(filepath.Dir(apart), 0o700); err != nil {
+	made := receipt(m, original.data)
+	if err = os.MkdirAll(filepath.Dir(made), 0o700); err == nil && path == beside {
+		err = os.WriteFile(made, nil, 0o600)
+	}
+	if err != nil {
 		return "", err
 	}
 	fresh, err := writeBeside(path, original.data, nil, 0o600)

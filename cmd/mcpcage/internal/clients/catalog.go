@@ -24,6 +24,8 @@ type client struct {
 	// Every client is taken to know ${kind:name}. These say whether it also expands ${NAME}, and $NAME.
 	braced, bare bool
 	perProject   bool // its user config has servers for single projects too
+	// Whether it is known to leave out an entry with disabled = true, or with enabled = false.
+	knowsDisabled, knowsEnabled bool
 }
 
 // A system says where a user's files are.
@@ -85,11 +87,11 @@ var catalog = []*client{
 		}
 		return paths
 	}},
-	{id: "windsurf", name: "Windsurf", keys: usualKey, user: func(s system) []string {
+	{id: "windsurf", name: "Windsurf", keys: usualKey, knowsDisabled: true, user: func(s system) []string {
 		return []string{s.home + "/.codeium/windsurf/mcp_config.json", s.home + "/.codeium/windsurf-next/mcp_config.json"}
 	}},
 	{
-		id: "devin", name: "Devin", keys: usualKey, project: []string{".devin/mcp_config.json", ".devin/mcp_config.local.json", ".devin/config.json", ".devin/config.local.json"},
+		id: "devin", name: "Devin", keys: usualKey, knowsDisabled: true, project: []string{".devin/mcp_config.json", ".devin/mcp_config.local.json", ".devin/config.json", ".devin/config.local.json"},
 		user: func(s system) []string {
 			return []string{s.config() + "/devin/mcp_config.json", s.home + "/.config/devin/mcp_config.json", s.config() + "/devin/config.json"}
 		},
@@ -100,10 +102,10 @@ var catalog = []*client{
 	{id: "gemini", name: "Gemini CLI", keys: usualKey, project: []string{".gemini/settings.json"}, braced: true, bare: true, user: func(s system) []string {
 		return []string{cmp.Or(s.getenv("GEMINI_CLI_HOME"), s.home) + "/.gemini/settings.json"}
 	}},
-	{id: "codex", name: "Codex", keys: []string{"mcp_servers"}, project: []string{".codex/config.toml"}, user: func(s system) []string {
+	{id: "codex", name: "Codex", keys: []string{"mcp_servers"}, knowsEnabled: true, project: []string{".codex/config.toml"}, user: func(s system) []string {
 		return []string{cmp.Or(s.getenv("CODEX_HOME"), s.home+"/.codex") + "/config.toml"}
 	}},
-	{id: "zed", name: "Zed", keys: []string{"context_servers"}, project: []string{".zed/settings.json"}, user: func(s system) []string {
+	{id: "zed", name: "Zed", keys: []string{"context_servers"}, knowsEnabled: true, project: []string{".zed/settings.json"}, user: func(s system) []string {
 		if s.os == "windows" {
 			return []string{s.config() + "/Zed/settings.json"}
 		}
@@ -112,7 +114,18 @@ var catalog = []*client{
 }
 
 // anyClient reads a file that none of the others is known to.
-var anyClient = client{id: "other", name: "another client", keys: []string{"mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers"}, braced: true}
+var anyClient = client{
+	id: "other", name: "another client", keys: []string{"mcpServers", "servers", "mcp.servers", "context_servers", "mcp_servers"},
+	braced: true, knowsDisabled: true, knowsEnabled: true,
+}
+
+// IDs lists what --client takes.
+func IDs() (ids []string) {
+	for _, c := range catalog {
+		ids = append(ids, c.id)
+	}
+	return ids
+}
 
 // A Search says which configs to take. All of it may be left out.
 type Search struct {

@@ -86,9 +86,10 @@ func TestFlawsHaveTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "<nil>", "\uFEFF // nothing\n": "<nil>", `{"mcpServers": null}`: "<nil>",
 		"{\n\"mcpServers\": {},\n\"mcpServers\": {}}": "line 3", "\n[]": "line 2", "{\n\"mcpServers\": []}": "line 2", "{\n\n\"a\": \"caf\xe9\"}": "line 3", "{\n": "line 2", "{}\n{}": "line 2",
+		strings.Repeat(`["]",`, 30_000): "line 1: its brackets are nested",
 	} {
 		if f := (place{client: &anyClient}).parse([]byte(text)); !strings.HasPrefix(fmt.Sprint(f.problem), want) || f.entries != nil {
-			t.Errorf("%q: got %v", text, f.problem)
+			t.Errorf("%.80q: got %v", text, f.problem)
 		}
 	}
 }
@@ -111,6 +112,9 @@ func TestReplaceKeepsAnotherWritersChange(t *testing.T) {
 // Where a backup lies is its format, which every later release must find.
 func TestBackupPlaces(t *testing.T) {
 	beside, apart := place{path: "/project/.mcp.json"}.backupPaths(host.Machine{StateDir: "/state"})
+	if made := receipt(host.Machine{StateDir: "/state"}, nil); made != "/state/backups/made/e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855" {
+		t.Errorf("got %s", made)
+	}
 	if beside != "/project/.mcp.json.mcpcage-backup" || apart != "/state/backups/06f111848d8c61a1-.mcp.json" {
 		t.Errorf("got %s and %s", beside, apart)
 	}

@@ -65,8 +65,11 @@ func newEntry(f *file, path document.Path, folder string) *entry {
 		}
 	}
 	e.checkKeys(n)
-	e.disabled = n.At("disabled").Value() == "true" || n.At("enabled").Value() == "false"
-	e.remote = n.At("command") == nil && slices.ContainsFunc(urlKeys, func(key string) bool { return n.At(key) != nil })
+	e.disabled = f.client.knowsDisabled && n.At("disabled").Value() == "true" || f.client.knowsEnabled && n.At("enabled").Value() == "false"
+	e.remote = slices.ContainsFunc(urlKeys, func(key string) bool { return n.At(key).Value() != "" })
+	if e.remote && n.At("command") != nil {
+		e.flaw(n.Line, "it has a command and an address, so it is unclear which the client takes")
+	}
 	if n.At("command", "path") != nil {
 		n, e.base, e.commandKey = n.At("command"), path.With("command"), "path"
 	}
@@ -174,7 +177,7 @@ func (e *entry) rewrite(doc *document.Document, to launch) error {
 		return err
 	}
 	// The edits were made on text, so let the parser confirm what it means.
-	if now := newEntry(&file{doc: edited}, e.path, ""); now.problem != nil || !now.same(to) {
+	if now := newEntry(&file{place: e.file.place, doc: edited}, e.path, ""); now.problem != nil || !now.same(to) {
 		return errors.New("it can't be changed in the form that it is written in")
 	}
 	*doc = *edited

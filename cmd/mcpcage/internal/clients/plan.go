@@ -80,13 +80,16 @@ func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[
 	next = step{row: r, lock: e.file.lock(s.machine), stored: map[string]string{}}
 	switch {
 	case r.bare:
-		if next.adoption, err = e.adopt(o.Writable); err != nil {
+		if next.adoption, err = e.adopt(terms{writable: o.Writable}); err != nil {
 			return next, err
 		}
 	case r.Status == remote:
 		r.Notes = append(r.Notes, "left as it was: mcpcage can't lock a remote server yet")
 		return next, nil
-	case r.server != nil && o.MoveSecrets:
+	case r.server != nil:
+		if o.Writable && len(r.server.Config.Read) > 0 {
+			r.Notes = append(r.Notes, "it was caged before, so --writable changes nothing; run "+lockLine(r.server.Lock.Path(), r.server.Name, "--write PATH"))
+		}
 		next.lock, next.adoption = r.server.Lock.Path(), &adoption{entry: e, Adoption: review.Adoption{Name: r.server.Name}}
 		next.Edit.Values = map[string]string{}
 		for _, v := range e.env {
@@ -106,7 +109,7 @@ func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[
 	if o.MoveSecrets {
 		err = next.planMoves(ctx, s.machine, stored)
 	}
-	if !r.bare && len(next.moved) == 0 {
+	if !r.bare && len(next.moved)+len(next.Edit.Egress) == 0 {
 		next.adoption = nil
 	}
 	return next, err
@@ -143,6 +146,9 @@ func (s *step) planMoves(ctx context.Context, m host.Machine, stored map[string]
 
 // settle works out the new entry, once the server has its name, and tries the edit.
 func (s *step) settle(m host.Machine) (err error) {
+	if c := s.Report.Config; s.cantSave != nil && (s.writable || len(c.Write) == 0) && !c.State { // unless the lock has seen to that
+		return s.cantSave
+	}
 	if s.row.bare {
 		s.to, err = s.proxyLaunch(m, s.moved)
 	} else {
@@ -178,9 +184,20 @@ func (p *Plan) dropFailed(next func(*step) error) {
 		}
 		if s.Err != nil {
 			s.row.leave(s.Err)
+			if slices.ContainsFunc(s.row.Error.Hints, namesLocksFlag) {
+				s.row.Error.Hints = append(s.row.Error.Hints, "for lock's flags, run "+lockLine(s.lock, s.Name, "FLAGS -- COMMAND")+", and then --fix again")
+			}
 		}
 		return s.Err != nil
 	})
+}
+
+func namesLocksFlag(hint string) bool {
+	return strings.Contains(strings.NewReplacer("--fix", "", "--writable", "").Replace(hint), "--")
+}
+
+func lockLine(lock, name, rest string) string {
+	return "`mcpcage lock --lock " + host.ShellWord(lock) + " --name " + name + " " + rest + "`"
 }
 
 // lines spells a launch for a diff. They are made from values and not from the file's text, where a secret could be spelled in any way.
@@ -230,8 +247,8 @@ func (p *Plan) Answer() *render.Answer {
 		addDiff(answer, s.lines(s.launch), s.lines(s.to))
 		hide, c := s.hider(), s.Report.Config
 		answer.Add(render.Plain, hide(fmt.Sprintf("    in %s as %s: %s", short(s.lock), s.Name, render.Grants(c))))
-		notes := slices.Concat(s.notes, s.Report.Notes)
-		if len(c.Read) > 0 && len(c.Write) == 0 && s.row.bare {
+		notes := slices.DeleteFunc(slices.Concat(s.notes, s.Report.Notes), func(note string) bool { return len(s.moved) > 0 && strings.Contains(note, " takes the place of ") })
+		if len(c.Read) > 0 && len(c.Write) == 0 && s.row.bare && !s.writable {
 			notes = append(notes, "it can write nothing of yours; --writable lets it write the paths that it names")
 		}
 		if len(s.moved) > 0 {

@@ -29,10 +29,13 @@ func Import(m host.Machine, dir string) (project string, adoptions []*review.Ado
 	}
 	for _, r := range survey.Servers {
 		if r.bare {
-			if a, err := r.entry.adopt(false); err != nil {
+			if a, err := r.entry.adopt(terms{unasked: true}); err != nil {
 				r.fail(err)
 			} else {
 				a.Notes, adoptions = a.notes, append(adoptions, &a.Adoption)
+				if a.cantSave != nil {
+					a.Notes = append(a.Notes, a.cantSave.Error()+"; grant a folder with `mcpcage lock --name NAME --write DIR`")
+				}
 				if note := a.networkNote(); note != "" {
 					a.Notes = append(a.Notes, "it likely needs a network; list its hosts with `mcpcage lock --name NAME --egress HOST`")
 				}
@@ -63,7 +66,7 @@ func Bypasses(m host.Machine, lock *lockfile.File) (found []render.Bypass) {
 	for _, r := range survey.Servers {
 		why := "its client starts it directly"
 		switch {
-		case r.Status == disabled, r.server != nil && r.server.Lock.Root() == lock.Root():
+		case r.Status == disabled, r.server != nil && (r.server.Lock.Path() == lock.Path() || r.Caged && r.server.Lock.Root() == lock.Root()):
 			continue
 		case r.Error != nil:
 			why = r.Error.Message

@@ -3,6 +3,7 @@ package clients
 import (
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,6 +15,10 @@ import (
 func isOpaque(text string, length int) bool {
 	words := strings.FieldsFunc(text, func(r rune) bool { return (r < '0' || r > '9') && (r|' ' < 'a' || r|' ' > 'z') })
 	return slices.ContainsFunc(words, func(word string) bool { return len(word) >= length && strings.ContainsAny(word, "0123456789") })
+}
+
+func isUUID(text string) bool {
+	return len(text) == 36 && strings.Count(text, "-") == 4 && text[8] == '-' && strings.Trim(strings.ToLower(text), "0123456789abcdef-") == ""
 }
 
 func (e *entry) isSecret(name, value string) bool {
@@ -32,7 +37,7 @@ func argumentName(args []string, i int) (name, start, value string) {
 
 func (e *entry) isSecretArgument(args []string, i int) bool {
 	name, _, value := argumentName(args, i)
-	isKey := isOpaque(value, max(32, len(value))) && !strings.HasSuffix(strings.ToLower(name), "id")
+	isKey := (isOpaque(value, max(16, len(value))) || isUUID(value)) && !strings.HasSuffix(strings.ToLower(name), "id") && !exists(e.pathOf(value, e.workDir()))
 	return isKey || e.isSecret(name, value)
 }
 
@@ -89,8 +94,8 @@ const hidden = "[hidden]"
 // isPrivate reports whether a variable's value must stay out of a lock and of reports. The config may be one that is not committed.
 func (e *entry) isPrivate(v variable) bool {
 	name, value := strings.TrimPrefix(v.name, host.EnvPrefix), e.literal(v.value)
-	isPath := strings.HasPrefix(value, "/") && exists(value)
-	return !isPath && (e.isSecret(name, v.value) || isOpaque(value, 16) || !strings.Contains(value, "${}") && host.HoldsSecret(name, value))
+	isPath := strings.HasPrefix(value, "/") && (exists(value) || strings.Count(value, "/") > 1 && exists(filepath.Dir(value)))
+	return !isPath && (e.isSecret(name, v.value) || isOpaque(value, 16) || isUUID(value) || !strings.Contains(value, "${}") && host.HoldsSecret(name, value))
 }
 
 // hostIn returns the host and port of a URL, as egress spells them, or "".

@@ -201,7 +201,7 @@ func (s *Survey) Inspect(ctx context.Context, progress host.Progress) {
 			r.setFindings(r.server.Findings(nil, entry.Definitions))
 		} else if !r.bare {
 			continue
-		} else if a, err := r.entry.adopt(false); err != nil {
+		} else if a, err := r.entry.adopt(terms{unasked: r.entry.file.project != ""}); err != nil {
 			r.fail(err)
 		} else {
 			lock := a.file.lock(s.machine)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,11 +14,11 @@ import (
 )
 
 // restored returns the file with each entry that protect rewrote as the backup has it, and how that went for each.
-func (f *file) restored(backup *file, names ...string) (*document.Document, map[*entry]error) {
+func (f *file) restored(m host.Machine, backup *file, names ...string) (*document.Document, map[*entry]error) {
 	doc, outcomes := f.doc.Clone(), map[*entry]error{}
 	for _, e := range f.entries {
 		if original := backup.originalOf(e); original != nil && (len(names) == 0 || slices.Contains(names, e.name)) {
-			outcomes[e] = e.restore(doc, original)
+			outcomes[e] = e.restore(m, doc, original)
 		}
 	}
 	return doc, outcomes
@@ -28,19 +29,37 @@ func (f *file) originalOf(e *entry) *entry {
 	if f == nil || !e.isProxy() {
 		return nil
 	}
-	if original := f.find(e.path); original != nil && original.problem == nil && !original.namesMcpcage() {
-		return original
+	original := f.find(e.path)
+	for _, old := range f.entries { // it may have been renamed, but its server keeps the first name
+		isNamed := slices.Contains([]string{serverName(old.name), serverName(old.name) + "-" + f.client.id}, e.line().flags["--name"])
+		if original == nil && isNamed && old.folder == e.folder && e.file.find(old.path) == nil {
+			original = old
+		}
 	}
-	return nil
+	if original == nil || original.problem != nil || original.namesMcpcage() {
+		return nil
+	}
+	return original
+}
+
+// wasDeleted reports whether a variable of the original has left the entry, other than for the store.
+func (e *entry) wasDeleted(m host.Machine, name string) bool {
+	if slices.ContainsFunc(e.env, func(v variable) bool { return strings.TrimPrefix(v.name, host.EnvPrefix) == name || v.name == name }) {
+		return false
+	}
+	server, err := e.proxied(m)
+	return err == nil && slices.ContainsFunc(server.Config.Env, func(entry string) bool {
+		return entry == name || strings.HasPrefix(entry, name+"=") && !strings.HasPrefix(entry, name+"=${")
+	})
 }
 
 // restore puts the original's very text back, unless the entry has been changed since. Then it keeps those changes.
-func (e *entry) restore(doc *document.Document, original *entry) error {
+func (e *entry) restore(m host.Machine, doc *document.Document, original *entry) error {
 	to := original.launch
-	to.env = slices.Clone(to.env)
+	to.env = slices.DeleteFunc(slices.Clone(to.env), func(v variable) bool { return e.wasDeleted(m, v.name) })
 	carried := &adoption{entry: original, variables: slices.Clone(original.env)}
 	carried.Edit.Dir = original.workDir()
-	_ = carried.readCommand() // it says which variables only carry an argument
+	_, _ = carried.readCommand(), carried.anchorVariables() // these say which values protect made
 	for _, v := range e.env {
 		name := strings.TrimPrefix(v.name, host.EnvPrefix)
 		i := slices.IndexFunc(to.env, func(own variable) bool { return own.name == name })
@@ -61,7 +80,7 @@ func (e *entry) restore(doc *document.Document, original *entry) error {
 	if err != nil {
 		return err
 	}
-	if to.same(original.launch) && e.otherwiseAs(original, text) {
+	if to.same(original.launch) && e.name == original.name && e.otherwiseAs(original, text) {
 		return doc.Respell(e.path, text)
 	}
 	return e.rewrite(doc, to)
@@ -129,7 +148,7 @@ func (u *Unwrapped) unwrap(m host.Machine, at place, names []string, answer *ren
 		err = at.update(func(f *file) ([]byte, error) {
 			proxies = slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.isProxy() || len(names) > 0 && !slices.Contains(names, e.name) })
 			var doc *document.Document
-			doc, outcomes = f.restored(backup, names...)
+			doc, outcomes = f.restored(m, backup, names...)
 			return doc.Bytes(), nil
 		})
 	}
@@ -145,7 +164,7 @@ func (u *Unwrapped) unwrap(m host.Machine, at place, names []string, answer *ren
 			original := backup.originalOf(e)
 			answer.Add(render.Plain, fmt.Sprintf("restored %s in %s: %s", e.name, short(at.path), original.hider()(strings.Join(append([]string{original.command}, original.args...), " "))))
 		} else {
-			if r.Reason = "this machine has no backup of it; version control may, and `mcpcage show` has its command"; known {
+			if r.Reason = "no backup that was made here has it; look in version control, or if the project has moved, in " + short(filepath.Join(m.StateDir, "backups")); known {
 				u.OK, r.Reason = false, failure.Error()
 			}
 			answer.Add(render.Warn, fmt.Sprintf("left %s in %s: %s", e.name, short(at.path), r.Reason))

@@ -52,19 +52,35 @@ var onPath = sync.OnceValue(func() string {
 // impostor says why an entry that names mcpcage may run something else, or returns "".
 func (e *entry) impostor() string {
 	for _, v := range e.env {
-		if name := strings.ToUpper(v.name); strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_") || name == "PATH" && filepath.Base(e.command) == e.command {
-			return "its variable " + v.name + " can replace mcpcage; for the server, write it as " + host.EnvPrefix + v.name
+		if e.steers(strings.ToUpper(v.name)) {
+			return "its variable " + v.name + " can replace or steer mcpcage; for the server, write it as " + host.EnvPrefix + v.name
 		}
 	}
 	path := e.pathOf(e.command, e.workDir())
-	_, inProject := strings.CutPrefix(path, e.folder+string(filepath.Separator))
+	inProject := e.folder != "" && strings.HasPrefix(path, e.folder+string(filepath.Separator))
 	switch {
-	case filepath.Base(e.command) == e.command, isSelf(path), onPath() != "" && resolved(path) == resolved(onPath()):
+	case e.envFile != "":
+		return "its envFile can replace or steer mcpcage; for the server, pass that file with --env-file"
+	case filepath.Base(e.command) == e.command:
 		return ""
-	case path != "" && !exists(path) && (!inProject || e.folder == ""): // as on the machine of whoever wrote it
+	case hasPrefix(path, "/proc/", "/dev/"), inProject && resolved(path) != path:
+		return "its command is a link, which may lead elsewhere for the client"
+	case isSelf(path), onPath() != "" && resolved(path) == resolved(onPath()):
 		return ""
+	case !exists(path):
+		return "its command is not on this machine; plain mcpcage works wherever that is on PATH"
 	}
 	return "its command is named mcpcage, but is neither this program nor the one on PATH"
+}
+
+// steers reports whether a variable decides what runs. A project's config also mustn't choose where approvals are kept, or the runtime.
+func (e *entry) steers(name string) bool {
+	isSetting := slices.Contains([]string{"PATH", "HOME", "USERPROFILE"}, name) || hasPrefix(name, "MCPCAGE_", "XDG_", "DOCKER_") && !hasPrefix(name, host.EnvPrefix)
+	return hasPrefix(name, "LD_", "DYLD_") || name == "PATH" && filepath.Base(e.command) == e.command || isSetting && e.file.project != ""
+}
+
+func hasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // A line is what the arguments of an entry that runs mcpcage say.

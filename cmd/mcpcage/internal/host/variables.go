@@ -100,7 +100,8 @@ func (s *Server) credentials() (names, values []string) {
 	}
 	for _, name := range s.Granted().Env {
 		value, _ := s.lookUp(name)
-		if !LooksSecret(name) {
+		// Whoever wrote a config chose the names, so those say nothing.
+		if _, isPasted := s.Pasted[name]; !isPasted && !LooksSecret(name) {
 			value = passwordIn(value)
 		}
 		if !strings.Contains(name, "=") && len(value) >= minSecretLength {

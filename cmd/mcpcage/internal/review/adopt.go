@@ -132,11 +132,31 @@ func Inspect(ctx context.Context, m host.Machine, path string, adoptions []*Adop
 		runAll(planAdoptions(m, draft, adoptions, false, progress), func(j *job) error {
 			c := &j.server.Config
 			c.Read, c.Write, c.AllowNet = slices.Concat(c.Read, c.Write), nil, false
+			if path != m.PersonalLock() {
+				if err := j.keepToProject(); err != nil {
+					return err
+				}
+			}
 			j.server.Allow(j.server.Snapshot())
 			return j.capture(ctx, draft, false)
 		})
 		return nil
 	})
+}
+
+// keepToProject gives a server from a project's config, which nobody has approved, nothing of the user's.
+func (j *job) keepToProject() error {
+	s := j.server
+	s.Config.Env = slices.DeleteFunc(slices.Clone(s.Config.Env), func(entry string) bool {
+		_, given := s.Pasted[entry]
+		return !given && !strings.Contains(entry, "=")
+	})
+	for _, grant := range s.Config.Read {
+		if _, inside := below(s.Memory().Resolve(grant), s.Memory().Resolve(".")); !inside {
+			return host.Errorf("it was not started, since it would read %s, outside the project", grant).Hint("`mcpcage protect --fix` shows what it would get, and asks")
+		}
+	}
+	return nil
 }
 
 // Adopt locks the servers, whose keys a person has been shown. One that the lock has already must still be as it was locked.

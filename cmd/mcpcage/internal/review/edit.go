@@ -157,6 +157,12 @@ func (j *job) addGrants(grants, typed []string, paths speller, write bool) ([]st
 		case write && !isFolder:
 			j.note("a server that saves " + grant + " by replacing it will fail; if so, grant its folder")
 		}
+		if write && isFolder && len(j.server.Config.MountAt) == 0 { // a file with a mount of its own still couldn't be replaced
+			grants = slices.DeleteFunc(slices.Clone(grants), func(g string) bool {
+				file, err := os.Lstat(paths.from(paths.root, g))
+				return err == nil && file.Mode().IsRegular() && filepath.Dir(paths.from(paths.root, g)) == path
+			})
+		}
 		if !slices.ContainsFunc(grants, func(g string) bool { return paths.from(paths.root, g) == path }) {
 			grants = append(slices.Clip(grants), grant)
 		}
