@@ -21,6 +21,7 @@ type adoption struct {
 	// variables are what the rewritten entry passes, without their prefix: its own, and those that carry what was in its arguments.
 	variables []variable
 	notes     []string
+	warnings  []string // the notes that the last report repeats
 	terms
 	// cantSave says why what the server writes would be refused, or lost.
 	cantSave error
@@ -34,6 +35,11 @@ type terms struct {
 
 func (a *adoption) note(format string, args ...any) {
 	a.notes = append(a.notes, fmt.Sprintf(format, args...))
+}
+
+func (a *adoption) warn(format string, args ...any) {
+	a.note(format, args...)
+	a.warnings = append(a.warnings, a.notes[len(a.notes)-1])
 }
 
 // serverName makes an entry's name one that a lock takes.
@@ -67,7 +73,7 @@ func (e *entry) adopt(on terms) (*adoption, error) {
 	if err := a.readEnvFile(); err != nil {
 		return nil, err
 	}
-	a.grantPaths(on.writable)
+	a.grantPaths()
 	return a, nil
 }
 
@@ -128,10 +134,12 @@ func (a *adoption) readWord(words []string, i int) (string, error) {
 		if strings.Contains(value, "://") {
 			kind = "_URL"
 		}
-		return start + "${" + a.carry(variableName(a.name)+kind, value) + "}", nil
+		carrier := a.carry(variableName(a.name)+kind, value)
+		a.note("word %d of its command may be a secret, so the lock has ${%s} there; verify needs that variable", i+1, carrier)
+		return start + "${" + carrier + "}", nil
 	case !settled:
 		if guessed, _ := a.guess(value); filepath.IsAbs(guessed) && exists(guessed) {
-			a.note("word %d of its command is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", i+1)
+			a.warn("word %d of its command is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", i+1)
 		}
 		return a.replace(known, func(p *placeholder) string { return "${" + a.carry(p.name, p.text) + "}" }), nil
 	}

@@ -78,7 +78,9 @@ func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (
 
 // describe notes what a person should know of a server that was started.
 func (s *step) describe() {
-	s.row.Tried = s.Report.Tried
+	if s.row.Tried = s.Report.Tried; s.Err == nil {
+		s.row.Notes = append(s.row.Notes, s.warnings...)
+	}
 	for _, tried := range s.Report.Tried {
 		allow := "`mcpcage egress allow " + s.Name + " " + host.ShellWord(tried) + " --lock " + host.ShellWord(s.lock) + "`"
 		if s.Err != nil {

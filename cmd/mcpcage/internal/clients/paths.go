@@ -48,8 +48,8 @@ func (a *adoption) anchorVariables() error {
 // The reference memory server saves by replacing the file that this names, or else one in its own install folder.
 const memoryFile = "MEMORY_FILE_PATH"
 
-// grantPaths grants the paths in the variables, and with writable, lets it write those and the ones in its arguments. Lock grants the latter for reading.
-func (a *adoption) grantPaths(writable bool) {
+// grantPaths grants the paths in the variables, and if it is to write, lets it write those and the ones in its arguments. Lock grants the latter for reading.
+func (a *adoption) grantPaths() {
 	if isDocker(a.Edit.Command) {
 		return // the line has its own mounts
 	}
@@ -58,24 +58,46 @@ func (a *adoption) grantPaths(writable bool) {
 		a.cantSave = host.Errorf("it saves in its own install folder, which is read-only in a cage").Hint("set %s to a file in a folder of its own, and add --writable", memoryFile)
 	}
 	for _, entry := range a.Edit.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		if !hasPrefix(value, "/", "./", "~/") || strings.Count(value, "/") == 1 && value[0] == '/' {
-			continue
-		}
+		name, value, inLock := strings.Cut(entry, "=")
 		path := a.pathOf(value, a.Edit.Dir)
-		switch folder := filepath.Dir(path); {
-		case exists(path) && name != memoryFile && writable:
+		switch guessed := a.Edit.Values[name]; {
+		case name == memoryFile && !filepath.IsAbs(value):
+			a.cantSave = host.Errorf("the lock can't grant the file in %s", name).Hint("write that as an absolute path, or from ${workspaceFolder}")
+		case !inLock && !isMachines(name) && filepath.IsAbs(guessed) && exists(guessed):
+			a.warn("%s is a path that the client fills in, so the lock can't grant it; grant it with `mcpcage grant`", name)
+		case !hasPrefix(value, "/", "./", "~/") || strings.Count(value, "/") == 1 && value[0] == '/' || path == "":
+		case name == memoryFile, isStore(path) && (!exists(path) || a.writable && a.isOwnFolder(filepath.Dir(path))):
+			a.grantStore(name, filepath.Dir(path))
+		case exists(path) && a.writable:
 			a.Edit.Write = append(a.Edit.Write, path)
-		case exists(path) && name != memoryFile:
+		case exists(path):
 			a.Edit.Read = append(a.Edit.Read, path)
-		case path == "" || !exists(folder):
-		case resolved(folder) == resolved(sandbox.Home()):
-			a.cantSave = host.Errorf("to save the file in %s it would have to write your home folder", name).Hint("name a file in a folder of its own, and add --writable")
-		case writable:
-			a.Edit.Write = append(a.Edit.Write, folder)
-		default:
-			a.cantSave = host.Errorf("it couldn't save the file in %s", name).Hint("--writable lets it write %s", short(folder))
+		case exists(filepath.Dir(path)) && !strings.Contains(value, ":"):
+			a.warn("%s names a path that doesn't exist, so what it writes there is refused or lost; to keep that, grant a folder with `mcpcage lock --write`", name)
 		}
 	}
-	a.Edit.Writable = writable
+	a.Edit.Writable = a.writable
+}
+
+func isStore(path string) bool {
+	return slices.Contains([]string{".db", ".sqlite", ".sqlite3", ".jsonl"}, filepath.Ext(path))
+}
+
+// isOwnFolder is false for a folder that holds far more than a server's data.
+func (a *adoption) isOwnFolder(folder string) bool {
+	at := resolved(folder)
+	return exists(at) && strings.Count(filepath.ToSlash(at), "/") > 1 && at != resolved(sandbox.Home()) && (a.folder == "" || at != resolved(a.folder))
+}
+
+// grantStore lets a server make and replace the file that it keeps its data in.
+func (a *adoption) grantStore(name, folder string) {
+	switch {
+	case !a.isOwnFolder(folder):
+		a.cantSave = host.Errorf("the file in %s has no folder of its own to be saved in", name).Hint("make such a folder, name a file in it, and add --writable")
+	case a.writable:
+		a.Edit.Write = append(a.Edit.Write, folder)
+		a.note("it writes %s to save the file in %s", short(folder), name)
+	default:
+		a.cantSave = host.Errorf("it couldn't save the file in %s", name).Hint("`mcpcage protect --fix --writable %s` lets it write %s", host.ShellWord(a.name), short(folder))
+	}
 }

@@ -35,9 +35,12 @@ func argumentName(args []string, i int) (name, start, value string) {
 	return strings.Trim(name, "-="), start, value
 }
 
+var idFlags = []string{"id", "tenant", "project", "ref", "org", "organization", "workspace", "subscription", "account", "commit", "sha", "name"}
+
 func (e *entry) isSecretArgument(args []string, i int) bool {
 	name, _, value := argumentName(args, i)
-	isKey := (isOpaque(value, max(16, len(value))) || isUUID(value)) && !strings.HasSuffix(strings.ToLower(name), "id") && !exists(e.pathOf(value, e.workDir()))
+	isID := slices.ContainsFunc(idFlags, func(end string) bool { return strings.HasSuffix(strings.ToLower(name), end) })
+	isKey := (isOpaque(value, max(20, len(value))) || isUUID(value)) && !isID && !exists(e.pathOf(value, e.workDir()))
 	return isKey || e.isSecret(name, value)
 }
 

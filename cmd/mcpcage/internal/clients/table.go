@@ -49,7 +49,7 @@ func (s *Survey) Answer() *render.Answer {
 	if !s.fixing && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.bare }) {
 		answer.Hints = []string{"`mcpcage protect --fix` shows how it would cage them, and asks"}
 	} else if slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Fixed }) {
-		answer.Hints = []string{"restart the clients; `mcpcage unwrap` undoes this"}
+		answer.Hints = []string{"restart the clients; `mcpcage unwrap` puts rewritten entries back"}
 	}
 	if slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Fixed && r.entry.file.project != "" }) {
 		answer.Hints = append(answer.Hints, "commit mcp.lock with the project's configs, but no *"+backupSuffix)

@@ -29,10 +29,12 @@ func (f *file) originalOf(e *entry) *entry {
 	if f == nil || !e.isProxy() {
 		return nil
 	}
-	original := f.find(e.path)
-	for _, old := range f.entries { // it may have been renamed, but its server keeps the first name
-		isNamed := slices.Contains([]string{serverName(old.name), serverName(old.name) + "-" + f.client.id}, e.line().flags["--name"])
-		if original == nil && isNamed && old.folder == e.folder && e.file.find(old.path) == nil {
+	// It may have been renamed, but its server keeps the first name.
+	original, server := f.find(e.path), e.line().flags["--name"]
+	agrees := original != nil && strings.HasPrefix(server+"-", serverName(original.name)+"-")
+	for _, old := range f.entries {
+		isNamed := server == serverName(old.name) || server == serverName(old.name)+"-"+f.client.id
+		if !agrees && isNamed && old.folder == e.folder {
 			original = old
 		}
 	}

@@ -61,7 +61,7 @@ func (e *entry) impostor() string {
 	switch {
 	case e.envFile != "":
 		return "its envFile can replace or steer mcpcage; for the server, pass that file with --env-file"
-	case filepath.Base(e.command) == e.command:
+	case filepath.Base(e.command) == e.command, path != "" && path == onPath():
 		return ""
 	case hasPrefix(path, "/proc/", "/dev/"), inProject && resolved(path) != path:
 		return "its command is a link, which may lead elsewhere for the client"
@@ -73,10 +73,11 @@ func (e *entry) impostor() string {
 	return "its command is named mcpcage, but is neither this program nor the one on PATH"
 }
 
-// steers reports whether a variable decides what runs. A project's config also mustn't choose where approvals are kept, or the runtime.
+// steers reports whether a variable decides what runs. A project's config also mustn't choose where approvals are kept, or the Docker daemon.
 func (e *entry) steers(name string) bool {
-	isSetting := slices.Contains([]string{"PATH", "HOME", "USERPROFILE"}, name) || hasPrefix(name, "MCPCAGE_", "XDG_", "DOCKER_") && !hasPrefix(name, host.EnvPrefix)
-	return hasPrefix(name, "LD_", "DYLD_") || name == "PATH" && filepath.Base(e.command) == e.command || isSetting && e.file.project != ""
+	isSetting := slices.Contains([]string{"PATH", "HOME", "USERPROFILE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"}, name) ||
+		hasPrefix(name, "MCPCAGE_", "XDG_") && !hasPrefix(name, host.EnvPrefix, "MCPCAGE_RUNTIME")
+	return hasPrefix(name, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_ORIGIN_PATH", "DYLD_") || name == "PATH" && filepath.Base(e.command) == e.command || isSetting && e.file.project != ""
 }
 
 func hasPrefix(text string, prefixes ...string) bool {
