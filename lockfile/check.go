@@ -28,6 +28,7 @@ func (s Server) check(t *table) {
 		t.fail("", fmt.Sprintf("%q can't be a server's name", name),
 			"use up to 64 letters, digits, dashes, dots and underscores, starting with a letter or digit")
 	}
+	s.checkRemote(t)
 	s.checkCode(t)
 	for _, k := range s.keys() {
 		for _, v := range k.list {
@@ -68,14 +69,15 @@ func (s Server) check(t *table) {
 	}
 	s.checkNetwork(t)
 	s.checkLimits(t)
+	s.checkFeatures(t)
 	s.checkLabelForms(t)
 }
 
 // checkCode covers the keys that say what runs.
 func (s Server) checkCode(t *table) {
-	if s.Image == "" && len(s.Command) == 0 || len(s.Command) > 0 && s.Command[0] == "" {
+	if s.Image+s.URL == "" && len(s.Command) == 0 || len(s.Command) > 0 && s.Command[0] == "" {
 		t.fail("command", fmt.Sprintf("server %q has no command", t.path[1]),
-			`give one, such as command = ["npx", "-y", "some-server"], or an image`)
+			`give one, such as command = ["npx", "-y", "some-server"], an image or a url`)
 	}
 	for _, k := range [][2]string{{"image", s.Image}, {"base_image", s.BaseImage}} {
 		switch key, ref := k[0], k[1]; {

@@ -14,6 +14,7 @@ type Capture struct {
 	Definitions *Definitions
 	Image       string // see Server.PinnedImage
 	ImageDigest string
+	URL         string
 }
 
 // A Draft is a lock being changed. Its File shows the lock as it was opened, after mending.
@@ -67,7 +68,7 @@ func (d *Draft) Previous(name string) Capture {
 	r := d.previous(name)
 	var c Capture
 	if r.codeDigest() == r.storedCodeDigest {
-		c = Capture{Command: r.command, Packages: r.packages, Image: r.image, ImageDigest: r.imageDigest}
+		c = Capture{Command: r.command, Packages: r.packages, Image: r.image, ImageDigest: r.imageDigest, URL: r.url}
 	}
 	if r.capabilities != nil || len(r.items) > 0 {
 		c.Definitions = r.definitions(capturedPlaces(d.Root()))

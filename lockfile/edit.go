@@ -2,6 +2,7 @@ package lockfile
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -106,6 +107,9 @@ func setKey(text, server string, old, k serverKey) string {
 	var last *tomltext.Statement
 	for _, st := range tomltext.Scan(text) {
 		switch {
+		case st.Under("servers", server, "headers") && (len(st.Path) > 3 || st.Header) && k.name == "headers":
+			return setHeaders(text, server, k)
+		case st.Under("servers", server, "headers") && len(st.Table) > 2: // no other key can follow these
 		case st.Under("servers", server, k.name) && k.isDefault && (k.omitDefault || k.name == "command" || k.name == "entrypoint" || k.name == "mount_at"):
 			return text[:st.Start] + text[st.End:]
 		case st.Under("servers", server, k.name):
@@ -127,6 +131,34 @@ func setKey(text, server string, old, k serverKey) string {
 		key += tomltext.Key(part) + "."
 	}
 	return text[:last.End] + key + k.name + " = " + value + "\n" + text[last.End:]
+}
+
+// setHeaders changes headers that are written as a table of their own, or with dotted keys.
+func setHeaders(text, server string, k serverKey) string {
+	values := map[string]string{}
+	for _, entry := range k.list {
+		name, value, _ := strings.Cut(entry, ": ")
+		values[name] = value
+	}
+	statements := slices.DeleteFunc(tomltext.Scan(text), func(st tomltext.Statement) bool { return !st.Under("servers", server, "headers") })
+	last, added := statements[len(statements)-1], ""
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if !slices.ContainsFunc(statements, func(st tomltext.Statement) bool { return st.Under("servers", server, "headers", name) }) {
+			for _, part := range []string{"servers", server, "headers"}[len(last.Table):] {
+				added += tomltext.Key(part) + "."
+			}
+			added += tomltext.Key(name) + " = " + tomltext.String(values[name]) + "\n"
+		}
+	}
+	text = text[:last.End] + added + text[last.End:]
+	for _, st := range slices.Backward(statements) {
+		if value, stays := values[st.Path[len(st.Path)-1]]; stays && !st.Header {
+			text = text[:st.ValueStart] + tomltext.String(value) + text[st.ValueEnd:]
+		} else if !st.Header || len(values) == 0 {
+			text = text[:st.Start] + text[st.End:]
+		}
+	}
+	return text
 }
 
 // editList changes a list item by item, so that comments between the items

@@ -159,6 +159,12 @@ func (f *File) Entry(name string) (*Entry, error) {
 	if err := f.checkVisible(name); err != nil {
 		return nil, err
 	}
+	if r.url != server.URL {
+		return nil, stale("url", fmt.Sprintf("the lock is stale: the url of %q changed after it was captured", name))
+	}
+	if !slices.Equal(r.allow, server.allowed()) {
+		return nil, stale("allow", fmt.Sprintf("the lock is stale: the allow key of %q changed after it was captured, which can change what it lists", name))
+	}
 	if !slices.Equal(r.command, server.Command) {
 		return nil, stale("command", fmt.Sprintf("the lock is stale: the command of %q changed after it was captured", name))
 	}

@@ -17,6 +17,8 @@ type record struct {
 	packages  []Package
 
 	image, imageDigest string
+	url                string
+	allow              []string
 
 	protocol     string
 	serverInfo   *jsontree.Node
@@ -45,6 +47,7 @@ func digestOf(n *jsontree.Node) string {
 func (r *record) codeDigest() string {
 	n := &jsontree.Node{Kind: jsontree.Object}
 	n.Add("command", listTree(r.command))
+	n.Add("url", optionalText(r.url))
 	n.Add("image", optionalText(r.image))
 	n.Add("image_digest", optionalText(r.imageDigest))
 	if len(r.packages) > 0 {
@@ -59,7 +62,7 @@ func (r *record) codeDigest() string {
 
 // isFor reports whether the record was captured for the code that s names.
 func (r *record) isFor(s Server) bool {
-	return slices.Equal(r.command, s.Command) && r.image == s.PinnedImage()
+	return slices.Equal(r.command, s.Command) && r.image == s.PinnedImage() && r.url == s.URL
 }
 
 // digest covers the whole record through its stored digests. Empty and default
@@ -73,6 +76,9 @@ func (r *record) digest() string {
 	n.Add("instructions", optionalText(r.instructions))
 	if r.resources != ResourcesLocked {
 		n.Add("resources_mode", jsontree.Text(string(r.resources)))
+	}
+	if len(r.allow) > 0 {
+		n.Add("allow", listTree(r.allow))
 	}
 	for _, item := range r.items {
 		if n.Get(item.layout.table) == nil {
@@ -120,6 +126,8 @@ func newRecord(s Server, c Capture, ps places, previous *record) (*record, error
 		packages:     slices.SortedFunc(slices.Values(c.Packages), comparePackages),
 		image:        s.PinnedImage(),
 		imageDigest:  c.ImageDigest,
+		url:          s.URL,
+		allow:        s.allowed(),
 		protocol:     defs.Protocol,
 		serverInfo:   keep(previous.serverInfo, treeOf(defs.ServerInfo)),
 		capabilities: keep(previous.capabilities, treeOf(defs.Capabilities)),

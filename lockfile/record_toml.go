@@ -24,7 +24,11 @@ func (r *record) encode(name string) string {
 	b.WriteString("[" + header + "]\n")
 	put("protocol", tomltext.String(r.protocol))
 	put("digest", tomltext.String(r.storedDigest))
-	put("command", tomltext.Strings(r.command))
+	if r.url != "" {
+		put("url", tomltext.String(r.url))
+	} else {
+		put("command", tomltext.Strings(r.command))
+	}
 	if r.image != "" {
 		put("image", tomltext.String(r.image))
 		put("image_digest", tomltext.String(r.imageDigest))
@@ -39,6 +43,9 @@ func (r *record) encode(name string) string {
 	}
 	if r.resources != ResourcesLocked {
 		put("resources_mode", tomltext.String(string(r.resources)))
+	}
+	if len(r.allow) > 0 {
+		put("allow", tomltext.Strings(r.allow))
 	}
 	putJSON("server_info", r.serverInfo)
 	putJSON("capabilities", r.capabilities)
@@ -82,6 +89,8 @@ func decodeRecord(t *table) *record {
 		protocol:         t.text("protocol"),
 		storedDigest:     t.text("digest"),
 		command:          t.list("command"),
+		url:              t.text("url"),
+		allow:            t.list("allow"),
 		image:            t.text("image"),
 		imageDigest:      t.text("image_digest"),
 		storedCodeDigest: t.text("code_digest"),

@@ -46,7 +46,7 @@ func (ps places) knownTo(s Server) places {
 	})
 	known := slices.Clone(ps)
 	for i := range known {
-		if known[i].name == "{home}" && !told {
+		if known[i].name == "{home}" && !told || s.URL != "" { // a remote server knows neither folder
 			known[i].dir = ""
 		}
 	}

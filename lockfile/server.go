@@ -87,6 +87,13 @@ type Server struct {
 
 	Egress, EgressPrivate []string // see ParseHost
 	Secrets               []string // see ParseSecret
+
+	// A server with a URL runs elsewhere, and has none of the keys of code or cage.
+	URL     string
+	Headers []Header
+	Allow   []string // see Feature
+	Prefix  string
+	Era     Era
 }
 
 // PinnedImage returns the image or base image whose digest belongs in the lock, or "".
@@ -129,6 +136,11 @@ func decodeServer(t *table) Server {
 		Arguments:           ArgumentMode(t.text("arguments")),
 		Sources:             t.list("sources"),
 		Sinks:               t.list("sinks"),
+		URL:                 t.text("url"),
+		Headers:             decodeHeaders(t),
+		Allow:               t.list("allow"),
+		Prefix:              t.text("prefix"),
+		Era:                 Era(t.text("era")),
 	}
 	t.close()
 	if t.values["resources"] == "" {
@@ -136,7 +148,7 @@ func decodeServer(t *table) Server {
 	}
 	// Each of these would read as "none" to a person, and as "not set" here.
 	for _, k := range s.keys() {
-		if t.has(k.name) && k.isDefault && k.omitDefault {
+		if t.has(k.name) && k.isDefault && k.omitDefault && k.name != "headers" {
 			t.fail(k.name, k.name+" can't be empty or zero", "give it a value, or remove the key")
 		}
 	}
@@ -144,8 +156,8 @@ func decodeServer(t *table) Server {
 	return s
 }
 
-// A serverKey is one key of a server's table with its value: a list, or else a
-// scalar as TOML spells it.
+// A serverKey is one key of a server's table with its value: a list, a scalar
+// as TOML spells it, or for an inline table, both.
 type serverKey struct {
 	name        string
 	list        []string
@@ -168,6 +180,8 @@ func (s Server) keys() []serverKey {
 	tools := list("tools", s.Tools)
 	tools.omitDefault = true
 	return []serverKey{
+		text("url", s.URL),
+		headersKey(s.Headers),
 		text("image", s.Image),
 		list("entrypoint", s.Entrypoint),
 		list("command", s.Command),
@@ -198,6 +212,9 @@ func (s Server) keys() []serverKey {
 		text("arguments", string(s.Arguments)),
 		list("sources", s.Sources),
 		list("sinks", s.Sinks),
+		list("allow", s.Allow),
+		text("prefix", s.Prefix),
+		text("era", string(s.Era)),
 	}
 }
 

@@ -25,7 +25,7 @@ func (m *Monitor) respond(r request, result, meta rpc.Object) ToClient {
 	if len(meta) > 0 {
 		result = result.With("_meta", meta.Value())
 	}
-	return ToClient{rpc.Response(r.id, result)}
+	return r.last(rpc.Response(r.id, result))
 }
 
 func (m *Monitor) initialize(r request, params rpc.Object) {
@@ -33,7 +33,7 @@ func (m *Monitor) initialize(r request, params rpc.Object) {
 	if !slices.Contains(rpc.LegacyRevisions, revision) {
 		revision = rpc.LatestLegacy
 	}
-	r.modern, m.legacyClient, m.legacyCanAsk = false, true, canAsk(params.Get("capabilities"))
+	r.modern, r.peer.legacy, r.peer.abilities = false, true, rpc.ReadAbilities(params.Get("capabilities"))
 	m.answer(r, rpc.Object{}.
 		With("protocolVersion", rpc.Quote(revision)).
 		With("capabilities", m.catalog.capabilities.Value()).
@@ -67,6 +67,7 @@ func (m *Monitor) list(r request, l rpc.List, params rpc.Object) {
 	case l.Locked(mode) || cursor != nil && cursor.Kind() != '"':
 		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidParams, "that cursor is not one of this list's; ask again without it"))
 	case m.available(r):
+		r.kind = lockfile.Resource
 		m.submit(r, rpc.Object{}.With("cursor", cursor))
 	}
 }

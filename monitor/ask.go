@@ -33,12 +33,6 @@ type ticket struct {
 	timeLeft time.Duration
 }
 
-// canAsk reports whether a client with these capabilities shows forms.
-func canAsk(capabilities rpc.Value) bool {
-	modes := capabilities.Members().Get("elicitation").Members()
-	return modes != nil && (!modes.Get("form").Absent() || modes.Get("url").Absent())
-}
-
 // isYes takes only a form that was sent with its box ticked.
 func isYes(result rpc.Object) bool {
 	action, _ := result.Get("action").Text()
@@ -62,7 +56,7 @@ func (m *Monitor) refuseUnapproved(rule Rule, because string) refusal {
 
 func (m *Monitor) submitIfApproved(r request, params, given rpc.Object, q question) {
 	state, returned := given.Get("requestState").Text()
-	i := slices.IndexFunc(m.tickets, func(t ticket) bool { return t.state == state })
+	i := slices.IndexFunc(m.tickets, func(t ticket) bool { return t.state == state && t.peer.owner() == r.peer.owner() })
 	switch {
 	case i >= 0:
 		t := m.tickets[i]
@@ -74,19 +68,50 @@ func (m *Monitor) submitIfApproved(r request, params, given rpc.Object, q questi
 		} else {
 			m.submit(r, params)
 		}
+	case q.why == "" && returned && m.takesInput():
+		m.deny(r, refuse(RuleUnrequested, rpc.CodeInvalidParams, "that requestState was used already, has expired or is not this client's. Make the call again without it."))
 	case q.why == "":
 		m.submit(r, params)
 	case returned:
 		m.deny(r, m.refuseUnapproved(q.rule, "the answer that came with it was used already, or has expired"))
-	case !r.canAsk:
+	case !r.abilities.Form:
 		why := m.refuseUnapproved(q.rule, "this client has no way to ask them")
 		why.Message += " " + q.why
 		m.deny(r, why)
-	case len(m.tickets)+len(m.calls.byQuestion) >= maxQuestions:
+	case m.questionsOf(r.peer.owner()) >= maxQuestions:
 		m.deny(r, m.refuseUnapproved(RuleLimit, fmt.Sprintf("%d other calls wait for theirs", maxQuestions)))
 	default:
 		m.ask(r, params, q)
 	}
+}
+
+func (m *Monitor) questionsOf(owner string) (n int) {
+	for _, t := range m.tickets {
+		if t.peer.owner() == owner {
+			n++
+		}
+	}
+	for _, c := range m.calls.byQuestion {
+		if c.peer.owner() == owner {
+			n++
+		}
+	}
+	return n
+}
+
+// newState is unguessable, so that an answer meant for an earlier proxy fits nothing here.
+func newState() string { return "mcpcage-" + rand.Text() }
+
+// newQuestion returns the id of a request to a legacy client. It ends in the server's name, by which an answer can be routed.
+func (m *Monitor) newQuestion() rpc.Value { return rpc.Quote(newState() + "@" + m.name()) }
+
+// inputRequired sends a modern client away with requests, to come back with their answers and the state.
+func (m *Monitor) inputRequired(r request, requests rpc.Object, state string) {
+	m.emit(r.last(rpc.Response(r.id, rpc.Object{}.
+		With("resultType", rpc.Quote("input_required")).
+		With("inputRequests", requests.Value()).
+		With("requestState", rpc.Quote(state)).
+		With("_meta", rpc.Object{}.With(rpc.MetaServerInfo, m.catalog.serverInfo).Value()))))
 }
 
 func (m *Monitor) ask(r request, params rpc.Object, q question) {
@@ -105,27 +130,25 @@ func (m *Monitor) ask(r request, params rpc.Object, q question) {
 		m.deny(r, m.unrecorded())
 		return
 	}
-	// Unguessable, so that an answer meant for an earlier proxy fits nothing here.
-	state, form := "mcpcage-"+rand.Text(), m.form(r, q)
+	state, form := newState(), m.form(r, q)
 	if c != nil {
-		c.question, c.timeLeft = rpc.Quote(state), m.config.Timeout
+		c.question, c.timeLeft = m.newQuestion(), m.config.Timeout
 		m.calls.byQuestion[c.question.Key()] = c
-		m.emit(ToClient{rpc.RequestWithID(c.question, "elicitation/create", form)})
+		m.emit(r.along(rpc.RequestWithID(c.question, "elicitation/create", form)))
 		return
 	}
-	m.tickets = append(m.tickets, ticket{request{method: r.method, name: strings.Clone(r.name[:min(len(r.name), maxNameKept)]), serial: r.serial, asked: q.rule}, state, fingerprint(r), m.config.Timeout})
+	m.tickets = append(m.tickets, ticket{request{peer: r.peer, kind: r.kind, method: r.method, name: strings.Clone(r.name[:min(len(r.name), maxNameKept)]), serial: r.serial, asked: q.rule}, state, fingerprint(r), m.config.Timeout})
 	input := rpc.Object{}.With("method", rpc.Quote("elicitation/create")).With("params", form.With("mode", rpc.Quote("form")).Value())
-	m.emit(ToClient{rpc.Response(r.id, rpc.Object{}.
-		With("resultType", rpc.Quote("input_required")).
-		With("inputRequests", rpc.Object{}.With(inputKey, input.Value()).Value()).
-		With("requestState", rpc.Quote(state)).
-		With("_meta", rpc.Object{}.With(rpc.MetaServerInfo, m.catalog.serverInfo).Value()))})
+	m.inputRequired(r, rpc.Object{}.With(inputKey, input.Value()), state)
 }
 
 // answered takes a legacy client's response.
-func (m *Monitor) answered(msg *rpc.Message) {
+func (m *Monitor) answered(p *peer, msg *rpc.Message) {
+	if m.inputAnswered(p, msg) {
+		return
+	}
 	c := m.calls.byQuestion[msg.ID.Key()]
-	if c == nil {
+	if c == nil || c.peer != p {
 		m.emit(Decision{Verdict: Drop, Rule: RuleUnrequested, Reason: "the client answered a request that nobody sent"})
 		return
 	}
@@ -157,8 +180,7 @@ func (m *Monitor) expireQuestions(elapsed time.Duration) {
 			continue
 		}
 		if c.timeLeft -= elapsed; c.timeLeft <= 0 {
-			m.end(c)
-			m.deny(c.request, late(c.asked))
+			m.fail(c, late(c.asked))
 		}
 	}
 }

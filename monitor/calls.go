@@ -3,10 +3,12 @@ package monitor
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/mcpcage/mcpcage/monitor/internal/capture"
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
 	"github.com/mcpcage/mcpcage/monitor/policy"
 )
@@ -19,53 +21,83 @@ const (
 // A call is a request that passed the checks and needs the server.
 type call struct {
 	request
-	params rpc.Object // rebuilt from known keys; nil once forwarded
-	size   int
+	params   rpc.Object // rebuilt from known keys; nil once forwarded, unless it may be sent again
+	size     int
+	detached bool
 
 	question  rpc.Value // the id of the request that asks the user, while that is open
 	source    bool      // its answer taints the session
-	serverID  int64     // 0 until forwarded
+	serverID  int64     // 0 while the server doesn't have it
 	timeLeft  time.Duration
+	age       time.Duration // in the queue, or else at the server
 	doubted   bool
+	resent    bool // after its session expired
 	obstacles []Obstructed
+
+	// abandoned says that it was cancelled, and is kept so that what the server sends for it reaches no other client.
+	abandoned bool
+
+	// These serve a server's requests for input.
+	fingerprint [sha256.Size]byte
+	state       string // with which a modern client was sent away, until it is back
+	kept        []byte // the answer that came meanwhile
+	rounds      int
+	serverState rpc.Value
+	responses   rpc.Object
 }
+
+// attended reports whether a request of the client's waits for the call.
+func (c *call) attended() bool { return c.state == "" && !c.abandoned }
 
 // calls holds the open calls. The two sides' ids never mix: the server sees
 // only ids that the session gave out.
 type calls struct {
-	byClientID map[string]*call
+	all        map[*call]struct{}
+	queue      []*call // those that wait only for the comparison, or for their turn
 	byServerID map[int64]*call
 	byQuestion map[string]*call
+	byState    map[string]*call
 	bytes      int
 }
 
 func newCalls() calls {
-	return calls{byClientID: map[string]*call{}, byServerID: map[int64]*call{}, byQuestion: map[string]*call{}}
+	return calls{all: map[*call]struct{}{}, byServerID: map[int64]*call{}, byQuestion: map[string]*call{}, byState: map[string]*call{}}
 }
 
-func (cs *calls) add(c *call) bool {
-	if len(cs.byClientID) >= maxOpenCalls || cs.bytes+c.size > maxOpenBytes {
-		return false
-	}
-	cs.byClientID[c.id.Key()] = c
-	cs.bytes += c.size
-	return true
+func (cs *calls) fits(size int) bool {
+	return len(cs.all) < maxOpenCalls && cs.bytes+size <= maxOpenBytes
 }
+
+func (cs *calls) resize(c *call, by int) { c.size, cs.bytes = c.size+by, cs.bytes+by }
 
 func (cs *calls) remove(c *call) {
-	delete(cs.byClientID, c.id.Key())
+	if _, open := cs.all[c]; !open {
+		return
+	}
+	c.unattend()
+	delete(cs.all, c)
 	delete(cs.byServerID, c.serverID)
+	delete(cs.byState, c.state)
+	cs.queue = slices.DeleteFunc(cs.queue, func(other *call) bool { return other == c })
 	cs.bytes -= c.size
 }
 
-func (cs *calls) inOrder() []*call {
-	return slices.SortedFunc(maps.Values(cs.byClientID), func(a, b *call) int { return cmp.Compare(a.serial, b.serial) })
+// unattend frees the client's id.
+func (c *call) unattend() {
+	if c.attended() {
+		delete(c.peer.calls, c.id.Key())
+	}
 }
 
-// waiting returns those that wait only for the comparison.
-func (cs *calls) waiting() []*call {
-	return slices.DeleteFunc(cs.inOrder(), func(c *call) bool { return c.serverID != 0 || c.question != nil })
+// takeBack leaves the call open, though the server no longer has it.
+func (cs *calls) takeBack(c *call) {
+	delete(cs.byServerID, c.serverID)
+	c.serverID, c.age = 0, 0
 }
+
+func bySerial(a, b *call) int { return cmp.Compare(a.serial, b.serial) }
+
+func (cs *calls) inOrder() []*call { return slices.SortedFunc(maps.Keys(cs.all), bySerial) }
 
 // forwarded returns the open call that the server knows by this id, or nil.
 func (cs *calls) forwarded(id rpc.Value) *call {
@@ -80,58 +112,102 @@ func (m *Monitor) open(r request, params rpc.Object) *call {
 	for _, member := range params {
 		c.size += len(member.Value)
 	}
-	if !m.calls.add(c) {
-		m.deny(r, refuse(RuleLimit, CodeUnavailable, "%q has too many open calls (the limit is %d, or %d MiB). Try again when some have ended.",
-			m.name(), maxOpenCalls, maxOpenBytes>>20))
+	if !m.calls.fits(c.size) {
+		m.evictParked()
+	}
+	if !m.calls.fits(c.size) {
+		m.deny(r, m.tooManyCalls())
 		return nil
 	}
+	m.calls.all[c], r.peer.calls[r.id.Key()], m.calls.bytes = struct{}{}, c, m.calls.bytes+c.size
 	return c
+}
+
+func (m *Monitor) tooManyCalls() refusal {
+	return refuse(RuleLimit, CodeUnavailable, "%q has too many open calls (the limit is %d, or %d MiB). Try again when some have ended.",
+		m.name(), maxOpenCalls, maxOpenBytes>>20)
 }
 
 // detach lets a call outlast its line, which is the caller's.
 func (c *call) detach() {
-	for i := range c.params {
+	for i := 0; i < len(c.params) && !c.detached; i++ {
 		c.params[i].Value = bytes.Clone(c.params[i].Value)
 	}
-	c.arguments = c.params.Get("arguments")
+	if c.detached = true; c.params.Get("arguments") != nil {
+		c.arguments = c.params.Get("arguments")
+	}
 }
 
-// end removes a call, and takes back its question if that is open.
-func (m *Monitor) end(c *call) {
-	if m.calls.remove(c); c.question != nil {
+// takeBackQuestions withdraws what the client was asked for a call.
+func (m *Monitor) takeBackQuestions(c *call) {
+	if c.question != nil {
 		delete(m.calls.byQuestion, c.question.Key())
-		m.emit(ToClient{rpc.Notification("notifications/cancelled", rpc.Object{}.With("requestId", c.question))})
+		m.emit(c.along(cancelled(c.question)))
 	}
+	m.dropInputs(func(in *input) bool { return in.call == c })
+}
+
+func cancelled(id rpc.Value) []byte {
+	return rpc.Notification("notifications/cancelled", rpc.Object{}.With("requestId", id))
+}
+
+// fail ends a call with a refusal, which the client gets if it still waits.
+func (m *Monitor) fail(c *call, why refusal) {
+	m.calls.remove(c)
+	switch m.takeBackQuestions(c); {
+	case c.attended():
+		m.deny(c.request, why)
+	case !c.abandoned:
+		m.emit(c.decision(Deny, why.rule, why.reason()))
+	}
+}
+
+func (m *Monitor) cancel(c *call) {
+	m.emit(c.decision(Drop, RuleCancelled, ""))
+	if m.takeBackQuestions(c); c.tag != nil {
+		m.emit(c.last(nil))
+	}
+	// A server doesn't say when it has stopped working on a cancelled call.
+	if c.serverID != 0 && m.speaksUnaddressed(c) {
+		c.unattend()
+		c.abandoned = true
+		return
+	}
+	m.calls.remove(c)
+	m.cancelUpstream(c)
 }
 
 // refuseUnforwarded ends the calls that were checked against what no longer holds.
 func (m *Monitor) refuseUnforwarded(why refusal) {
 	for _, c := range m.calls.inOrder() {
 		if !c.forwarded {
-			m.end(c)
-			m.deny(c.request, why)
+			m.fail(c, why)
 		}
 	}
 }
 
-// submit forwards a checked request, or holds it until the comparison has passed.
+// submit forwards a checked request, or holds it until the comparison has passed and its turn has come.
 func (m *Monitor) submit(r request, params rpc.Object) {
 	m.retire()
-	switch c := m.open(r, params); {
-	case c == nil:
-	case m.state == ready && !m.session.Stale():
-		m.forward(c)
-	default:
-		c.detach()
-		m.startServer()
-		m.recompare()
+	if c := m.open(r, params); c != nil {
+		m.dispatch(c)
 	}
+}
+
+func (m *Monitor) dispatch(c *call) {
+	if m.syncLevel(c.logLevel); len(m.calls.queue) == 0 && m.mayGo(c) {
+		m.forward(c)
+		return
+	}
+	c.detach()
+	m.calls.queue = append(m.calls.queue, c)
+	m.startServer()
+	m.recompare()
 }
 
 func (m *Monitor) forward(c *call) {
 	if kind, isolated := m.isolates(c.request); isolated {
-		m.calls.remove(c)
-		m.deny(c.request, refuse(RuleQuarantined, CodeQuarantined,
+		m.fail(c, refuse(RuleQuarantined, CodeQuarantined,
 			"this %s of %q is quarantined: it no longer matches the lock. The others still work. Ask the user to run %s and review the change.",
 			kind, m.name(), m.command("diff", m.name())))
 		return
@@ -144,19 +220,33 @@ func (m *Monitor) forward(c *call) {
 	}
 	record := c.decision(Allow, ground, "")
 	if record.Forwarded = true; !m.record(record) {
-		m.calls.remove(c)
-		m.deny(c.request, m.unrecorded())
+		m.fail(c, m.unrecorded())
 		return
 	}
-	c.source = m.config.Entry.Server.IsSource(kinds[c.method], c.name)
-	c.serverID = m.session.Send(c.method, c.params, c.progressToken != nil)
-	c.params, c.arguments, c.forwarded, c.timeLeft = nil, nil, true, m.config.CallTimeout
+	if c.modern && !c.forwarded && m.takesInput() {
+		c.fingerprint = fingerprint(c.request)
+	}
+	params := c.params
+	if c.responses != nil {
+		params = slices.Clip(params).With("inputResponses", c.responses.Value())
+	}
+	c.source = c.source || m.config.Entry.Server.IsSource(c.kind, c.name)
+	c.serverID = m.session.SendCall(c.method, slices.Clip(params).With("requestState", c.serverState),
+		capture.Call{Progress: c.progressToken != nil, Abilities: c.abilities, LogLevel: m.levelFor(c)})
+	if m.remote() || m.keepsTalking(c) {
+		c.detach()
+	} else {
+		c.params, c.arguments = nil, nil
+	}
+	c.forwarded, c.timeLeft, c.age = true, m.config.CallTimeout, 0
 	m.calls.byServerID[c.serverID], m.idleRelists = c, 0
+	m.caller = cmp.Or(m.caller, c.peer)
+	m.otherCallers = m.otherCallers || m.caller != c.peer
 	m.flush()
 }
 
 func (m *Monitor) cancelUpstream(c *call) {
 	if c.serverID != 0 {
-		m.emit(ToServer{rpc.Notification("notifications/cancelled", rpc.Object{}.With("requestId", rpc.Int(c.serverID)))})
+		m.emit(ToServer{cancelled(rpc.Int(c.serverID))})
 	}
 }

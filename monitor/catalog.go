@@ -1,6 +1,9 @@
 package monitor
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
 	"github.com/mcpcage/mcpcage/monitor/internal/schema"
@@ -8,10 +11,11 @@ import (
 
 // A catalog is a lock's entry in the forms that serving needs.
 type catalog struct {
-	entry        *lockfile.Entry
-	serverInfo   rpc.Value
-	instructions rpc.Value
-	capabilities rpc.Object
+	entry             *lockfile.Entry
+	prefix, uriPrefix string // empty unless the server shares an endpoint
+	serverInfo        rpc.Value
+	instructions      rpc.Value
+	capabilities      rpc.Object
 	// Schemas are compiled at their first call: compiling all would hold up the start.
 	schemas map[string]compiled
 }
@@ -21,9 +25,12 @@ type compiled struct {
 	err error
 }
 
-func newCatalog(e *lockfile.Entry) *catalog {
+func newCatalog(e *lockfile.Entry, prefixed bool) *catalog {
 	defs := e.Definitions
 	c := &catalog{entry: e, capabilities: rpc.Object{}, schemas: map[string]compiled{}}
+	if prefixed {
+		c.prefix, c.uriPrefix = e.Server.Prefix, e.Server.URIPrefix()
+	}
 	if defs.Instructions != "" {
 		c.instructions = rpc.Quote(defs.Instructions)
 	}
@@ -45,10 +52,39 @@ func newCatalog(e *lockfile.Entry) *catalog {
 		switch {
 		case !has || c.capabilities.Get(l.Capability) != nil:
 		case l.Locked(e.Server.Resources) || e.Server.Resources == lockfile.ResourcesLive:
-			c.capabilities = c.capabilities.With(l.Capability, rpc.Value(`{"listChanged":true}`))
+			offer := rpc.Value(`{"listChanged":true}`)
+			if l.Capability == "resources" && c.takesSubscriptions() {
+				offer = rpc.Value(`{"listChanged":true,"subscribe":true}`)
+			}
+			c.capabilities = c.capabilities.With(l.Capability, offer)
+		}
+	}
+	for _, f := range []lockfile.Feature{lockfile.Logging, lockfile.Completions} {
+		if e.Server.Allows(f) && !declared.Get(string(f)).Absent() {
+			c.capabilities = c.capabilities.With(string(f), rpc.Value("{}"))
 		}
 	}
 	return c
+}
+
+func (c *catalog) takesSubscriptions() bool {
+	declared := rpc.Value(c.entry.Definitions.Capabilities).Members().Get("resources").Members().Get("subscribe")
+	return c.entry.Server.Allows(lockfile.Subscriptions) && c.entry.Server.Resources != lockfile.ResourcesOff && declared.Kind() == 't'
+}
+
+// find returns the tool or prompt that a client knows by this name.
+func (c *catalog) find(kind lockfile.Kind, name string) (lockfile.Item, bool) {
+	own, hasPrefix := strings.CutPrefix(name, c.prefix)
+	item, ok := c.entry.Definitions.Find(kind, own)
+	return item, ok && hasPrefix && c.exposes(item)
+}
+
+// findResource returns a URI as the server knows it, and whether the lock lets it be read.
+func (c *catalog) findResource(uri string) (own string, ok bool) {
+	own = strings.TrimPrefix(uri, c.uriPrefix)
+	_, listed := c.entry.Definitions.Find(lockfile.Resource, own)
+	fits := func(template lockfile.Item) bool { return FitsTemplate(template.Name, own) }
+	return own, own != "" && (c.entry.Server.Resources == lockfile.ResourcesLive || listed || slices.ContainsFunc(c.entry.Definitions.List(lockfile.Template), fits))
 }
 
 func (c *catalog) exposes(item lockfile.Item) bool {
@@ -64,6 +100,9 @@ func (c *catalog) list(kind lockfile.Kind, modern bool) rpc.Value {
 		value := rpc.Value(item.JSON)
 		if kind == lockfile.Tool && !modern && c.entry.Definitions.Protocol == rpc.Modern {
 			value = forLegacyClient(value)
+		}
+		if c.prefix != "" && (kind == lockfile.Tool || kind == lockfile.Prompt) {
+			value = append(rpc.Object{}.With("name", rpc.Quote(c.prefix+item.Name)), value.Members().Without("name")...).Value()
 		}
 		values = append(values, value)
 	}
@@ -93,7 +132,7 @@ func (c *catalog) schema(tool lockfile.Item) compiled {
 // DisabledTools returns the tools whose input schema won't compile, each with
 // the reason, which may quote the schema. A monitor lists them but refuses their calls.
 func DisabledTools(defs *lockfile.Definitions) map[string]error {
-	c := newCatalog(&lockfile.Entry{Definitions: defs})
+	c := newCatalog(&lockfile.Entry{Definitions: defs}, false)
 	disabled := map[string]error{}
 	for _, tool := range defs.List(lockfile.Tool) {
 		if err := c.schema(tool).err; err != nil {

@@ -20,20 +20,27 @@ func (m *Monitor) available(r request) bool {
 }
 
 func (m *Monitor) denyUnknown(r request, kind lockfile.Kind) {
-	m.deny(r, refuse(RuleUnknownItem, rpc.CodeInvalidParams,
+	why := refuse(RuleUnknownItem, rpc.CodeInvalidParams,
 		"the lock of %q has no such %s. Use one that is listed. If the server has gained it, ask the user to run %s.",
-		m.name(), kind, m.command("verify", m.name())))
+		m.name(), kind, m.command("verify", m.name()))
+	if kind == lockfile.Resource {
+		why.Data = rpc.Object{}.With("uri", rpc.Quote(brief(r.name))).Value()
+	}
+	m.deny(r, why)
 }
 
 // find returns the locked item that a request names, or refuses the request.
 func (m *Monitor) find(r *request, kind lockfile.Kind, params rpc.Object) (lockfile.Item, bool) {
 	r.name, _ = params.Get("name").Text()
-	r.arguments = argumentsOf(params)
+	r.kind, r.arguments = kind, argumentsOf(params)
+	item, ok := m.catalog.find(kind, r.name)
+	if ok {
+		r.name = item.Name
+	}
 	if !m.available(*r) {
 		return lockfile.Item{}, false
 	}
-	item, ok := m.config.Entry.Definitions.Find(kind, r.name)
-	if ok = ok && m.catalog.exposes(item); !ok {
+	if !ok {
 		m.denyUnknown(*r, kind)
 	}
 	return item, ok
@@ -106,7 +113,9 @@ func (m *Monitor) denyArguments(r request, tool lockfile.Item, violations []sche
 		strings.Join(problems, "\n- ") + advice
 	record := r.decision(Deny, RuleArguments, strings.Join(problems, "; "))
 	record.Summary = strings.Join(summary, "; ")
-	m.emit(record, m.respond(r, rpc.Object{}.With("content", textContent(text)).With("isError", rpc.Value("true")), nil))
+	answer := m.respond(r, rpc.Object{}.With("content", textContent(text)).With("isError", rpc.Value("true")), nil)
+	answer.Code, answer.Refused = rpc.CodeInvalidParams, RuleArguments
+	m.emit(record, answer)
 }
 
 func textContent(text string) rpc.Value {
@@ -122,7 +131,7 @@ func (m *Monitor) getPrompt(r request, params rpc.Object) {
 		why := refuse(RuleArguments, rpc.CodeInvalidParams, "%s. Correct the arguments and try again.", problem)
 		record := r.decision(Deny, why.rule, why.reason())
 		record.Summary = "the arguments are not those that the prompt declares"
-		m.emit(record, ToClient{rpc.Failure(r.id, why.Error)})
+		m.emit(record, r.refusal(why))
 		return
 	}
 	m.govern(r, rpc.Object{}.With("name", rpc.Quote(prompt.Name)).With("arguments", r.arguments), params)
@@ -152,21 +161,24 @@ func checkPromptArguments(prompt lockfile.Item, given rpc.Object) (problem strin
 	return ""
 }
 
+// findResource sets the request's name to a URI that may be read, or refuses the request.
+func (m *Monitor) findResource(r *request, params rpc.Object) bool {
+	uri, _ := params.Get("uri").Text()
+	own, ok := m.catalog.findResource(uri)
+	switch r.kind, r.name = lockfile.Resource, own; {
+	case m.config.Entry.Server.Resources == lockfile.ResourcesOff:
+		m.denyMethod(*r)
+	case !m.available(*r):
+	case !ok:
+		m.denyUnknown(*r, lockfile.Resource)
+	default:
+		return true
+	}
+	return false
+}
+
 func (m *Monitor) readResource(r request, params rpc.Object) {
-	mode, defs := m.config.Entry.Server.Resources, m.config.Entry.Definitions
-	r.name, _ = params.Get("uri").Text()
-	if mode == lockfile.ResourcesOff {
-		m.denyMethod(r)
-		return
+	if m.findResource(&r, params) {
+		m.govern(r, rpc.Object{}.With("uri", rpc.Quote(r.name)), params)
 	}
-	if !m.available(r) {
-		return
-	}
-	_, listed := defs.Find(lockfile.Resource, r.name)
-	fits := func(template lockfile.Item) bool { return matchTemplate(template.Name, r.name) }
-	if r.name == "" || mode != lockfile.ResourcesLive && !listed && !slices.ContainsFunc(defs.List(lockfile.Template), fits) {
-		m.denyUnknown(r, lockfile.Resource)
-		return
-	}
-	m.govern(r, rpc.Object{}.With("uri", rpc.Quote(r.name)), params)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
 	"github.com/mcpcage/mcpcage/monitor/policy"
 	"github.com/mcpcage/mcpcage/monitor/wire"
@@ -11,13 +12,17 @@ import (
 
 // A request is what the monitor needs to answer the client.
 type request struct {
+	peer          *peer
+	tag           any
 	id            rpc.Value
 	method        string
+	kind          lockfile.Kind
 	name          string // of the tool, prompt or resource
 	modern        bool
 	progressToken rpc.Value
 	serial        int64 // 0 for what is no request of the client's
-	canAsk        bool
+	abilities     rpc.Abilities
+	logLevel      level // that a modern client asked for
 
 	arguments rpc.Value
 	repaired  []string
@@ -27,11 +32,12 @@ type request struct {
 }
 
 var (
-	paramsKeys = []string{"_meta", "name", "arguments", "uri", "cursor", "requestId", "protocolVersion", "notifications", "requestState", "inputResponses"}
-	metaKeys   = []string{rpc.MetaProgressToken, rpc.MetaVersion, rpc.MetaCapabilities}
+	paramsKeys = []string{"_meta", "name", "arguments", "uri", "cursor", "requestId", "protocolVersion", "notifications", "requestState", "inputResponses", "ref", "argument", "context", "level"}
+	metaKeys   = []string{rpc.MetaProgressToken, rpc.MetaVersion, rpc.MetaCapabilities, rpc.MetaLogLevel}
 )
 
 func (m *Monitor) fromClient(ev FromClient) {
+	r := request{peer: m.peer(ev.Client), tag: ev.Tag}
 	var msg *rpc.Message
 	err := wire.ErrOversize
 	if !ev.Oversize {
@@ -42,17 +48,17 @@ func (m *Monitor) fromClient(ev FromClient) {
 	}
 	switch {
 	case err != nil:
-		m.malformedFromClient(ev, err)
+		m.malformedFromClient(r, ev, err)
 	case msg.Method == "":
-		m.answered(msg)
+		m.answered(r.peer, msg)
 	case msg.ID == nil:
-		m.clientNotification(msg)
+		m.clientNotification(r.peer, msg)
 	default:
-		m.clientRequest(msg)
+		m.clientRequest(r, msg)
 	}
 }
 
-func (m *Monitor) malformedFromClient(ev FromClient, err error) {
+func (m *Monitor) malformedFromClient(r request, ev FromClient, err error) {
 	w := rpc.Salvage(ev.Line, ev.Oversize)
 	if !w.HasMethod && !ev.Oversize {
 		w.ID = nil // an error with a response's id would pass for the answer to something else
@@ -61,29 +67,31 @@ func (m *Monitor) malformedFromClient(ev FromClient, err error) {
 	if errors.Is(err, rpc.ErrSyntax) {
 		code = rpc.CodeParse
 	}
-	m.deny(request{id: w.ID}, refuse(RuleMalformed, code, "the message was refused: %v", err))
+	r.id = w.ID
+	m.deny(r, refuse(RuleMalformed, code, "the message was refused: %v", err))
 }
 
-func (m *Monitor) clientNotification(msg *rpc.Message) {
-	switch msg.Method {
-	case "notifications/initialized":
-	case "notifications/cancelled":
+func (m *Monitor) clientNotification(p *peer, msg *rpc.Message) {
+	switch {
+	case msg.Method == "notifications/initialized":
+		p.initialized = true
+	case msg.Method == "notifications/cancelled":
 		id := msg.Params.Get("requestId")
-		if c := m.calls.byClientID[id.Key()]; c != nil {
-			m.emit(c.decision(Drop, RuleCancelled, ""))
-			m.end(c)
-			m.cancelUpstream(c)
+		if c := p.calls[id.Key()]; c != nil {
+			m.cancel(c)
 		}
-		m.removeListener(id)
+		m.removeListener(p, id)
+	case msg.Method == rootsChanged && m.allows(lockfile.Roots) && p.client == nil:
+		m.rootsChanged()
 	default:
 		m.emit(request{method: msg.Method}.decision(Drop, RuleNotAllowed, "the client's notification is not passed on"))
 	}
 }
 
-func (m *Monitor) clientRequest(msg *rpc.Message) {
+func (m *Monitor) clientRequest(r request, msg *rpc.Message) {
 	m.requests++
-	r := request{id: msg.ID, method: msg.Method, serial: m.requests, canAsk: m.legacyCanAsk}
-	if m.calls.byClientID[r.id.Key()] != nil || m.findListener(r.id) >= 0 {
+	r.id, r.method, r.serial, r.abilities = msg.ID, msg.Method, m.requests, r.peer.abilities
+	if r.peer.calls[r.id.Key()] != nil || r.peer.findListener(r.id) >= 0 {
 		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidRequest, "that id belongs to a request that is still open"))
 		return
 	}
@@ -111,6 +119,12 @@ func (m *Monitor) clientRequest(msg *rpc.Message) {
 		m.getPrompt(r, msg.Params)
 	case "resources/read":
 		m.readResource(r, msg.Params)
+	case "completion/complete":
+		m.complete(r, msg.Params)
+	case "logging/setLevel":
+		m.setLevel(r, msg.Params)
+	case "resources/subscribe", "resources/unsubscribe":
+		m.subscribe(r, msg.Params)
 	default:
 		m.denyMethod(r)
 	}
@@ -155,7 +169,7 @@ func (r *request) readMeta(value rpc.Value) *refusal {
 	case meta.Get(rpc.MetaCapabilities).Kind() != '{':
 		return invalid("_meta lacks " + rpc.MetaCapabilities)
 	}
-	r.modern, r.canAsk = true, canAsk(meta.Get(rpc.MetaCapabilities))
+	r.modern, r.abilities, r.logLevel = true, rpc.ReadAbilities(meta.Get(rpc.MetaCapabilities)), levelOf(meta.Get(rpc.MetaLogLevel))
 	return nil
 }
 

@@ -10,7 +10,7 @@ import (
 
 // recompare holds calls back for a new comparison, if a change was announced since the last began.
 func (m *Monitor) recompare() {
-	if m.state == ready && m.session.Stale() {
+	if m.state == ready && m.session.Stale() && !m.expired {
 		m.state, m.comparingFor = comparing, 0
 		m.idleRelists++
 		m.session.Relist()
@@ -39,10 +39,8 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 		}
 	}
 	m.emit(passed)
-	m.state, m.changes = ready, changes
-	for _, c := range m.calls.waiting() {
-		m.forward(c)
-	}
+	m.state, m.changes, m.compared, m.sinceCompared = ready, changes, true, 0
+	m.syncSettings()
 }
 
 func (m *Monitor) quarantine(changes []lockfile.Change, live *lockfile.Definitions) {
@@ -74,9 +72,9 @@ func (m *Monitor) isolates(r request) (lockfile.Kind, bool) {
 	if m.config.Entry.Server.OnDrift != lockfile.DriftIsolate || r.method == "resources/list" {
 		return "", false
 	}
-	kind := kinds[r.method]
+	kind := r.kind
 	return kind, slices.ContainsFunc(m.changes, func(c lockfile.Change) bool {
-		byTemplate := kind == lockfile.Resource && c.Kind == lockfile.Template && matchTemplate(c.Name, r.name)
+		byTemplate := kind == lockfile.Resource && c.Kind == lockfile.Template && FitsTemplate(c.Name, r.name)
 		return c.Op != lockfile.Added && (c.Kind == kind && c.Name == r.name || byTemplate)
 	})
 }

@@ -13,7 +13,24 @@ type Event interface{ event() }
 type FromClient struct {
 	Line     []byte
 	Oversize bool // Line is only an excerpt, as a wire.Reader gives it
+	// Client is nil where a monitor has only one.
+	Client *Client
+	// Tag, if not nil, comes back in each [ToClient] that belongs to this line.
+	Tag any
 }
+
+// A Client is one of several that share a monitor. It is known by its address, from its first line until [ClientLeft].
+type Client struct {
+	// Owner is the same for the clients that may take up each other's questions, as those with one credential.
+	Owner string
+	// Taint replaces [Oversight].Taint, unless it is nil.
+	Taint Taint
+	// Tag comes back in each [ToClient] that has no line's tag to carry.
+	Tag any
+}
+
+// ClientLeft cancels a client's calls and subscriptions.
+type ClientLeft struct{ Client *Client }
 
 // FromServer is a line from the server's current process. Step may change
 // Line, and doesn't keep it.
@@ -37,6 +54,22 @@ type ServerOutdated struct {
 	Reason string
 }
 
+// RequestLost says that a request to a remote server will get no answer.
+type RequestLost struct {
+	ID int64 // 0 if no request met with it
+	// Reason is shown to the client, as for [ServerFailed]. Detail is only logged.
+	Reason, Detail string
+	// Untaken says that the server certainly didn't act on it.
+	Untaken bool
+	// Expired says that the server has ended the session. An untaken call is sent again, once, in a new one.
+	Expired bool
+	// Final says that a handshake would fare no better in the other era.
+	Final bool
+}
+
+// ServerReconnected says that a connection to a remote server broke, so that a change may have gone unannounced.
+type ServerReconnected struct{}
+
 // LockChanged replaces the server's entry. That lifts a quarantine, and the client is told which lists changed.
 type LockChanged struct {
 	Entry *lockfile.Entry
@@ -44,6 +77,8 @@ type LockChanged struct {
 	Waiting string
 	// Restart says that the server's cage has changed in a way that Entry doesn't show.
 	Restart bool
+	// Roots is as in [Config].
+	Roots []Root
 }
 
 // PoliciesChanged replaces [Oversight].Policies.
@@ -63,22 +98,35 @@ type Tick struct{ Elapsed time.Duration }
 // Closing says that the proxy is ending. Every open request is answered.
 type Closing struct{}
 
-func (FromClient) event()      {}
-func (FromServer) event()      {}
-func (ServerStarted) event()   {}
-func (ServerFailed) event()    {}
-func (ServerOutdated) event()  {}
-func (LockChanged) event()     {}
-func (PoliciesChanged) event() {}
-func (Obstructed) event()      {}
-func (Tick) event()            {}
-func (Closing) event()         {}
+func (FromClient) event()        {}
+func (ClientLeft) event()        {}
+func (RequestLost) event()       {}
+func (ServerReconnected) event() {}
+func (FromServer) event()        {}
+func (ServerStarted) event()     {}
+func (ServerFailed) event()      {}
+func (ServerOutdated) event()    {}
+func (LockChanged) event()       {}
+func (PoliciesChanged) event()   {}
+func (Obstructed) event()        {}
+func (Tick) event()              {}
+func (Closing) event()           {}
 
 // An Action is something that the proxy must do. Later releases may add kinds.
 type Action interface{ action() }
 
 // ToClient is a line to write to the client. It ends in a newline.
-type ToClient struct{ Line []byte }
+type ToClient struct {
+	Line []byte
+	// Tag is that of the [FromClient] which it belongs to, or else that of its [Client].
+	Tag any
+	// Last says that nothing more comes for that request. If a tagged one was cancelled, Line is nil.
+	Last bool
+	// Code is that of an error, or -32602 for the result that refuses a tool's arguments.
+	Code int64
+	// Refused is the ground, if it is the monitor's own refusal.
+	Refused Rule
+}
 
 // ToServer is a line to write to the server. It ends in a newline.
 type ToServer struct{ Line []byte }
@@ -133,6 +181,7 @@ const (
 	RuleAnswer      Rule = "answer"       // a result for an open call
 	RuleError       Rule = "error"        // the server's error for an open call
 	RuleProgress    Rule = "progress"     // progress of an open call
+	RuleAllowed     Rule = "allowed"      // the lock's allow key lets it pass
 	RuleComparison  Rule = "comparison"   // live definitions against locked ones
 	RuleUnknownItem Rule = "unknown-item" // the lock doesn't have it
 	RuleArguments   Rule = "arguments"

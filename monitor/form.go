@@ -24,7 +24,7 @@ const (
 func (m *Monitor) form(r request, q question) rpc.Object {
 	text := fmt.Sprintf("mcpcage: allow this request for %s?\n%s\n", m.subject(r), q.why)
 	arguments := r.arguments.Members()
-	if kinds[r.method] == lockfile.Resource {
+	if r.kind == lockfile.Resource {
 		arguments = arguments.With("uri", rpc.Quote(r.name))
 	}
 	for _, argument := range arguments[:min(len(arguments), maxArgumentsShown)] {

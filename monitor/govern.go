@@ -58,27 +58,39 @@ func (m *Monitor) compilePolicies() {
 func (m *Monitor) policiesChanged(policies []lockfile.Policy) {
 	m.oversight.Policies = policies
 	m.compilePolicies()
+	m.reviewWatched()
 	m.emit(Decision{Verdict: Allow, Rule: RuleReload, Reason: "took up a change of a policy file"})
 	m.refuseUnforwarded(refuse(RuleReload, CodeUnavailable, "the policy changed before this call was passed on. Try again."))
 }
 
-var kinds = map[string]lockfile.Kind{
-	"tools/call": lockfile.Tool, "prompts/get": lockfile.Prompt, "resources/read": lockfile.Resource, "resources/list": lockfile.Resource,
-}
-
 // subject names what a request calls. A URI may hold an argument, so it is left out.
 func (m *Monitor) subject(r request) string {
-	if kind := kinds[r.method]; kind != lockfile.Resource {
-		return fmt.Sprintf("the %s %s of %q", kind, visible(rpc.Quote(brief(r.name))), m.name())
+	if r.kind != lockfile.Resource {
+		return fmt.Sprintf("the %s %s of %q", r.kind, visible(rpc.Quote(brief(r.name))), m.name())
 	}
 	return fmt.Sprintf("a resource of %q", m.name())
 }
 
 // govern takes a call that has passed the lock's checks through policy and taint. given are its params as they came.
 func (m *Monitor) govern(r request, params, given rpc.Object) {
-	kind := kinds[r.method]
-	r.hits = m.policies.Judge(policy.Call{Kind: kind, Name: r.name, Arguments: r.arguments})
-	var q question
+	if q, denied := m.judge(&r); denied != nil {
+		m.deny(r, *denied)
+	} else if !m.resume(r, given) {
+		m.submitIfApproved(r, params, given, q)
+	}
+}
+
+// judgeQuietly is for a request that no person would expect to be asked about. One that needs a yes is refused.
+func (m *Monitor) judgeQuietly(r *request) *refusal {
+	q, denied := m.judge(r)
+	if q.why != "" {
+		return new(m.refuseUnapproved(q.rule, "that is not asked for a completion or a subscription"))
+	}
+	return denied
+}
+
+func (m *Monitor) judge(r *request) (q question, denied *refusal) {
+	r.hits = m.policies.Judge(policy.Call{Kind: r.kind, Name: r.name, Arguments: r.arguments})
 	switch hit := policy.Deciding(r.hits); {
 	case hit == nil:
 	case hit.Rule.Action == lockfile.Deny:
@@ -86,18 +98,17 @@ func (m *Monitor) govern(r request, params, given rpc.Object) {
 		if hit.Path != "" {
 			list = append(list, hit.Path)
 		}
-		m.deny(r, refuse(RulePolicy, CodeDenied, "this call is denied by %s Don't try to get around that. The user can see the rules with %s.",
+		return q, new(refuse(RulePolicy, CodeDenied, "this call is denied by %s Don't try to get around that. The user can see the rules with %s.",
 			ruleWords(hit), m.command(list...)))
-		return
 	case hit.Rule.Action == lockfile.Ask:
 		q = question{RulePolicy, "It needs a yes under " + ruleWords(hit)}
 	}
-	if m.config.Entry.Server.IsSink(kind, r.name) {
-		if source := m.oversight.Taint.Source(); source != "" {
+	if m.config.Entry.Server.IsSink(r.kind, r.name) {
+		if source := m.taintOf(r.peer).Source(); source != "" {
 			q = question{RuleTaint, strings.TrimSpace(q.why + " This session has read untrusted text, from " + source + ", which may have steered this call.")}
 		}
 	}
-	m.submitIfApproved(r, params, given, q)
+	return q, nil
 }
 
 func ruleWords(hit *policy.Hit) string {
@@ -113,8 +124,20 @@ func ruleWords(hit *policy.Hit) string {
 
 // taint stores the mark if the call is to a source. It reports whether the server's text may go on.
 func (m *Monitor) taint(c *call) bool {
-	source := c.source || m.config.Entry.Server.IsSource(kinds[c.method], c.name) // then, or in a newer lock
-	return !source || m.oversight.Taint.Mark(m.subject(c.request)) == nil
+	source := c.source || m.config.Entry.Server.IsSource(c.kind, c.name) // then, or in a newer lock
+	return !source || m.taintOf(c.peer).Mark(m.subject(c.request)) == nil
+}
+
+// taintByMessage is taint for text that the server sends of its own accord, which any of its sources may have written.
+func (m *Monitor) taintByMessage(p *peer) bool {
+	return len(m.config.Entry.Server.Sources) == 0 || m.taintOf(p).Mark(fmt.Sprintf("a message of %q", m.name())) == nil
+}
+
+func (m *Monitor) taintOf(p *peer) Taint {
+	if p.client != nil && p.client.Taint != nil {
+		return p.client.Taint
+	}
+	return m.oversight.Taint
 }
 
 // deliver passes on the server's answer to a call, once it is marked and recorded.

@@ -33,7 +33,7 @@ func asking(t *testing.T) rig {
 	return r
 }
 
-var stateOf = regexp.MustCompile(`"mcpcage-\w+"`)
+var stateOf = regexp.MustCompile(`"mcpcage-[\w@]+"`)
 
 // asked makes a call, and returns the question and its id or state.
 func (r rig) asked(id int, members string) (line, state string) {

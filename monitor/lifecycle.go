@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mcpcage/mcpcage/monitor/internal/capture"
@@ -26,9 +27,17 @@ func (m *Monitor) warmUp() {
 func (m *Monitor) startServer() {
 	if m.state == idle {
 		m.state, m.upFor, m.silentFor, m.pinged, m.outdated = starting, 0, 0, false, ""
-		m.session = capture.New(m.config.Entry.Server.Resources, m.config.Entry.Definitions)
+		m.process, m.session = process{}, capture.New(m.view(), m.config.Entry.Definitions)
 		m.emit(StartServer{})
 	}
+}
+
+func (m *Monitor) view() capture.View {
+	v := capture.View{Resources: m.config.Entry.Server.Resources, Allow: m.config.Entry.Server.Allow, Era: m.config.Entry.Server.Era}
+	for _, root := range m.config.Roots {
+		v.Roots = append(v.Roots, capture.Root(root))
+	}
+	return v
 }
 
 // advance acts on whatever the session has to send or to report.
@@ -53,7 +62,7 @@ func (m *Monitor) serverFailed(reason, detail string) {
 	if m.state == idle || m.state == stopped {
 		return
 	}
-	if m.state == comparing {
+	if m.state == comparing && !m.remote() {
 		if next := m.session.Retry(); next != nil {
 			m.state, m.session = starting, next
 			m.emit(StopServer{}, StartServer{})
@@ -68,9 +77,14 @@ func (m *Monitor) giveUp(reason, detail string) {
 		m.failures = 0
 	}
 	m.failures++
-	again := m.failures <= maxRestarts
+	again := m.failures <= maxRestarts || m.remote() // trying costs this machine nothing
 	next, advice := "It is started again at the next call", "If this repeats, ask the user to run %s to see why."
-	if !again {
+	switch {
+	case m.remote():
+		next = "It is tried again at the next call"
+	case !again && m.config.RetryAfter > 0:
+		next = fmt.Sprintf("It has failed %d times, and is not started again for %s", m.failures, m.config.RetryAfter)
+	case !again:
 		next, advice = fmt.Sprintf("It has failed %d times, and is not started again", m.failures), "Ask the user to run %s to see why, and then to reconnect."
 	}
 	why := refuse(RuleUnavailable, CodeUnavailable, "%q is unavailable: %s. %s. "+advice, m.name(), reason, next, m.command("verify", m.name()))
@@ -79,7 +93,7 @@ func (m *Monitor) giveUp(reason, detail string) {
 	}
 	m.emit(Record{Decision: Decision{Verdict: GiveUp, Rule: RuleUnavailable, Reason: reason + detail + ". " + next}, Summary: reason + ". " + next})
 	m.halt(why)
-	if again {
+	if m.resting = !again && m.config.RetryAfter > 0; again {
 		m.state = idle
 	}
 }
@@ -103,10 +117,10 @@ func (m *Monitor) halt(why refusal) {
 	if m.state != idle && m.state != stopped {
 		m.emit(StopServer{})
 	}
-	m.state, m.refusal = stopped, why
+	m.state, m.refusal, m.downFor, m.resting = stopped, why, 0, false
+	m.dropInputs(func(*input) bool { return true })
 	for _, c := range m.calls.inOrder() {
-		m.end(c)
-		m.deny(c.request, why.after(c))
+		m.fail(c, why.after(c))
 	}
 }
 
@@ -114,7 +128,7 @@ func (m *Monitor) close() {
 	if m.state != stopped {
 		m.halt(refuse(RuleUnavailable, CodeUnavailable, "the proxy for %q is shutting down. Reconnect to use it again.", m.name()))
 	}
-	m.closed = true
+	m.closed, m.resting = true, false
 	m.endListeners()
 }
 
@@ -128,14 +142,18 @@ func (m *Monitor) tick(elapsed time.Duration) {
 	if m.state == ready {
 		m.upFor += elapsed
 	}
-	if len(m.calls.byServerID) == 0 {
+	m.tickDown(elapsed)
+	m.tickRemote(elapsed)
+	m.tickTurns(elapsed)
+	// A server that waits for the client may be too busy with that to answer a ping.
+	if len(m.calls.byServerID) == 0 || slices.ContainsFunc(m.inputs, func(in *input) bool { return in.serverID != nil }) {
 		m.silentFor, m.pinged = 0, false
-		return
 	}
 
 	// A long call is fine as long as the server shows that it is alive.
 	m.silentFor += elapsed
 	switch {
+	case len(m.calls.byServerID) == 0:
 	case m.silentFor >= m.config.Timeout && m.pinged:
 		m.giveUp(fmt.Sprintf("it was silent for %s, even to a ping (%s)", m.config.Timeout, allowMore), "")
 	case m.silentFor >= m.config.Timeout/2 && !m.pinged:
@@ -145,7 +163,7 @@ func (m *Monitor) tick(elapsed time.Duration) {
 	}
 
 	for _, c := range m.calls.inOrder() {
-		if c.serverID == 0 {
+		if c.serverID == 0 && c.state == "" || m.awaitsInput(c) && c.state == "" {
 			continue
 		}
 		if c.timeLeft -= elapsed; c.timeLeft > 0 {
@@ -155,9 +173,22 @@ func (m *Monitor) tick(elapsed time.Duration) {
 		if c.doubted {
 			reason = "sent a malformed, oversize or misaddressed message, and no proper answer"
 		}
-		m.calls.remove(c)
-		m.deny(c.request, refuse(RuleUnavailable, CodeUnavailable, "%q %s.", m.name(), reason).after(c))
+		if c.state != "" {
+			reason = "asked for input, and the client didn't come back with it"
+		}
+		m.fail(c, refuse(RuleUnavailable, CodeUnavailable, "%q %s.", m.name(), reason).after(c))
 		m.cancelUpstream(c)
+	}
+}
+
+// tickDown brings back a server that has rested, or whose resources a client watches, since no call may come to do that.
+func (m *Monitor) tickDown(elapsed time.Duration) {
+	const watchAgainAfter = 5 * time.Second
+	if m.downFor += elapsed; m.resting && m.state == stopped && m.downFor >= m.config.RetryAfter {
+		m.state, m.resting = idle, false
+	}
+	if m.state == idle && m.downFor >= time.Duration(1+min(m.failures, 10))*watchAgainAfter && len(m.watched()) > 0 {
+		m.startServer()
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 type listener struct {
 	request
 	notices []string // those that it asked for
+	watched []watch
 }
 
 func (l listener) meta() rpc.Object { return rpc.Object{}.With(rpc.MetaSubscriptionID, l.id) }
@@ -25,7 +26,7 @@ func (m *Monitor) listen(r request, params rpc.Object) {
 		m.denyMethod(r)
 		return
 	}
-	if len(m.listeners) >= maxListeners {
+	if len(r.peer.listeners) >= maxListeners {
 		m.deny(r, refuse(RuleLimit, CodeUnavailable, "too many subscriptions are open (the limit is %d). Cancel one first.", maxListeners))
 		return
 	}
@@ -37,36 +38,56 @@ func (m *Monitor) listen(r request, params rpc.Object) {
 			granted, l.notices = granted.With(list+"ListChanged", wanted), append(l.notices, "notifications/"+list+"/list_changed")
 		}
 	}
-	m.listeners = append(m.listeners, l)
-	m.emit(r.decision(Allow, RuleLock, ""), ToClient{rpc.Notification("notifications/subscriptions/acknowledged",
-		rpc.Object{}.With("_meta", l.meta().Value()).With("notifications", granted.Value()))})
-}
-
-func (m *Monitor) findListener(id rpc.Value) int {
-	return slices.IndexFunc(m.listeners, func(l listener) bool { return l.id.Key() == id.Key() })
-}
-
-func (m *Monitor) removeListener(id rpc.Value) {
-	if i := m.findListener(id); i >= 0 {
-		m.listeners = slices.Delete(m.listeners, i, i+1)
+	var uris []rpc.Value
+	l.watched = m.admitWatches(r, params.Get("notifications").Members().Get("resourceSubscriptions").Elements())
+	for _, w := range l.watched {
+		uris = append(uris, rpc.Quote(w.spelled))
+	}
+	if uris != nil {
+		granted = granted.With("resourceSubscriptions", rpc.Array(uris...))
+	}
+	r.peer.listeners = append(r.peer.listeners, l)
+	m.emit(r.decision(Allow, RuleLock, ""), r.along(rpc.Notification("notifications/subscriptions/acknowledged",
+		rpc.Object{}.With("_meta", l.meta().Value()).With("notifications", granted.Value()))))
+	if uris != nil {
+		m.startServer()
+		m.syncSettings()
 	}
 }
 
-// announce tells the client that a list changed.
+func (p *peer) findListener(id rpc.Value) int {
+	return slices.IndexFunc(p.listeners, func(l listener) bool { return l.id.Key() == id.Key() })
+}
+
+func (m *Monitor) removeListener(p *peer, id rpc.Value) {
+	if i := p.findListener(id); i >= 0 {
+		if l := p.listeners[i]; l.tag != nil {
+			m.emit(l.last(nil))
+		}
+		p.listeners = slices.Delete(p.listeners, i, i+1)
+		m.syncSettings()
+	}
+}
+
+// announce tells the clients that a list changed.
 func (m *Monitor) announce(notice string) {
-	if m.legacyClient {
-		m.emit(ToClient{rpc.Notification(notice, nil)})
-	}
-	for _, l := range m.listeners {
-		if slices.Contains(l.notices, notice) {
-			m.emit(ToClient{rpc.Notification(notice, rpc.Object{}.With("_meta", l.meta().Value()))})
+	for _, p := range m.peers {
+		if p.legacy {
+			m.emit(request{peer: p}.along(rpc.Notification(notice, nil)))
+		}
+		for _, l := range p.listeners {
+			if slices.Contains(l.notices, notice) {
+				m.emit(l.along(rpc.Notification(notice, rpc.Object{}.With("_meta", l.meta().Value()))))
+			}
 		}
 	}
 }
 
 func (m *Monitor) endListeners() {
-	for _, l := range m.listeners {
-		m.emit(m.respond(l.request, nil, l.meta()))
+	for _, p := range m.peers {
+		for _, l := range p.listeners {
+			m.emit(m.respond(l.request, nil, l.meta()))
+		}
+		p.listeners = nil
 	}
-	m.listeners = nil
 }

@@ -5,7 +5,8 @@
 // The client gets definitions only from the lock. The server gets a call only
 // if it names a locked item, its arguments pass the locked schema, and the
 // server's live definitions have been compared with the lock. Either side may
-// speak either era of the protocol. Nothing else passes in either direction.
+// speak either era of the protocol. Nothing else passes in either direction
+// but what the lock's allow key names. Several clients can share one; see [Client].
 // Policy, taint and the audit record come last; see [Oversight].
 package monitor
 
@@ -32,6 +33,7 @@ const (
 const (
 	DefaultTimeout     = 2 * time.Minute
 	DefaultCallTimeout = 10 * time.Minute
+	DefaultRecheck     = 5 * time.Minute
 )
 
 // Config describes the server that a Monitor guards.
@@ -47,7 +49,19 @@ type Config struct {
 	CallTimeout time.Duration
 	// Waiting, if not empty, keeps the server from starting, and is the message that refuses each call.
 	Waiting string
+
+	// Prefixed has clients see the server's tools and prompts under its prefix.
+	Prefixed bool
+	// Roots are the granted folders, of which a server may learn if the lock allows roots.
+	Roots []Root
+	// Recheck is how often a remote server is compared again.
+	Recheck time.Duration
+	// RetryAfter, if not zero, is how long a server that keeps failing stays down. Otherwise that is for good.
+	RetryAfter time.Duration
 }
+
+// A Root is a granted folder, as absolute paths outside the cage and inside.
+type Root struct{ Outside, Inside string }
 
 type state int
 
@@ -59,7 +73,7 @@ const (
 	stopped // until the lock changes; calls get Monitor.refusal
 )
 
-// A Monitor guards one server for one client. It is not safe for concurrent use.
+// A Monitor guards one server. It is not safe for concurrent use.
 type Monitor struct {
 	config       Config
 	catalog      *catalog
@@ -78,24 +92,41 @@ type Monitor struct {
 	outdated string        // why the process must be replaced, if it must
 	upFor    time.Duration // the time that this process has been ready
 
-	requests  int64
-	calls     calls
-	listeners []listener
-	// The client has sent initialize, so it takes notifications unasked.
-	legacyClient bool
-	legacyCanAsk bool
-	tickets      []ticket
+	downFor time.Duration // the time since it was stopped
+	resting bool          // it is stopped for Config.RetryAfter
 
+	requests int64
+	calls    calls
+	peers    map[*Client]*peer
+	tickets  []ticket
+	inputs   []*input
+
+	process
 	comparingFor, silentFor time.Duration
 	pinged                  bool
 	idleRelists             int // since a call was last forwarded
+}
+
+// A process holds what is known of one run of the server, or of one session with a remote one.
+type process struct {
+	compared                   bool // at least once
+	sinceCompared, settlingFor time.Duration
+	expired                    bool
+	expiredFor                 time.Duration
+
+	caller       *peer // the first
+	otherCallers bool
+	logLevel     level            // the lowest that a legacy server was told
+	watching     map[string]int64 // by URI, the request that subscribed to it
+	visits       map[string]*peer // by id, who was sent to a server's URL
 }
 
 // New returns a monitor whose server is not started yet.
 func New(c Config) *Monitor {
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.CallTimeout = cmp.Or(c.CallTimeout, DefaultCallTimeout)
-	m := &Monitor{config: c, catalog: newCatalog(c.Entry), calls: newCalls()}
+	c.Recheck = cmp.Or(c.Recheck, DefaultRecheck)
+	m := &Monitor{config: c, catalog: newCatalog(c.Entry, c.Prefixed), calls: newCalls(), peers: map[*Client]*peer{}}
 	m.Oversee(Oversight{})
 	if c.Waiting != "" {
 		m.wait(c.Waiting)
@@ -114,8 +145,14 @@ func (m *Monitor) Step(ev Event) []Action {
 	switch ev := ev.(type) {
 	case FromClient:
 		m.fromClient(ev)
+	case ClientLeft:
+		m.leave(ev.Client)
+	case RequestLost:
+		m.lost(ev)
+	case ServerReconnected:
+		m.reconnected()
 	case FromServer:
-		if m.state == comparing || m.state == ready {
+		if m.running() {
 			m.fromServer(ev)
 		}
 	case ServerStarted:
@@ -135,17 +172,30 @@ func (m *Monitor) Step(ev Event) []Action {
 		m.obstructed(ev)
 	case Tick:
 		m.expireQuestions(ev.Elapsed)
+		m.expireInputs(ev.Elapsed)
 		m.tick(ev.Elapsed)
 	case Closing:
 		m.close()
 	}
+	m.renewSession()
+	m.showHeld()
+	m.release()
 	actions := m.actions
 	m.actions = nil
 	return actions
 }
 
 // OpenCalls returns the number of requests that wait for the server.
-func (m *Monitor) OpenCalls() int { return len(m.calls.byClientID) }
+func (m *Monitor) OpenCalls() (n int) {
+	for _, p := range m.peers {
+		n += len(p.calls)
+	}
+	return n
+}
+
+func (m *Monitor) running() bool { return m.state == comparing || m.state == ready }
+
+func (m *Monitor) allows(f lockfile.Feature) bool { return m.config.Entry.Server.Allows(f) }
 
 // A refusal is an error for the client, with its ground.
 type refusal struct {
@@ -161,7 +211,7 @@ func (why refusal) reason() string { return strings.TrimPrefix(why.Message, "mcp
 
 // after warns against repeating a call that the server has already seen.
 func (why refusal) after(c *call) refusal {
-	if c.serverID != 0 {
+	if c.forwarded {
 		why.Message += " The call may have had its effect."
 		why.Message = strings.TrimSpace(why.Message + " " + c.explanation())
 	}
@@ -169,7 +219,7 @@ func (why refusal) after(c *call) refusal {
 }
 
 func (m *Monitor) deny(r request, why refusal) {
-	m.emit(r.decision(Deny, why.rule, why.reason()), ToClient{rpc.Failure(r.id, why.Error)})
+	m.emit(r.decision(Deny, why.rule, why.reason()), r.refusal(why))
 }
 
 // command spells an mcpcage command for this lock, for a person to run.

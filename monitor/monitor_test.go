@@ -225,7 +225,7 @@ func TestMatchTemplate(t *testing.T) {
 		{"repo://x{/one}", "repo://x/a/b", false},
 		{"bad://{", "bad://{", false},
 	} {
-		if got := matchTemplate(tt.template, tt.uri); got != tt.want {
+		if got := FitsTemplate(tt.template, tt.uri); got != tt.want {
 			t.Errorf("%s against %s: got %v", tt.uri, tt.template, got)
 		}
 	}

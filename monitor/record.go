@@ -11,6 +11,10 @@ import (
 // A Record is a [Decision] with all that an audit log needs. Its bytes are valid only until [Oversight].Record returns.
 type Record struct {
 	Decision
+	// Client is the one that it concerns, if the monitor has several.
+	Client *Client
+	// Kind is that of what Name names.
+	Kind lockfile.Kind
 	// FullName is Name, uncut.
 	FullName string
 	// Summary is Reason without its advice, the server's own words, or a key that the client made up.
@@ -42,7 +46,10 @@ const (
 )
 
 func (r request) decision(v Verdict, rule Rule, reason string) Record {
-	record := Record{Decision: Decision{Verdict: v, Rule: rule, Request: r.serial, Method: brief(r.method), Name: brief(r.name), Reason: reason}, FullName: r.name, Summary: reason}
+	record := Record{Decision: Decision{Verdict: v, Rule: rule, Request: r.serial, Method: brief(r.method), Name: brief(r.name), Reason: reason}, Kind: r.kind, FullName: r.name, Summary: reason}
+	if r.peer != nil {
+		record.Client = r.peer.client
+	}
 	if v == Deny {
 		record.Summary, _, _ = strings.Cut(reason, ". ")
 	}

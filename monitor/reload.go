@@ -20,8 +20,9 @@ func (m *Monitor) lockChanged(ev LockChanged) {
 	}
 	old := m.catalog
 	sameProcess := !ev.Restart && ev.Waiting == "" && m.state != stopped && sameProgram(old.entry, ev.Entry)
-	m.config.Entry, m.catalog = ev.Entry, newCatalog(ev.Entry)
+	m.config.Entry, m.config.Roots, m.catalog = ev.Entry, ev.Roots, newCatalog(ev.Entry, m.config.Prefixed)
 	m.compilePolicies()
+	m.reviewWatched()
 	m.tickets = nil // a yes was for the program that was asked about
 	m.emit(Decision{Verdict: Allow, Rule: RuleReload})
 
@@ -54,7 +55,7 @@ func sameProgram(a, b *lockfile.Entry) bool {
 	started := func(e *lockfile.Entry) lockfile.Entry {
 		s := e.Server
 		s.Open, s.Tools, s.Volatile, s.Suppress, s.OnDrift, s.Lazy = nil, nil, nil, nil, "", false
-		s.Arguments, s.Sources, s.Sinks = "", nil, nil
+		s.Arguments, s.Sources, s.Sinks, s.Prefix = "", nil, nil, ""
 		s.Egress, s.EgressPrivate = nil, nil // a relay takes these up as it runs
 		return lockfile.Entry{Server: s, Packages: e.Packages, ImageDigest: e.ImageDigest}
 	}

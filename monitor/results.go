@@ -12,7 +12,7 @@ var (
 	// The members of a result that are the proxy's to set, or that ask for more than the lock allows.
 	protocolMembers = []string{"_meta", "resultType", "ttlMs", "cacheScope", "inputRequests", "requestState", "task"}
 	resultMembers   = slices.Concat(protocolMembers,
-		[]string{"content", "structuredContent", "isError", "contents", "messages", "resources", "nextCursor"})
+		[]string{"content", "structuredContent", "isError", "contents", "messages", "resources", "nextCursor", "completion"})
 
 	// The list that each method's result must have.
 	requiredList = map[string]string{
@@ -24,7 +24,7 @@ var (
 )
 
 func (m *Monitor) denyAnswer(c *call, why refusal) {
-	m.emit(c.serverDecision(Deny, why.rule, why.reason()), ToClient{rpc.Failure(c.id, why.after(c).Error)})
+	m.emit(c.serverDecision(Deny, why.rule, why.reason()), c.refusal(why.after(c)))
 }
 
 func (m *Monitor) denyResult(c *call, why error) {
@@ -33,7 +33,8 @@ func (m *Monitor) denyResult(c *call, why error) {
 
 func (m *Monitor) denyInput(c *call) {
 	m.denyAnswer(c, refuse(RuleNotAllowed, CodeUnavailable,
-		"%q asked the client for sampling, elicitation or roots, which its lock doesn't allow.", m.name()))
+		"%q asked the client for sampling, elicitation or roots, which its lock doesn't allow. The user can allow them with %s.",
+		m.name(), m.command("lock", "--name", m.name(), "--allow-server-requests")))
 }
 
 func (m *Monitor) passResult(c *call, result rpc.Object) {
@@ -52,6 +53,11 @@ func (m *Monitor) passResult(c *call, result rpc.Object) {
 
 	name := requiredList[c.method]
 	switch list := result.Get(name); {
+	case c.method == "completion/complete":
+		if result = completionOf(result); result == nil {
+			m.denyResult(c, errors.New("completion has no list of strings"))
+			return
+		}
 	case list.Absent():
 		result = result.Without(name).With(name, rpc.Array())
 	case list.Kind() != '[':
@@ -78,8 +84,11 @@ func (m *Monitor) passResult(c *call, result rpc.Object) {
 func (m *Monitor) passError(c *call, e rpc.Error) {
 	const firstOwnCode, lastOwnCode = -31099, -31000
 	switch {
-	case e.Code == rpc.CodeURLElicitation || e.Code == rpc.CodeMissingCapability:
-		m.denyInput(c)
+	case e.Code == rpc.CodeURLElicitation:
+		m.passVisits(c, e)
+		return
+	case e.Code == rpc.CodeMissingCapability:
+		m.passMissing(c, e)
 		return
 	case e.Code == rpc.CodeResourceNotFound && c.modern:
 		e.Code = rpc.CodeInvalidParams
@@ -90,5 +99,5 @@ func (m *Monitor) passError(c *call, e rpc.Error) {
 	if why := c.explanation(); why != "" {
 		e.Message += "\nmcpcage: " + why
 	}
-	m.deliver(c, c.serverDecision(Allow, RuleError, ""), ToClient{rpc.Failure(c.id, e)})
+	m.deliver(c, c.serverDecision(Allow, RuleError, ""), c.failure(e))
 }

@@ -21,7 +21,11 @@ func (m *Monitor) fromServer(ev FromServer) {
 	m.silentFor, m.pinged = 0, false
 
 	if msg.Method != "" && msg.ID != nil && msg.Method != "ping" {
-		m.emit(request{method: msg.Method}.serverDecision(Deny, RuleNotAllowed, "the server may not send requests to the client"))
+		if m.allows(inputFeatures[msg.Method]) {
+			m.serverRequest(msg)
+			return
+		}
+		m.emit(request{method: msg.Method}.serverDecision(Deny, RuleNotAllowed, "the lock's allow key doesn't let the server send this request to the client"))
 	}
 	live := m.config.Entry.Server.Resources == lockfile.ResourcesLive
 	if live && msg.Method == resourcesChanged && msg.ID == nil {
@@ -39,9 +43,26 @@ func (m *Monitor) fromServer(ev FromServer) {
 		m.response(msg)
 	case msg.Method == "notifications/progress":
 		m.progress(msg.Params)
-	case msg.Method != "notifications/subscriptions/acknowledged":
+	case !m.serverNotification(msg):
 		m.emit(request{method: msg.Method}.serverDecision(Drop, RuleNotAllowed, "the server's notification is not passed on"))
 	}
+}
+
+// serverNotification reports whether the allow key covers it.
+func (m *Monitor) serverNotification(msg *rpc.Message) bool {
+	switch {
+	case msg.Method == logMessage && m.allows(lockfile.Logging):
+		m.passLog(msg.Params)
+	case msg.Method == resourceUpdated && m.allows(lockfile.Subscriptions):
+		m.passUpdate(msg.Params)
+	case msg.Method == visitEnded && m.allows(lockfile.Elicitation):
+		m.passVisitEnd(msg.Params)
+	case msg.Method == "notifications/cancelled" && m.takesInput():
+		m.withdrawInput(msg.Params.Get("requestId"))
+	default:
+		return false
+	}
+	return true
 }
 
 func (m *Monitor) malformedFromServer(ev FromServer, err error) {
@@ -51,8 +72,7 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 	}
 	w := rpc.Salvage(ev.Line, ev.Oversize)
 	if c := m.calls.forwarded(w.ID); c != nil && w.Answer {
-		m.calls.remove(c)
-		m.denyResult(c, err)
+		m.fail(c, refuse(RuleMalformed, CodeUnavailable, "the answer of %q was refused: %v.", m.name(), err).after(c))
 		return
 	}
 	m.emit(request{}.serverDecision(Drop, RuleMalformed, "the server wrote a line that is no message: "+err.Error()))
@@ -73,15 +93,27 @@ func (m *Monitor) response(msg *rpc.Message) {
 		m.emit(request{}.serverDecision(Drop, RuleUnrequested, "the server answered no open call"))
 		return
 	}
-	m.calls.remove(c)
-	if msg.Error != nil {
+	switch {
+	case c.abandoned:
+		m.calls.remove(c)
+	case c.state != "":
+		m.keepAnswer(c, msg)
+	case rpc.NeedsInput(msg.Result) && m.keepsTalking(c):
+		m.nextRound(c, msg.Result)
+	default:
+		m.passAnswer(c, msg)
+	}
+}
+
+func (m *Monitor) passAnswer(c *call, msg *rpc.Message) {
+	if m.calls.remove(c); msg.Error != nil {
 		m.passError(c, *msg.Error)
 	} else {
 		m.passResult(c, msg.Result)
 	}
 }
 
-// progress passes on the numbers. The message is log text, which the lock doesn't allow.
+// progress passes on the numbers. The message is log text, which the lock must allow.
 func (m *Monitor) progress(params rpc.Object) {
 	c := m.calls.forwarded(params.Get("progressToken"))
 	done, total := params.Get("progress"), params.Get("total")
@@ -92,11 +124,17 @@ func (m *Monitor) progress(params rpc.Object) {
 	if total.Kind() != '0' {
 		total = nil
 	}
-	c.timeLeft, c.doubted = m.config.CallTimeout, false
+	if c.timeLeft, c.doubted = m.config.CallTimeout, false; !c.attended() {
+		return
+	}
+	var message rpc.Value
+	if text, ok := params.Get("message").Text(); ok && m.allows(lockfile.Logging) {
+		message = m.attributed(text)
+	}
 	if !m.taint(c) {
 		m.emit(c.serverDecision(Drop, RuleTaint, "the session can't be marked as tainted"))
 		return
 	}
-	m.emit(c.serverDecision(Allow, RuleProgress, ""), ToClient{rpc.Notification("notifications/progress",
-		rpc.Object{}.With("progressToken", c.progressToken).With("progress", done).With("total", total))})
+	m.emit(c.serverDecision(Allow, RuleProgress, ""), c.along(rpc.Notification("notifications/progress",
+		rpc.Object{}.With("progressToken", c.progressToken).With("progress", done).With("total", total).With("message", message))))
 }

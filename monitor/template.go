@@ -18,8 +18,11 @@ var expansions = map[byte]string{
 	'&': `(?:&[^#]*)?`,
 }
 
-// matchTemplate reports whether uri can be an expansion of the URI template.
-func matchTemplate(template, uri string) bool {
+// FitsTemplate reports whether uri can be an expansion of the URI template.
+func FitsTemplate(template, uri string) bool {
+	if start, _, _ := strings.Cut(template, "{"); !strings.HasPrefix(uri, start) {
+		return false
+	}
 	pattern := "^"
 	for {
 		literal, rest, found := strings.Cut(template, "{")

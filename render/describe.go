@@ -14,6 +14,8 @@ func describe(s Server) (facts [][2]string) {
 	c := s.Config
 	add := func(label, text string) { facts = append(facts, [2]string{label, text}) }
 	switch {
+	case c.URL != "":
+		add("remote", shownURL(c)+"; its code is neither pinned nor caged, and it gets whatever it is sent")
 	case c.Image != "":
 		add("code", c.Image+", pinned as "+s.ImageDigest)
 	case s.Package == "":
@@ -29,7 +31,7 @@ func describe(s Server) (facts [][2]string) {
 	if len(c.InstallScripts) > 0 {
 		add("install scripts", strings.Join(c.InstallScripts, ", ")+"; what they make is not pinned")
 	}
-	if !c.Uncaged {
+	if s.caged() {
 		grants := Grants(c)
 		if len(s.Personal.Egress) > 0 {
 			grants = strings.Replace(grants, "no network", "no host from the lock", 1)
@@ -39,13 +41,22 @@ func describe(s Server) (facts [][2]string) {
 	for _, secret := range c.ParsedSecrets() {
 		add("secret", describeSecret(secret))
 	}
+	for _, name := range c.RemoteSecrets() {
+		add("secret", name+" is sent to it")
+	}
+	if len(c.Allow) > 0 {
+		add("allows", strings.Join(c.Allow, ", "))
+	}
+	if c.Prefix != "" {
+		add("prefix", c.Prefix+", where it shares an endpoint")
+	}
 	if !s.Personal.IsZero() {
 		add("personal grants", describePersonal(s.Personal))
 	}
 	if s.Approval != "" {
 		add("approval", s.Approval)
 	}
-	if !c.Uncaged && s.Memory > 0 {
+	if s.caged() && s.Memory > 0 {
 		add("limits", describeLimits(s))
 	}
 	if len(c.Read)+len(c.Write) == 0 && !c.Uncaged && s.Status == Locked && s.Runtime != "" {
@@ -68,6 +79,8 @@ func describe(s Server) (facts [][2]string) {
 	}
 	return facts
 }
+
+func (s Server) caged() bool { return !s.Config.Uncaged && s.Config.URL == "" }
 
 func describePersonal(p Personal) string {
 	return strings.TrimPrefix(Grants(lockfile.Server{Read: p.Read, Write: p.Write, Env: p.Env, AllowNet: p.AllowNet, Egress: p.Egress, EgressPrivate: p.EgressPrivate}), "no network; ")
@@ -92,7 +105,7 @@ func ShadowWarning(p lockfile.Policy) string {
 // describeKeys returns the keys that only a full report spells out.
 func describeKeys(s Server) (facts [][2]string) {
 	settings := s.Config.Settings()
-	for _, key := range []string{"command", "entrypoint", "workdir", "mount_at", "env", "resources", "open", "tools", "lazy", "on_drift", "volatile", "arguments"} {
+	for _, key := range []string{"url", "headers", "command", "entrypoint", "workdir", "mount_at", "env", "resources", "open", "tools", "lazy", "on_drift", "volatile", "arguments", "era"} {
 		if values := settings[key]; len(values) > 0 {
 			facts = append(facts, [2]string{key, strings.Trim(fmt.Sprintf("%q", values), "[]")})
 		}
@@ -139,7 +152,7 @@ func size(bytes int64) string {
 
 // Warnings returns what every report must say loudly about a server's settings.
 func Warnings(s lockfile.Server) []string {
-	var warnings []string
+	warnings := remoteWarnings(s)
 	if s.Uncaged {
 		warnings = append(warnings, "UNCAGED (sandbox = false): it runs with all of your permissions")
 	}
@@ -154,6 +167,9 @@ func Warnings(s lockfile.Server) []string {
 
 // Grants says in a line what a caged server gets.
 func Grants(c lockfile.Server) string {
+	if c.URL != "" {
+		return "REMOTE, neither pinned nor caged: it gets whatever it is sent"
+	}
 	parts := []string{cmp.Or(describeNetwork(c), "no network")}
 	add := func(verb string, list []string) {
 		if len(list) > 0 {

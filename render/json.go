@@ -23,6 +23,11 @@ type (
 		Name                string                `json:"name"`
 		Status              Status                `json:"status"`
 		Caged               bool                  `json:"caged"`
+		URL                 string                `json:"url,omitempty"`
+		Headers             []string              `json:"headers,omitempty"`
+		Allow               []string              `json:"allow,omitempty"`
+		Prefix              string                `json:"prefix,omitempty"`
+		Era                 lockfile.Era          `json:"era,omitempty"`
 		Runtime             string                `json:"runtime,omitempty"`
 		AllowNet            bool                  `json:"allow_net"`
 		AllowSensitiveMount bool                  `json:"allow_sensitive_mount"`
@@ -136,7 +141,8 @@ func newJSONDefinitions(d *lockfile.Definitions) *jsonDefinitions {
 
 func newJSONServer(s Server) jsonServer {
 	out := jsonServer{
-		Name: s.Name, Status: s.Status, Caged: !s.Config.Uncaged, Runtime: s.Runtime,
+		Name: s.Name, Status: s.Status, Caged: s.caged(), Runtime: s.Runtime,
+		URL: s.Config.URL, Headers: headerNames(s.Config), Allow: s.Config.Allow, Prefix: s.Config.Prefix, Era: s.Config.Era,
 		AllowNet: s.Config.AllowNet, AllowSensitiveMount: s.Config.AllowSensitiveMount,
 		Read: s.Config.Read, Write: s.Config.Write, Env: variableNames(s.Config.Env),
 		Secrets: newJSONSecrets(s.Config), Egress: s.Config.Egress, EgressPrivate: s.Config.EgressPrivate, Tried: s.Tried,
@@ -148,7 +154,7 @@ func newJSONServer(s Server) jsonServer {
 		Grants: s.Grants, Findings: append([]findings.Finding{}, s.Findings...), Approval: s.Approval,
 		Changes: []jsonChange{}, Notes: s.Notes, Hints: s.Hints, Error: s.Problem,
 	}
-	if !s.Config.Uncaged && s.Memory > 0 {
+	if s.caged() && s.Memory > 0 {
 		out.Limits = &jsonLimits{s.Memory, s.Config.CPUs, s.Pids, s.Unenforced}
 	}
 	if len(s.Policy.Rules) > 0 {

@@ -22,6 +22,8 @@ func (l *Listing) Text(style Style) string {
 	for _, s := range l.Servers {
 		code, tools, cage := "not pinned: "+strings.Join(s.Config.Command, " "), "?", Grants(s.Config)
 		switch {
+		case s.Config.URL != "":
+			code = shownURL(s.Config)
 		case s.Config.Image != "":
 			code = s.Config.Image
 		case s.Package != "":

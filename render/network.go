@@ -62,5 +62,8 @@ func newJSONSecrets(c lockfile.Server) (all []jsonSecret) {
 			all[len(all)-1].Host = hostOf(s)
 		}
 	}
+	for _, name := range c.RemoteSecrets() {
+		all = append(all, jsonSecret{Name: name})
+	}
 	return all
 }

@@ -39,7 +39,7 @@ func (r *Report) bypassLines() (lines []string) {
 		}
 	}
 	if lines != nil {
-		lines = append(lines, "hint: `mcpcage protect --fix` has a local server go through the lock; verify --strict fails on each of these")
+		lines = append(lines, "hint: `mcpcage protect --fix` has a server go through the lock; verify --strict fails on each of these")
 	}
 	return lines
 }

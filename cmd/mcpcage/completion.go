@@ -139,6 +139,10 @@ func (g *Globals) choices(command *kong.Node, value *kong.Value) []string {
 		return asStrings(sandbox.Auto, sandbox.Runc, sandbox.Docker, sandbox.Builtin)
 	case "on-drift":
 		return asStrings(lockfile.DriftQuarantine, lockfile.DriftIsolate, lockfile.DriftWarn)
+	case "era":
+		return []string{"modern", "legacy"}
+	case "allow":
+		return []string{"roots", "elicitation", "sampling", "logging", "completions", "subscriptions"}
 	case "resources":
 		return asStrings(lockfile.ResourcesLocked, lockfile.ResourcesLive, lockfile.ResourcesOff)
 	case "arguments":

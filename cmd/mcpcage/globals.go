@@ -32,6 +32,7 @@ func defaults() kong.Vars {
 	return kong.Vars{
 		"timeout":      monitor.DefaultTimeout.String(),
 		"call_timeout": monitor.DefaultCallTimeout.String(),
+		"recheck":      monitor.DefaultRecheck.String(),
 		"egress_hold":  host.DefaultHold.String(),
 		"version":      versionLine(),
 	}

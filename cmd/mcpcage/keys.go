@@ -21,6 +21,8 @@ type Grants struct {
 
 // Keys are the flags that set a server's keys, and its command.
 type Keys struct {
+	URL            string   `group:"Code" name:"url" placeholder:"URL" help:"Reach a remote server here, in place of running one."`
+	Header         []string `group:"Code" sep:"none" placeholder:"'NAME: VALUE'" help:"Send it this header, in which $${NAME} stands for a secret."`
 	Image          string   `group:"Code" placeholder:"REF" help:"Run this image. What follows -- replaces its arguments."`
 	Entrypoint     string   `group:"Code" placeholder:"PROGRAM" help:"Replace the image's entry point."`
 	Workdir        string   `group:"Code" placeholder:"PATH" help:"Replace the image's working folder."`
@@ -32,6 +34,9 @@ type Keys struct {
 	MountAt []string `group:"Grants" sep:"none" placeholder:"PATH:/THERE" help:"Show a granted path at another place in the image."`
 	Sandbox *bool    `group:"Grants" negatable:"" help:"Run it in a cage, which is the default."`
 	State   *bool    `group:"Grants" negatable:"" help:"Keep its private home folder between runs."`
+
+	Allow               []string `group:"Grants" placeholder:"FEATURE" help:"Let these pass: roots, elicitation, sampling, logging, completions, subscriptions."`
+	AllowServerRequests bool     `group:"Grants" help:"Allow roots, elicitation and sampling."`
 
 	Memory *string  `group:"Limits" placeholder:"SIZE" help:"Its memory, such as 512MiB. Default: 4GiB."`
 	CPUs   *float64 `group:"Limits" name:"cpus" placeholder:"N" help:"Processors' worth of time, such as 0.5. Default: no limit."`
@@ -45,6 +50,8 @@ type Keys struct {
 	Open      []string `group:"Checks" sep:"none" placeholder:"TOOL:/POINTER" help:"Let an argument take any value."`
 	Suppress  []string `group:"Checks" sep:"none" placeholder:"'KEY: REASON'" help:"Pass over a finding until its text changes."`
 	Arguments string   `group:"Checks" placeholder:"MODE" help:"Refuse values of the wrong type (strict, the default), or repair them where nothing is lost."`
+	Era       string   `group:"Checks" placeholder:"ERA" help:"Speak to it only in the modern or the legacy era. Default: the newest that it takes."`
+	Prefix    *string  `group:"Checks" placeholder:"TEXT" help:"Put this before its names where it shares an endpoint. An empty one removes it."`
 	Sources   []string `group:"Checks" aliases:"source" placeholder:"PATTERN" help:"What these tools return is untrusted, and taints the session."`
 	Sinks     []string `group:"Checks" aliases:"sink" placeholder:"PATTERN" help:"In a tainted session, ask before a call of these tools."`
 
@@ -67,6 +74,10 @@ func (c *Keys) edit() review.Edit {
 		Memory: *cmp.Or(c.Memory, new("")), CPUs: *cmp.Or(c.CPUs, new(0.0)), Pids: *cmp.Or(c.Pids, new(int64)), Lazy: c.Lazy,
 		Tools: c.Tools, OnDrift: lockfile.DriftMode(c.OnDrift), Volatile: c.Volatile, Suppress: c.Suppress, Resources: lockfile.ResourceMode(c.Resources), Open: c.Open,
 		Arguments: lockfile.ArgumentMode(c.Arguments), Sources: c.Sources, Sinks: c.Sinks,
+		URL: c.URL, Headers: c.Header, Allow: c.Allow, Prefix: c.Prefix, Era: lockfile.Era(c.Era),
+	}
+	if c.AllowServerRequests {
+		e.Allow = append(e.Allow, string(lockfile.Roots), string(lockfile.Elicitation), string(lockfile.Sampling))
 	}
 	if c.Entrypoint != "" {
 		e.Entrypoint = []string{c.Entrypoint}

@@ -31,6 +31,7 @@ func (lockCmd) Help() string {
     mcpcage lock --name files -- npx -y @modelcontextprotocol/server-filesystem ./docs
     mcpcage lock -- uvx mcp-server-time
     mcpcage lock -- docker run -i --rm -e TOKEN registry.example/server
+    mcpcage lock --name docs --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
     mcpcage lock --name files --write docs
     mcpcage lock --name github --secret GITHUB_TOKEN@api.github.com
     mcpcage lock --update`
@@ -42,6 +43,7 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
+		machine.Prompt = promptLogin
 		path, found, err := g.findLockOf(machine, c.known())
 		if err != nil {
 			return nil, err
@@ -52,7 +54,7 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 		request := review.LockRequest{
 			Path: path, Name: c.Name, Update: c.Update, Edit: c.edit(), Import: c.Import, DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
 		}
-		if len(c.Command) == 0 && c.Image+c.Import == "" && !found {
+		if len(c.Command) == 0 && c.Image+c.URL+c.Import == "" && !found {
 			return c.importProject(ctx, machine, request, progress)
 		}
 		return review.Lock(ctx, machine, request, progress)
@@ -83,7 +85,7 @@ func (c *lockCmd) importProject(ctx context.Context, m host.Machine, r review.Lo
 
 // known names the server if it must exist already. A new one never goes in the personal lock unasked.
 func (c *lockCmd) known() []string {
-	if len(c.Command) > 0 || c.Image+c.Import != "" {
+	if len(c.Command) > 0 || c.Image+c.URL+c.Import != "" {
 		return nil
 	}
 	return strings.Fields(c.Name)

@@ -33,7 +33,8 @@ type cli struct {
 	Globals
 
 	Lock    lockCmd    `cmd:"" help:"Capture a server's definitions and pin its code in the lock."`
-	Proxy   proxyCmd   `cmd:"" help:"Serve a locked server to a client on standard input and output."`
+	Proxy   proxyCmd   `cmd:"" help:"Serve one locked server, or all, to a client on standard input and output."`
+	Serve   serveCmd   `cmd:"" help:"Serve the lock's servers over HTTP, at one address."`
 	Verify  verifyCmd  `cmd:"" help:"Compare live servers with the lock."`
 	Protect protectCmd `cmd:"" help:"Say which servers in your clients' configs are caged, and with --fix, cage the others."`
 	Unwrap  unwrapCmd  `cmd:"" help:"Restore the entries that protect --fix rewrote."`
@@ -44,6 +45,7 @@ type cli struct {
 	Grant   grantCmd   `cmd:"" help:"Grant a server more on this machine only."`
 	Egress  egressCmd  `cmd:"" help:"List held and refused hosts, and allow or remove one."`
 	Secrets secretsCmd `cmd:"" help:"Store, list or remove secrets."`
+	Login   loginCmd   `cmd:"" help:"Sign in to a remote server with OAuth."`
 	Log     logCmd     `cmd:"" help:"Show the audit log."`
 	Audit   auditCmd   `cmd:"" help:"Verify the audit log."`
 	Policy  policyCmd  `cmd:"" help:"Test and explain policy rules, or get taint labels suggested."`

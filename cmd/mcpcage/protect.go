@@ -47,6 +47,9 @@ func (c *protectCmd) Run(ctx context.Context, g *Globals) error {
 	var survey *clients.Survey
 	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) {
 		search, err := c.search(g)
+		if c.Fix {
+			m.Prompt = promptLogin
+		}
 		if !c.Fix && (c.Writable || c.MoveSecrets || len(c.Names)+len(c.Egress) > 0) {
 			err = host.Errorf("names, --writable, --move-secrets and --egress are for --fix").Hint("add --fix; to take one file, use --config FILE")
 		}

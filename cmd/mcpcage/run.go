@@ -15,7 +15,7 @@ type runCmd struct {
 	ID           string   `name:"id" placeholder:"ID" help:"Its name in your personal lock. Default: one made from this line, so that another line is another server."`
 	Mount        []string `group:"Grants" sep:"none" placeholder:"PATH[:rw]" help:"Let it read a folder or file, or with :rw, write it."`
 	DenyFindings bool     `help:"At first use, exit with 2 and pin nothing if it has a high finding."`
-	Serving
+	OnStdio
 	Keys
 }
 
@@ -40,6 +40,7 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 			c.Read = append(c.Read, strings.TrimSuffix(mount, ":ro"))
 		}
 	}
+	machine.Prompt = promptLogin
 	status := newStatusLine(os.Stderr)
 	server, report, err := review.Pin(ctx, machine, c.ID, c.edit(), review.RunOptions{Strict: c.Strict, DenyFindings: c.DenyFindings}, status.set)
 	if status.close(); err != nil {
@@ -51,5 +52,5 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 	if server == nil {
 		return exitFindings
 	}
-	return c.serve(ctx, server)
+	return c.serve(ctx, []*host.Server{server}, false)
 }

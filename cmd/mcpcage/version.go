@@ -13,10 +13,13 @@ func (versionCmd) Run() error {
 	return err
 }
 
-func versionLine() string {
-	version := "(devel)"
+func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		version = info.Main.Version
+		return info.Main.Version
 	}
-	return fmt.Sprintf("mcpcage %s %s %s/%s", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return "(devel)"
+}
+
+func versionLine() string {
+	return fmt.Sprintf("mcpcage %s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

@@ -1,4 +1,4 @@
-// Package upstream talks to a server on behalf of lock and verify.
+// Package upstream talks to a server: it captures one for lock and verify, and carries a remote one's messages over HTTP.
 package upstream
 
 import (
@@ -25,8 +25,13 @@ const (
 type Options struct {
 	// Start starts the server. It is called again if the server's era calls for
 	// a new process. Closing the connection must end the server and any Read.
-	Start     func(context.Context) (io.ReadWriteCloser, error)
+	Start func(context.Context) (io.ReadWriteCloser, error)
+	// Remote, if not nil, takes the place of Start.
+	Remote    *Endpoint
 	Resources lockfile.ResourceMode
+	// Allow is the lock's key, and Roots are the granted folders as the server sees them.
+	Allow, Roots []string
+	Era          lockfile.Era
 	// Locked is what the server is expected to be, or nil to detect its era.
 	Locked *lockfile.Definitions
 	// Timeout bounds the time from a process's start to its last list.
@@ -50,19 +55,31 @@ func (e *Error) Error() string { return e.Err.Error() }
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.Err }
 
+// A lostCapture reads as the session's failure, and wraps the loss.
+type lostCapture struct {
+	error
+	lost *LostError
+}
+
+func (e lostCapture) Unwrap() error { return e.lost }
+
 // Capture starts a server, reads its definitions and ends it.
 func Capture(ctx context.Context, o Options) (*lockfile.Definitions, error) {
-	for session := capture.New(o.Resources, o.Locked); ; {
-		conn, err := o.Start(ctx)
+	view := capture.View{Resources: o.Resources, Allow: o.Allow, Era: o.Era}
+	for _, root := range o.Roots {
+		view.Roots = append(view.Roots, capture.Root{Outside: root, Inside: root})
+	}
+	for session := capture.New(view, o.Locked); ; {
+		conn, err := o.connect(ctx)
 		if err != nil {
 			return nil, err
 		}
 		timeout, probing := o.Timeout, session.Probing()
-		if probing {
+		if probing && o.Remote == nil {
 			timeout = min(timeout, probeTimeout)
 		}
 		defs, err := converse(ctx, conn, session, timeout, o.Timeout)
-		if err == nil || ctx.Err() != nil || errors.Is(err, ErrTimeout) && !probing {
+		if err == nil || ctx.Err() != nil || o.Remote != nil || errors.Is(err, ErrTimeout) && !probing {
 			return defs, err
 		}
 		if session = session.Retry(); session == nil {
@@ -71,8 +88,25 @@ func Capture(ctx context.Context, o Options) (*lockfile.Definitions, error) {
 	}
 }
 
+// A connection is a process's pipes, or a [Remote].
+type connection interface {
+	io.WriteCloser
+	Next() ([]byte, error)
+}
+
+func (o Options) connect(ctx context.Context) (connection, error) {
+	if o.Remote != nil {
+		return Connect(ctx, *o.Remote), nil
+	}
+	pipes, err := o.Start(ctx)
+	return struct {
+		io.WriteCloser
+		*wire.Reader
+	}{pipes, wire.NewReader(pipes)}, err
+}
+
 // converse allows the handshake one time and the whole capture another.
-func converse(ctx context.Context, conn io.ReadWriteCloser, session *capture.Session, handshake, total time.Duration) (*lockfile.Definitions, error) {
+func converse(ctx context.Context, conn connection, session *capture.Session, handshake, total time.Duration) (*lockfile.Definitions, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	closed := make(chan struct{})
 	context.AfterFunc(ctx, func() {
@@ -88,7 +122,7 @@ func converse(ctx context.Context, conn io.ReadWriteCloser, session *capture.Ses
 	defer handshakeTimer.Stop()
 	defer totalTimer.Stop()
 
-	in, out := wire.NewReader(conn), wire.NewWriter(conn)
+	out := wire.NewWriter(conn)
 	defer out.Close()
 	for {
 		if !session.Probing() {
@@ -107,12 +141,22 @@ func converse(ctx context.Context, conn io.ReadWriteCloser, session *capture.Ses
 			return nil, &Error{method, errors.New("it sends requests and doesn't read the answers")}
 		}
 
-		line, err := in.Next()
+		line, err := conn.Next()
+		lost, isLost := errors.AsType[*LostError](err)
 		switch cause := context.Cause(ctx); {
 		case errors.Is(cause, ErrTimeout):
 			return nil, &Error{method, fmt.Errorf("%w: no answer to %s within %s", ErrTimeout, method, total)}
 		case cause != nil:
 			return nil, cause
+		case errors.Is(err, ErrReconnected):
+		case isLost && lost.ID == 0:
+			return nil, &Error{method, lost}
+		case isLost:
+			if session.Lost(lost.ID, lost.Reason, lost.Detail, lost.Final) {
+				if _, err := session.Result(); err != nil {
+					return nil, &Error{err.Method, lostCapture{err, lost}}
+				}
+			}
 		case errors.Is(err, wire.ErrOversize):
 			session.Refused(line, err, true)
 		case err != nil:

@@ -11,18 +11,6 @@ import (
 
 const discover = "server/discover"
 
-// Servers change their definitions by the client's name and capabilities, so
-// these never change, not even with mcpcage's own version.
-var (
-	clientInfo         = rpc.Value(`{"name":"mcpcage","version":"1"}`)
-	clientCapabilities = rpc.Value(`{}`)
-
-	modernMeta = rpc.Object{}.
-			With(rpc.MetaVersion, rpc.Quote(rpc.Modern)).
-			With(rpc.MetaClientInfo, clientInfo).
-			With(rpc.MetaCapabilities, clientCapabilities)
-)
-
 func (s *Session) open() {
 	if s.modern {
 		s.await(discover, nil)
@@ -30,13 +18,21 @@ func (s *Session) open() {
 	}
 	s.await("initialize", rpc.Object{}.
 		With("protocolVersion", rpc.Quote(rpc.LatestLegacy)).
-		With("capabilities", clientCapabilities).
+		With("capabilities", s.view.capabilities(false, rpc.AllAbilities)).
 		With("clientInfo", clientInfo))
 }
 
 func (s *Session) handshake(method string, m *rpc.Message) {
 	if s.accept(method, m); s.err == nil {
 		s.connect()
+		return
+	}
+	s.tryOtherEra()
+}
+
+// tryOtherEra follows a failed handshake.
+func (s *Session) tryOtherEra() {
+	if s.view.Era != "" {
 		return
 	}
 	if s.refusal == nil {
@@ -110,6 +106,6 @@ func (s *Session) subscribe() {
 		}
 	}
 	if filter != nil {
-		s.Send("subscriptions/listen", rpc.Object{}.With("notifications", filter.Value()), false)
+		s.Send("subscriptions/listen", rpc.Object{}.With("notifications", filter.Value()))
 	}
 }

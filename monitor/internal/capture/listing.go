@@ -36,7 +36,7 @@ func (s *Session) Stale() bool { return s.changed }
 func (s *Session) Expect(locked *lockfile.Definitions) { s.locked, s.changed = locked, true }
 
 func (s *Session) noticeChange(method string) bool {
-	concerns := slices.ContainsFunc(rpc.Lists, func(l rpc.List) bool { return l.ChangeNotice() == method && l.Locked(s.mode) })
+	concerns := slices.ContainsFunc(rpc.Lists, func(l rpc.List) bool { return l.ChangeNotice() == method && l.Locked(s.view.Resources) })
 	s.changed = s.changed || concerns
 	return concerns
 }
@@ -54,7 +54,7 @@ func (s *Session) beginRound() {
 		// So are tools when nothing is declared: hand-made servers forget to.
 		expected := s.locked != nil && len(s.locked.List(l.Kind)) > 0
 		undeclaredTools := l.Kind == lockfile.Tool && !slices.ContainsFunc(rpc.Lists, s.declares)
-		if l.Locked(s.mode) && (s.declares(l) || expected || undeclaredTools) {
+		if l.Locked(s.view.Resources) && (s.declares(l) || expected || undeclaredTools) {
 			s.lists = append(s.lists, l)
 		}
 	}

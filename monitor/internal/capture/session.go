@@ -6,6 +6,7 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
@@ -27,13 +28,14 @@ func (e *Error) Error() string {
 
 // A Session speaks to one server process.
 type Session struct {
-	mode   lockfile.ResourceMode
+	view   View
 	locked *lockfile.Definitions // what is expected, or nil
 
 	lastID   int64
 	lastPing int64
 	outbox   [][]byte
 	pending  request
+	told     map[int64]bool // see Tell
 
 	modern    bool // the era being tried, or in use
 	retried   bool // this is a second process
@@ -53,9 +55,12 @@ type request struct {
 }
 
 // New starts a session. With locked definitions it opens in their era, and
-// otherwise in the modern one. If the server refuses, it tries the other.
-func New(mode lockfile.ResourceMode, locked *lockfile.Definitions) *Session {
-	s := &Session{mode: mode, locked: locked, modern: locked == nil || locked.Protocol == rpc.Modern}
+// otherwise in the modern one. If the server refuses, it tries the other. A view's era is the only one tried.
+func New(view View, locked *lockfile.Definitions) *Session {
+	s := &Session{view: view, locked: locked, modern: locked == nil || locked.Protocol == rpc.Modern}
+	if view.Era != "" {
+		s.modern, s.retried = view.Era == lockfile.EraModern, true
+	}
 	s.open()
 	return s
 }
@@ -67,7 +72,7 @@ func (s *Session) Retry() *Session {
 	if s.connected || s.retried || s.locked != nil && s.locked.Protocol != rpc.Modern {
 		return nil
 	}
-	next := &Session{mode: s.mode, locked: s.locked, retried: true}
+	next := &Session{view: s.view, locked: s.locked, retried: true}
 	next.open()
 	return next
 }
@@ -96,19 +101,34 @@ func (s *Session) Result() (*lockfile.Definitions, *Error) {
 // Issued reports whether the session gave out this id.
 func (s *Session) Issued(id int64) bool { return id >= 1 && id <= s.lastID }
 
-// Send queues a request in the server's era and returns its id, which is also
-// its progress token if progress is true.
-func (s *Session) Send(method string, params rpc.Object, progress bool) int64 {
+// Modern reports whether the server is spoken to in the modern era.
+func (s *Session) Modern() bool { return s.modern }
+
+// A Call is what a request says about the client that it is made for.
+type Call struct {
+	Progress  bool // the request's id is also its progress token
+	Abilities rpc.Abilities
+	LogLevel  rpc.Value
+}
+
+// Send queues a request of the session's own in the server's era, and returns its id.
+func (s *Session) Send(method string, params rpc.Object) int64 {
+	return s.SendCall(method, params, Call{Abilities: rpc.AllAbilities})
+}
+
+// SendCall is Send for a client's call.
+func (s *Session) SendCall(method string, params rpc.Object, c Call) int64 {
 	s.lastID++
 	var meta rpc.Object
-	if progress {
+	if c.Progress {
 		meta = meta.With(rpc.MetaProgressToken, rpc.Int(s.lastID))
 	}
 	if s.modern {
-		meta = append(meta, modernMeta...)
+		meta = meta.With(rpc.MetaVersion, modernRevision).With(rpc.MetaClientInfo, clientInfo).
+			With(rpc.MetaCapabilities, s.view.capabilities(true, c.Abilities)).With(rpc.MetaLogLevel, c.LogLevel)
 	}
 	if meta != nil {
-		params = params.With("_meta", meta.Value())
+		params = slices.Clip(params).With("_meta", meta.Value())
 	}
 	if params == nil {
 		params = rpc.Object{}
@@ -117,32 +137,58 @@ func (s *Session) Send(method string, params rpc.Object, progress bool) int64 {
 	return s.lastID
 }
 
+// Tell sends a request that only changes a setting. The session takes its answer.
+func (s *Session) Tell(method string, params rpc.Object) int64 {
+	if s.told == nil {
+		s.told = map[int64]bool{}
+	}
+	id := s.Send(method, params)
+	s.told[id] = true
+	return id
+}
+
+// Settling reports whether the server has yet to confirm something that it was told.
+func (s *Session) Settling() bool { return len(s.told) > 0 }
+
+// StopSettling gives up on those confirmations.
+func (s *Session) StopSettling() { s.told = nil }
+
+func (s *Session) settle(id rpc.Value) bool {
+	n, _ := id.Int()
+	defer delete(s.told, n)
+	return s.told[n]
+}
+
 // Ping sends a request that any live server of this era answers.
 func (s *Session) Ping() {
 	method := "ping"
 	if s.modern {
 		method = discover
 	}
-	s.lastPing = s.Send(method, nil, false)
+	s.lastPing = s.Send(method, nil)
 }
 
 func (s *Session) await(method string, params rpc.Object) {
-	s.pending = request{s.Send(method, params, false), method}
+	s.pending = request{s.Send(method, params), method}
 }
 
 // Receive takes a message from the server and reports whether it was the
-// session's. Every request is: a ping is answered and the rest are refused.
+// session's. Every request is: a ping and allowed roots are answered, and the rest are refused.
 func (s *Session) Receive(m *rpc.Message) bool {
 	switch {
 	case m.Method == "ping" && m.ID != nil:
 		s.outbox = append(s.outbox, rpc.Response(m.ID, nil))
+	case m.Method == "roots/list" && m.ID != nil && s.view.allows(lockfile.Roots):
+		s.outbox = append(s.outbox, rpc.Response(m.ID, s.view.Roots.All()))
+	case m.Method == "notifications/subscriptions/acknowledged" && m.ID == nil:
+		s.settle(m.Params.Get("_meta").Members().Get(rpc.MetaSubscriptionID))
 	case m.Method != "" && m.ID != nil:
-		s.outbox = append(s.outbox, rpc.Failure(m.ID, rpc.Error{Code: rpc.CodeMethodNotFound, Message: "mcpcage allows no requests to the client"}))
+		s.outbox = append(s.outbox, rpc.Failure(m.ID, rpc.Error{Code: rpc.CodeMethodNotFound, Message: "mcpcage doesn't pass this request to the client"}))
 	case m.Method != "":
 		return s.noticeChange(m.Method)
 	case !s.awaits(m.ID):
 		id, _ := m.ID.Int()
-		return id != 0 && id == s.lastPing
+		return s.settle(m.ID) || id != 0 && id == s.lastPing
 	default:
 		method := s.pending.method
 		s.pending = request{}
@@ -168,6 +214,19 @@ func (s *Session) Refused(line []byte, why error, oversize bool) bool {
 		return false
 	}
 	s.fail(s.pending.method, "its answer was refused: "+why.Error(), nil)
+	return true
+}
+
+// Lost takes a request that will get no answer, and reports whether it was the awaited one.
+// A handshake is tried in the other era too, unless the loss is final.
+func (s *Session) Lost(id int64, problem, detail string, final bool) bool {
+	if s.settle(rpc.Int(id)); !s.awaits(rpc.Int(id)) {
+		return false
+	}
+	s.fail(s.pending.method, problem, nil)
+	if s.err.Detail = detail; !s.connected && !final {
+		s.tryOtherEra()
+	}
 	return true
 }
 

@@ -20,6 +20,7 @@ const (
 	MetaClientInfo     = MetaPrefix + "clientInfo"
 	MetaServerInfo     = MetaPrefix + "serverInfo"
 	MetaSubscriptionID = MetaPrefix + "subscriptionId"
+	MetaLogLevel       = MetaPrefix + "logLevel"
 	MetaProgressToken  = "progressToken"
 )
 

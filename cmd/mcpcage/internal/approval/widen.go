@@ -32,6 +32,9 @@ func Take(lock *lockfile.File, name string, s lockfile.Server, resolve func(gran
 			keys[key][i] = fromRoot(resolve(grant), root)
 		}
 	}
+	if names := s.RemoteSecrets(); names != nil {
+		keys["secrets"] = names
+	}
 	addPolicy(keys, lock, name)
 	return Snapshot{Keys: keys, root: root}.WithPins(lock, name)
 }
@@ -78,11 +81,11 @@ func (s Snapshot) risky() bool {
 // grantsNothing reports whether the server is caged with no way to reach anything.
 func (s Snapshot) grantsNothing() bool {
 	passes := slices.ContainsFunc(s.Keys["env"], func(entry string) bool { return !strings.Contains(entry, "=") })
-	return !passes && !slices.ContainsFunc([]string{"read", "write", "secrets", "egress", "allow_net", "sandbox", "allow_sensitive_mount"}, s.has)
+	return !passes && !slices.ContainsFunc([]string{"read", "write", "secrets", "egress", "allow_net", "sandbox", "allow_sensitive_mount", "url", "allow"}, s.has)
 }
 
 // Keys whose entries count one by one. In any other, the value is the whole list.
-var sets = []string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "sources", "sinks", "audit.redact", "secrets", storedKey, "egress", "egress_private"}
+var sets = []string{"read", "write", "mount_at", "env", "install_scripts", "open", "volatile", "suppress", "sources", "sinks", "audit.redact", "secrets", storedKey, "egress", "egress_private", "headers", "allow"}
 
 // Compare lists how after differs from before. A change widens unless a rule here shows that it doesn't.
 func Compare(before, after Snapshot) (changes []render.GrantChange) {
@@ -151,7 +154,7 @@ func (p pair) harmless(key string) bool {
 	old, now := p.before.value(key), p.after.value(key)
 	noLater := func(order ...string) bool { return slices.Index(order, now) <= slices.Index(order, old) }
 	switch key {
-	case "lazy", "audit.arguments":
+	case "lazy", "era", "audit.arguments":
 		return true
 	case "arguments":
 		return now != string(lockfile.ArgumentsRepair)
@@ -251,6 +254,8 @@ func (p pair) harmlessToRemove(key, entry string) bool {
 	switch key {
 	case "env": // a value may be what holds the server back, as READ_ONLY=true does
 		return !strings.Contains(entry, "=")
+	case "headers": // likewise
+		return false
 	case "sources", "sinks":
 		// A label with a colon may be resources:* or prompts:*, which no pattern of tools covers.
 		isTool, labels := !strings.Contains(entry, ":"), p.after.Keys[key]

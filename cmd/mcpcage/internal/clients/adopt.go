@@ -20,6 +20,7 @@ type adoption struct {
 	review.Adoption
 	// variables are what the rewritten entry passes, without their prefix: its own, and those that carry what was in its arguments.
 	variables []variable
+	passedOn  []string // the variables that a remote entry names for its client to read
 	notes     []string
 	warnings  []string // the notes that the last report repeats
 	terms
@@ -55,6 +56,9 @@ func (e *entry) adopt(on terms) (*adoption, error) {
 	a := &adoption{entry: e, variables: slices.Clone(e.env), terms: on}
 	a.Name, a.Suffix = serverName(e.name), e.file.client.id
 	a.Edit.Dir, a.Edit.Values = e.workDir(), map[string]string{}
+	if e.reachesOut() {
+		return a, a.readRemote()
+	}
 	if e.cwd != "" && a.Edit.Dir == "" {
 		return nil, host.Errorf("its cwd depends on where or how the client is started").Hint("make that an absolute path")
 	} else if e.cwd != "" && a.Edit.Dir != e.file.project {
@@ -211,6 +215,7 @@ func (a *adoption) networkNote() string {
 	line := strings.ToLower(strings.Join(a.Edit.Command, " "))
 	isOnline := slices.ContainsFunc([]string{"fetch", "search", "browser", "playwright", "puppeteer", "chrome", "crawl", "context7", "docker run"}, func(word string) bool { return strings.Contains(line, word) })
 	switch {
+	case a.reachesOut():
 	case hosts != nil:
 		return fmt.Sprintf("IT NEEDS A NETWORK, and gets none: its settings name %s; to allow that, add --egress %s", strings.Join(hosts, ", "), host.ShellWord(a.name+"="+hosts[0]))
 	case hasSecret || isOnline:

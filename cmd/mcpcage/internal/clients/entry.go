@@ -20,6 +20,8 @@ type launch struct {
 	args         []string
 	env          []variable
 	envFile, cwd string
+	address      []setting // of a remote entry
+	passed       []string  // variables that the client passes on from its own environment
 }
 
 func (l launch) get(name string) (value string, ok bool) {
@@ -44,7 +46,6 @@ type entry struct {
 	base       document.Path
 	commandKey string
 
-	passed   []string // variables that the client passes on from its own environment
 	remote   bool
 	disabled bool
 	problem  error
@@ -69,6 +70,8 @@ func newEntry(f *file, path document.Path, folder string) *entry {
 	e.remote = slices.ContainsFunc(urlKeys, func(key string) bool { return n.At(key).Value() != "" })
 	if e.remote && n.At("command") != nil {
 		e.flaw(n.Line, "it has a command and an address, so it is unclear which the client takes")
+	} else if e.remote {
+		e.readAddress()
 	}
 	if n.At("command", "path") != nil {
 		n, e.base, e.commandKey = n.At("command"), path.With("command"), "path"
@@ -96,8 +99,6 @@ func newEntry(f *file, path document.Path, folder string) *entry {
 	}
 	return e
 }
-
-var urlKeys = []string{"url", "serverUrl", "httpUrl", "baseUrl"}
 
 func (e *entry) checkKeys(n *document.Node) {
 	for _, m := range n.Members() {
@@ -173,7 +174,7 @@ func (e *entry) rewrite(doc *document.Document, to launch) error {
 			do(edited.Set(env.With(v.name), v.value))
 		}
 	}
-	if err != nil {
+	if e.rewriteAddress(edited, to, do); err != nil {
 		return err
 	}
 	// The edits were made on text, so let the parser confirm what it means.
@@ -185,6 +186,6 @@ func (e *entry) rewrite(doc *document.Document, to launch) error {
 }
 
 func (l launch) same(other launch) bool {
-	return l.command == other.command && slices.Equal(l.args, other.args) && l.envFile == other.envFile && l.cwd == other.cwd &&
+	return l.command == other.command && slices.Equal(l.args, other.args) && l.envFile == other.envFile && l.cwd == other.cwd && slices.Equal(l.address, other.address) &&
 		len(l.env) == len(other.env) && !slices.ContainsFunc(l.env, func(v variable) bool { return !slices.Contains(other.env, v) })
 }

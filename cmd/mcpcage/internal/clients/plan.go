@@ -3,6 +3,7 @@ package clients
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,14 +84,12 @@ func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[
 		if next.adoption, err = e.adopt(terms{writable: o.Writable}); err != nil {
 			return next, err
 		}
-	case r.Status == remote:
-		r.Notes = append(r.Notes, "left as it was: mcpcage can't lock a remote server yet")
-		return next, nil
-	case r.server != nil:
-		if o.Writable && len(r.server.Config.Read) > 0 {
-			r.Notes = append(r.Notes, "it was caged before, so --writable changes nothing; run "+lockLine(r.server.Lock.Path(), r.server.Name, "--write PATH"))
+	case len(r.servers) == 1 && !r.servers[0].IsRemote():
+		server := r.servers[0]
+		if o.Writable && len(server.Config.Read) > 0 {
+			r.Notes = append(r.Notes, "it was caged before, so --writable changes nothing; run "+lockLine(server.Lock.Path(), server.Name, "--write PATH"))
 		}
-		next.lock, next.adoption = r.server.Lock.Path(), &adoption{entry: e, Adoption: review.Adoption{Name: r.server.Name}}
+		next.lock, next.adoption = server.Lock.Path(), &adoption{entry: e, Adoption: review.Adoption{Name: server.Name}}
 		next.Edit.Values = map[string]string{}
 		for _, v := range e.env {
 			if name, ok := strings.CutPrefix(v.name, host.EnvPrefix); ok {
@@ -118,7 +117,7 @@ func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[
 // planMoves never replaces a stored value: all locks share the names, so one that is taken gets the server's before it.
 func (s *step) planMoves(ctx context.Context, m host.Machine, stored map[string]string) error {
 	for _, v := range s.variables {
-		if s.literal(v.value) != v.value || strings.Contains(v.value, "${") || !s.isSecret(v.name, v.value) {
+		if s.literal(v.value) != v.value || strings.Contains(v.value, "${") || !s.isSecret(v.name, v.value) && s.Edit.URL == "" {
 			continue
 		}
 		name := variableName(v.name)
@@ -136,6 +135,11 @@ func (s *step) planMoves(ctx context.Context, m host.Machine, stored map[string]
 			name = variableName(s.name+strings.TrimPrefix(strconv.Itoa(n), "1")) + "_" + variableName(v.name)
 		}
 		stored[name], s.stored[name], s.moved = v.value, v.value, append(s.moved, v.name)
+		if s.Edit.URL != "" {
+			s.Edit.Values[name] = v.value
+			s.renameSecret(v.name, name)
+			continue
+		}
 		s.Edit.Env = slices.DeleteFunc(s.Edit.Env, func(entry string) bool { return entry == v.name })
 		if s.Edit.Secrets, s.Edit.Values[name] = append(s.Edit.Secrets, name), v.value; name != v.name {
 			s.Edit.Env = append(s.Edit.Env, v.name+"=${"+name+"}")
@@ -208,6 +212,12 @@ func (e *entry) lines(l launch) (lines []string) {
 		quoted[i] = strconv.Quote(hide(arg))
 	}
 	lines = []string{fmt.Sprintf("command: %q", hide(l.command)), "args: [" + strings.Join(quoted, ", ") + "]"}
+	if l.address != nil {
+		lines = nil
+	}
+	for _, s := range l.address {
+		lines = append(lines, fmt.Sprintf("%s: %q", strings.TrimSuffix(s.key+"."+s.member, "."), hide(s.value)))
+	}
 	for _, v := range l.env {
 		if e.isPrivate(v) && !slices.Contains(ownFolders, v.name) {
 			v.value = hidden
@@ -248,11 +258,14 @@ func (p *Plan) Answer() *render.Answer {
 		hide, c := s.hider(), s.Report.Config
 		answer.Add(render.Plain, hide(fmt.Sprintf("    in %s as %s: %s", short(s.lock), s.Name, render.Grants(c))))
 		notes := slices.DeleteFunc(slices.Concat(s.notes, s.Report.Notes), func(note string) bool { return len(s.moved) > 0 && strings.Contains(note, " takes the place of ") })
+		if c.URL != "" {
+			notes = append(notes, "locking connects to "+c.URL+"; if that wants a login, you sign in again, since your client's can't be used")
+		}
 		if len(c.Read) > 0 && len(c.Write) == 0 && s.row.bare && !s.writable {
 			notes = append(notes, "it can write nothing of yours; --writable lets it write the paths that it names")
 		}
 		if len(s.moved) > 0 {
-			notes = append(notes, "moves to the store: "+strings.Join(s.Edit.Secrets, ", "))
+			notes = append(notes, "moves to the store: "+strings.Join(slices.Sorted(maps.Keys(s.stored)), ", "))
 		} else if names, _ := s.clearText(); len(names) > 0 {
 			notes = append(notes, "stays in clear text: "+strings.Join(names, ", ")+"; --move-secrets puts that in the store")
 		}

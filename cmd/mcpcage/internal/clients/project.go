@@ -28,7 +28,7 @@ func Import(m host.Machine, dir string) (project string, adoptions []*review.Ado
 		}
 	}
 	for _, r := range survey.Servers {
-		if r.bare {
+		if r.bare && !r.entry.reachesOut() {
 			if a, err := r.entry.adopt(terms{unasked: true}); err != nil {
 				r.fail(err)
 			} else {
@@ -44,8 +44,8 @@ func Import(m host.Machine, dir string) (project string, adoptions []*review.Ado
 		switch {
 		case r.Error != nil:
 			skip(r.Name+" in ", r.Config, r.Error.Message)
-		case r.Status == remote || r.Status == uncaged && !r.bare && !r.entry.namesMcpcage():
-			skip(r.Name+" in ", r.Config, "mcpcage can't lock a remote server yet")
+		case r.bare && r.entry.reachesOut():
+			skip(r.Name+" in ", r.Config, "it is a remote server; `mcpcage protect --fix` shows what it would be sent, and asks")
 		}
 	}
 	return project, adoptions, notes
@@ -66,7 +66,7 @@ func Bypasses(m host.Machine, lock *lockfile.File) (found []render.Bypass) {
 	for _, r := range survey.Servers {
 		why := "its client starts it directly"
 		switch {
-		case r.Status == disabled, r.server != nil && (r.server.Lock.Path() == lock.Path() || r.Caged && r.server.Lock.Root() == lock.Root()):
+		case r.Status == disabled, r.servers != nil && (r.servers[0].Lock.Path() == lock.Path() || r.Status != uncaged && r.servers[0].Lock.Root() == lock.Root()):
 			continue
 		case r.Error != nil:
 			why = r.Error.Message

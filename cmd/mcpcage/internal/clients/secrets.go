@@ -81,6 +81,15 @@ func (e *entry) hider() func(string) string {
 			values = append(values, v.value)
 		}
 	}
+	if e.reachesOut() && e.problem == nil { // whose rewritten entry has parts of its values
+		if a, err := e.adopt(terms{unasked: true}); err == nil {
+			for _, v := range a.variables {
+				if e.literal(v.value) == v.value {
+					values = append(values, v.value)
+				}
+			}
+		}
+	}
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
 	return func(text string) string {
 		for _, value := range values {

@@ -3,6 +3,7 @@ package clients
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ const (
 	caged      = "caged"
 	uncaged    = "uncaged"
 	remote     = "remote"
+	locked     = "locked" // a remote server behind the proxy
 	disabled   = "disabled"
 	unreadable = "unreadable"
 )
@@ -41,9 +43,9 @@ type row struct {
 	Notes    []string           `json:"notes,omitempty"`
 	Error    *render.Problem    `json:"error,omitempty"`
 
-	entry  *entry
-	server *host.Server // that it serves, if it is a proxy
-	// bare says that the client starts the server itself, so that it can be adopted.
+	entry   *entry
+	servers []*host.Server // that it serves, if it is a proxy
+	// bare says that the client starts or reaches the server itself, so that it can be adopted.
 	bare bool
 }
 
@@ -118,12 +120,7 @@ func (e *entry) assess(m host.Machine) *row {
 	case e.disabled:
 		r.Status, r.Reaches = disabled, ""
 	case e.remote:
-		r.Status, r.Reaches = remote, "whatever it is sent"
-		for _, key := range urlKeys {
-			if at := hostIn(e.node.At(key).Value()); at != "" {
-				r.Reaches = "whatever it is sent, at " + at
-			}
-		}
+		r.Status, r.Reaches, r.bare = remote, sentTo(e.hostReached()), true
 	case !e.namesMcpcage():
 		r.assessBare()
 	case e.impostor() != "":
@@ -135,6 +132,8 @@ func (e *entry) assess(m host.Machine) *row {
 	return r
 }
 
+func sentTo(host string) string { return strings.TrimSuffix("whatever it is sent, at "+host, ", at ") }
+
 func (r *row) assessBare() {
 	e := r.entry
 	words := install.Plain(append([]string{e.command}, e.args...))
@@ -143,9 +142,6 @@ func (r *row) assessBare() {
 		if line := strings.ReplaceAll(strings.Join(words, " "), "=", " "); strings.Contains(line, " --network none") || strings.Contains(line, " --net none") {
 			r.Reaches = "its mounts"
 		}
-	}
-	if slices.ContainsFunc(words, func(word string) bool { return strings.HasPrefix(word+"@", "mcp-remote@") }) {
-		r.bare, r.Notes = false, []string{"it is a bridge to a remote server, which mcpcage can't lock yet"}
 	}
 	values, _ := host.ReadEnvFile(e.pathOf(e.envFile, e.folder))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
@@ -165,11 +161,13 @@ func (r *row) assessWrapped(m host.Machine) {
 			_, isPackage, _ := install.Parse(rest)
 			r.Pinned = r.Pinned || isPackage || isDocker(rest)
 		}
-		if value, given := l.flags["--sandbox"]; !unboxed && (!given || value == "" || value == "true") {
+		if address, isRemote := l.flags["--url"]; isRemote {
+			r.Status, r.Reaches = locked, sentTo(hostIn(address))
+		} else if value, given := l.flags["--sandbox"]; !unboxed && (!given || value == "" || value == "true") {
 			r.Status, r.Reaches = caged, "what its line grants"
 		}
 	case "proxy":
-		server, err := r.entry.proxied(m)
+		servers, err := r.entry.proxied(m)
 		if errors.Is(err, errVaries) {
 			r.Status, r.Reaches, r.Notes = caged, "what its lock grants", []string{err.Error()}
 			return
@@ -178,16 +176,27 @@ func (r *row) assessWrapped(m host.Machine) {
 			r.fail(err)
 			return
 		}
-		var described render.Server
-		server.Describe(&described)
-		if r.server, r.Pinned = server, described.Package != "" || server.Config.Image != ""; server.Config.Uncaged {
-			r.Notes = []string{"its lock says sandbox = false"}
-		} else {
-			r.Status, r.Reaches = caged, render.Grants(server.Granted())
-		}
+		r.assessServers(servers)
 	default:
 		r.Status, r.Reaches = unreadable, ""
 		r.fail(errors.New("it runs mcpcage, but neither proxy nor run"))
+	}
+}
+
+// assessServers judges a proxy by the worst of its servers.
+func (r *row) assessServers(servers []*host.Server) {
+	r.servers, r.Pinned, r.Status, r.Reaches = servers, true, caged, render.Grants(servers[0].Granted())
+	for _, s := range servers {
+		var described render.Server
+		s.Describe(&described)
+		if r.Pinned = r.Pinned && (described.Package != "" || s.Config.Image != ""); s.IsRemote() {
+			r.Status, r.Reaches = locked, sentTo(hostIn(s.Config.URL))
+		}
+	}
+	if slices.ContainsFunc(servers, func(s *host.Server) bool { return s.Config.Uncaged }) {
+		r.Status, r.Reaches, r.Notes = uncaged, everything, []string{"its lock says sandbox = false"}
+	} else if len(servers) > 1 {
+		r.Reaches = fmt.Sprintf("what its lock grants %d servers", len(servers))
 	}
 }
 
@@ -196,11 +205,17 @@ func (s *Survey) Inspect(ctx context.Context, progress host.Progress) {
 	byLock := map[string][]*adoption{}
 	rows := map[*adoption]*row{}
 	for _, r := range s.Servers {
-		if r.server != nil {
-			entry, _ := r.server.Load() // it has loaded before
-			r.setFindings(r.server.Findings(nil, entry.Definitions))
+		if r.servers != nil {
+			var found []findings.Finding
+			for _, server := range r.servers {
+				entry, _ := server.Load() // it has loaded before
+				found = append(found, server.Findings(nil, entry.Definitions)...)
+			}
+			r.setFindings(found)
 		} else if !r.bare {
 			continue
+		} else if r.entry.reachesOut() {
+			r.Notes = append(r.Notes, "not inspected, since that would connect to it; --fix does")
 		} else if a, err := r.entry.adopt(terms{unasked: r.entry.file.project != ""}); err != nil {
 			r.fail(err)
 		} else {
@@ -239,7 +254,7 @@ func plainly(adoptions []*adoption) (all []*review.Adoption) {
 	return all
 }
 
-// Uncaged counts the servers that run without a cage, or elsewhere.
+// Uncaged counts the servers that run without a cage, or elsewhere without a lock.
 func (s *Survey) Uncaged() (n int) {
 	for _, r := range s.Servers {
 		if r.Status == uncaged || r.Status == remote {

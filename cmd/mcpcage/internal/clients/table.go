@@ -43,6 +43,8 @@ func (s *Survey) Answer() *render.Answer {
 		answer.Hints = []string{"for a project elsewhere, add --project DIR; for another client, --config FILE"}
 	case n > 0:
 		answer.Add(render.Bad, fmt.Sprintf("NOT CAGED: %d of %d", n, len(s.Servers)))
+	case s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == locked }):
+		answer.Add(render.Good, "every local server is caged; the remote ones are locked, but their code is neither pinned nor caged")
 	case s.OK:
 		answer.Add(render.Good, "every server is caged")
 	}
@@ -65,7 +67,7 @@ func addTable(answer *render.Answer, rows []*row) {
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprint(table, "SERVER\tCAGED\tPINNED\tREACHES\tCLEAR-TEXT SECRETS\n")
 	for _, r := range rows {
-		state := cmp.Or(map[string]string{caged: "yes", uncaged: "NO", remote: "NO, remote"}[r.Status], r.Status)
+		state := cmp.Or(map[string]string{caged: "yes", uncaged: "NO", remote: "NO, remote", locked: "no, remote; locked"}[r.Status], r.Status)
 		cells := []string{r.Name, state, map[bool]string{true: "yes", false: "no"}[r.Pinned], cmp.Or(r.Reaches, "-"), cmp.Or(strings.Join(r.Secrets, ", "), "-")}
 		if r.Project != r.entry.file.project {
 			cells[0] += " (in " + short(r.Project) + ")"
@@ -79,7 +81,7 @@ func addTable(answer *render.Answer, rows []*row) {
 	lines := strings.Split(text.String(), "\n")
 	answer.Add(render.Plain, "  "+lines[0])
 	for i, r := range rows {
-		answer.Add(map[string]render.Tone{caged: render.Good, uncaged: render.Bad, remote: render.Warn, unreadable: render.Bad}[r.Status], "  "+lines[i+1])
+		answer.Add(map[string]render.Tone{caged: render.Good, locked: render.Good, uncaged: render.Bad, remote: render.Warn, unreadable: render.Bad}[r.Status], "  "+lines[i+1])
 	}
 	for _, r := range rows {
 		r.addDetails(answer)

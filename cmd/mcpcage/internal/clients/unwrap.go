@@ -49,14 +49,14 @@ func (e *entry) wasDeleted(m host.Machine, name string) bool {
 	if slices.ContainsFunc(e.env, func(v variable) bool { return strings.TrimPrefix(v.name, host.EnvPrefix) == name || v.name == name }) {
 		return false
 	}
-	server, err := e.proxied(m)
-	return err == nil && slices.ContainsFunc(server.Config.Env, func(entry string) bool {
+	servers, err := e.proxied(m)
+	return err == nil && slices.ContainsFunc(servers[0].Config.Env, func(entry string) bool {
 		return entry == name || strings.HasPrefix(entry, name+"=") && !strings.HasPrefix(entry, name+"=${")
 	})
 }
 
-// restore puts the original's very text back, unless the entry has been changed since. Then it keeps those changes.
-func (e *entry) restore(m host.Machine, doc *document.Document, original *entry) error {
+// restoreLocal returns the original's launch, with the variables that the entry has been given since.
+func (e *entry) restoreLocal(m host.Machine, original *entry) launch {
 	to := original.launch
 	to.env = slices.DeleteFunc(slices.Clone(to.env), func(v variable) bool { return e.wasDeleted(m, v.name) })
 	carried := &adoption{entry: original, variables: slices.Clone(original.env)}
@@ -78,6 +78,17 @@ func (e *entry) restore(m host.Machine, doc *document.Document, original *entry)
 			to.env = append(to.env, variable{name, v.value})
 		}
 	}
+	return to
+}
+
+// restore puts the original's very text back, unless the entry has been changed since. Then it keeps those changes.
+func (e *entry) restore(m host.Machine, doc *document.Document, original *entry) error {
+	var to launch
+	if original.reachesOut() {
+		to = e.restoreRemote(original)
+	} else {
+		to = e.restoreLocal(m, original)
+	}
 	text, err := original.file.doc.Spelling(original.path)
 	if err != nil {
 		return err
@@ -91,7 +102,8 @@ func (e *entry) restore(m host.Machine, doc *document.Document, original *entry)
 // otherwiseAs reports whether the entry has no key, and no comment, that the original's text lacks.
 func (e *entry) otherwiseAs(original *entry, text string) bool {
 	for _, n := range slices.Concat(e.node.Members(), original.node.Members()) {
-		if !slices.Contains([]string{"command", "args", "env", "envFile", "cwd"}, n.Key) && !e.node.At(n.Key).Equal(original.node.At(n.Key)) {
+		isAddress := original.remote && (slices.Contains(remoteKeys, n.Key) || n.Key == "env_vars")
+		if !slices.Contains([]string{"command", "args", "env", "envFile", "cwd"}, n.Key) && !isAddress && !e.node.At(n.Key).Equal(original.node.At(n.Key)) {
 			return false
 		}
 	}
@@ -164,7 +176,11 @@ func (u *Unwrapped) unwrap(m host.Machine, at place, names []string, answer *ren
 		r := jsonRestored{Name: e.name, Config: at.path, Restored: known && failure == nil}
 		if r.Restored {
 			original := backup.originalOf(e)
-			answer.Add(render.Plain, fmt.Sprintf("restored %s in %s: %s", e.name, short(at.path), original.hider()(strings.Join(append([]string{original.command}, original.args...), " "))))
+			what := strings.Join(append([]string{original.command}, original.args...), " ")
+			if original.remote {
+				what = "the remote server at " + original.hostReached()
+			}
+			answer.Add(render.Plain, fmt.Sprintf("restored %s in %s: %s", e.name, short(at.path), original.hider()(what)))
 		} else {
 			if r.Reason = "no backup that was made here has it; look in version control, or if the project has moved, in " + short(filepath.Join(m.StateDir, "backups")); known {
 				u.OK, r.Reason = false, failure.Error()

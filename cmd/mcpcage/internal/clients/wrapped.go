@@ -94,7 +94,7 @@ func (e *entry) line() line {
 	l := line{flags: map[string]string{}}
 	for i := 0; i < len(e.args) && e.args[i] != "--"; i++ {
 		flag, value, joined := strings.Cut(e.args[i], "=")
-		if !joined && slices.Contains([]string{"--lock", "--name", "--id", "--runtime", "--timeout", "--env-file"}, flag) && i+1 < len(e.args) {
+		if !joined && slices.Contains([]string{"--lock", "--name", "--id", "--runtime", "--timeout", "--env-file", "--url", "--header"}, flag) && i+1 < len(e.args) {
 			i++
 			value = e.args[i]
 		}
@@ -112,8 +112,8 @@ func (e *entry) isProxy() bool {
 	return e.problem == nil && e.namesMcpcage() && e.line().command == "proxy"
 }
 
-// proxied returns the server that an entry which is a proxy serves.
-func (e *entry) proxied(m host.Machine) (*host.Server, error) {
+// proxied returns the servers that an entry which is a proxy serves. There is at least one.
+func (e *entry) proxied(m host.Machine) ([]*host.Server, error) {
 	l := e.line()
 	path := e.pathOf(l.flags["--lock"], e.workDir())
 	if _, named := l.flags["--lock"]; !named && path != "" {
@@ -130,13 +130,15 @@ func (e *entry) proxied(m host.Machine) (*host.Server, error) {
 		return nil, err
 	}
 	servers, err := m.Servers(lock, strings.Fields(l.flags["--name"]), nil)
-	if err != nil {
-		return nil, err
-	} else if len(servers) != 1 {
-		return nil, host.Errorf("it names no server of %s", path).Hint("add --name")
+	if err == nil && len(servers) == 0 {
+		err = host.NoServers(path)
 	}
-	_, err = servers[0].Load()
-	return servers[0], err
+	for _, s := range servers {
+		if err == nil {
+			_, err = s.Load()
+		}
+	}
+	return servers, err
 }
 
 var errVaries = errors.New("which lock it uses depends on where the client is started")
@@ -180,6 +182,14 @@ func (a *adoption) proxyLaunch(m host.Machine, moved []string) (launch, error) {
 		if !slices.Contains(moved, v.name) {
 			l.env = append(l.env, variable{host.EnvPrefix + v.name, v.value})
 		}
+	}
+	for _, v := range a.env {
+		if a.reachesOut() && slices.Contains(networkVariables, strings.ToUpper(v.name)) {
+			l.env = append(l.env, v)
+		}
+	}
+	if a.file.client.id == "codex" { // which passes on no others
+		l.passed = a.passedOn
 	}
 	for _, name := range ownFolders {
 		if dir := os.Getenv(name); dir != "" && !inProject { // a client wouldn't pass it on

@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -99,6 +100,12 @@ func (s *Server) Admit() error {
 // Allow lets the server start as it was shown to a person, or typed by one. The machine doesn't remember it.
 func (s *Server) Allow(as approval.Snapshot) { s.allowed = &as }
 
+// SetPrefix gives a server that is allowed to start a prefix, and allows that too.
+func (s *Server) SetPrefix(prefix string) {
+	s.Config.Prefix, s.allowed.Keys = prefix, maps.Clone(s.allowed.Keys)
+	s.allowed.Keys["prefix"] = []string{prefix}
+}
+
 // Remember approves the keys that were allowed, with the server's lower half as lock has it.
 func (s *Server) Remember(lock *lockfile.File, byPerson bool) error {
 	memory, snapshot := approval.Open(s.StateDir, lock), s.allowed.WithPins(lock, s.Name)
@@ -156,6 +163,9 @@ func (s *Server) Granted() lockfile.Server {
 
 // CheckPersonal reports why the personal grants can't be given, if they can't.
 func (s *Server) CheckPersonal() error {
+	if s.IsRemote() {
+		return s.NotCaged()
+	}
 	for _, name := range s.SecretNames() {
 		if slices.ContainsFunc(s.Personal.Env, func(entry string) bool { return strings.HasPrefix(entry+"=", name+"=") }) {
 			return Errorf("%s is one of the secrets of %q, so it can't be a personal variable", name, s.Name).Hint("store it with `mcpcage secrets set %s`; --clear takes an earlier grant away", name)

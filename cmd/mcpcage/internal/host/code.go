@@ -61,7 +61,7 @@ func (s *Server) PinImage(ctx context.Context) (err error) {
 // usesDefaultImage is true wherever the host's interpreter is not a Linux one.
 func (s *Server) usesDefaultImage() bool {
 	c := s.Config
-	return c.BaseImage == lockfile.DefaultBaseImage || runtime.GOOS != "linux" && !c.Uncaged && c.PinnedImage() == ""
+	return c.BaseImage == lockfile.DefaultBaseImage || runtime.GOOS != "linux" && !c.Uncaged && c.PinnedImage() == "" && !s.IsRemote()
 }
 
 func (s *Server) defaultImage(ctx context.Context, in install.Installer, refresh bool) (ref, digest string, err error) {

@@ -7,10 +7,11 @@ import (
 
 // An Error is a failure with its remedies and, if a server ran, its last words.
 type Error struct {
-	err    error
-	hints  []string
-	stderr []string
-	ran    bool
+	err        error
+	hints      []string
+	stderr     []string
+	ran        bool
+	needsLogin bool
 }
 
 // Errorf formats an Error as fmt.Errorf does.

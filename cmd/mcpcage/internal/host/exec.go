@@ -10,8 +10,17 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
+// A Client is the other side of a command in a cage.
+type Client struct {
+	In       io.Reader
+	Out, Log io.Writer
+}
+
 // Exec runs a command in the server's cage, in place of the server, and returns how it ended.
 func (s *Server) Exec(ctx context.Context, command []string, c Client) error {
+	if s.IsRemote() {
+		return s.NotCaged()
+	}
 	_, err := s.Load()
 	for _, step := range []func() error{s.Admit, s.Check} {
 		if err == nil {

@@ -31,7 +31,7 @@ type hold struct {
 }
 
 // holdUntil holds nothing while the server starts, which must go as it did for lock. Retries within one call are not held anew.
-func (p *proxy) holdUntil(host egress.Host) time.Time {
+func (p *Proxy) holdUntil(host egress.Host) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.link == nil || !p.link.compared {
@@ -48,7 +48,7 @@ func (p *proxy) holdUntil(host egress.Host) time.Time {
 var hasOwnCAs = sync.OnceValue(func() bool { return len(egress.UserCertificates()) > 0 })
 
 // connection tells the log and the open calls of an event.
-func (p *proxy) connection(e egress.Event, isNews bool) {
+func (p *Proxy) connection(e egress.Event, isNews bool) {
 	s := p.serving.Load()
 	if isNews {
 		p.log.printf("%s", Trouble(e))

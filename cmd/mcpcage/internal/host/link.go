@@ -28,7 +28,7 @@ type link struct {
 	stalled  time.Duration
 }
 
-func (p *proxy) startLink() *link {
+func (p *Proxy) startLink() *link {
 	ctx, cancel := context.WithCancel(p.ctx)
 	l := &link{stop: cancel}
 	server := p.serving.Load().Server
@@ -44,13 +44,17 @@ func (p *proxy) startLink() *link {
 	return l
 }
 
-func (p *proxy) runLink(ctx context.Context, server *Server, l *link) {
+func (p *Proxy) runLink(ctx context.Context, server *Server, l *link) {
 	log := server.newLog(p.log.serverLine)
 	if err := p.recorder.serverEvent(audit.ServerStart, server); err != nil {
 		p.failStart(l, err)
 		return
 	}
 	defer func() { _ = p.recorder.serverEvent(audit.ServerStop, server) }() // it has happened, and the failure is logged
+	if server.IsRemote() {
+		p.runRemote(ctx, server, l)
+		return
+	}
 	process, err := server.start(ctx, log, p.connections)
 	if err != nil {
 		p.failStart(l, err)
@@ -85,7 +89,7 @@ func (p *proxy) runLink(ctx context.Context, server *Server, l *link) {
 }
 
 // failStart tells the client little, since the error may quote a registry or a file's name.
-func (p *proxy) failStart(l *link, err error) {
+func (p *Proxy) failStart(l *link, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if l == p.link && p.ctx.Err() == nil {

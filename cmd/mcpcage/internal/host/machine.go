@@ -1,5 +1,5 @@
-// Package host runs one locked server: it installs it, cages it, and joins its
-// pipes to a capture or to the monitor.
+// Package host runs one locked server: it installs and cages it, or connects to it, and joins
+// it to a capture or to the monitor.
 package host
 
 import (
@@ -16,6 +16,8 @@ type Machine struct {
 	Runtime            sandbox.Runtime
 	Timeout            time.Duration // see monitor.Config
 	StateDir, CacheDir string
+	// Prompt, if not nil, lets a capture wait for a login.
+	Prompt Prompt
 }
 
 // NewMachine finds mcpcage's folders. Clients strip most variables, so the XDG

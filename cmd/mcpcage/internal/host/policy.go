@@ -75,7 +75,7 @@ func (f *policyFiles) start(paths []string) (_ []lockfile.Policy, err error) {
 }
 
 // reloadPolicies keeps the rules of a file that has gone, as one does for a moment while an editor saves it.
-func (p *proxy) reloadPolicies() {
+func (p *Proxy) reloadPolicies() {
 	f := &p.policies
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -14,18 +14,16 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 )
 
 const (
 	tickInterval = 250 * time.Millisecond
-	// After the client's input ends, open calls get this long: a script may still be reading.
-	drainTimeout = 2500 * time.Millisecond
-	flushTimeout = time.Second
+	// Under Options.Shared, a server that keeps failing stays down for this long.
+	retryAfter = 30 * time.Second
 	// While more than this waits for a slow client, the server isn't read.
 	maxClientBacklog = wire.MaxMessage
-	// The client itself is read for longer, or the end of its input would go unseen.
-	maxOwnBacklog = 4 * wire.MaxMessage
 )
 
 // An Outcome is how a proxy's server fared after its last start.
@@ -38,24 +36,20 @@ const (
 	NotStarted         // it couldn't be installed or caged, or waits for approval
 )
 
-// A Client is the other side of a proxy.
-type Client struct {
-	In       io.Reader
-	Out, Log io.Writer
-}
-
-// A proxy carries out a monitor's actions. Whichever goroutine has an event
+// A Proxy carries out a monitor's actions. Whichever goroutine has an event
 // steps the monitor itself, under the mutex. Nothing blocks there but the audit log, for a bounded time.
-type proxy struct {
+type Proxy struct {
+	Options
+	group       *Group
 	ctx         context.Context // ends every link, even while the mutex is held
 	serving     atomic.Pointer[serving]
 	timeout     time.Duration
-	client      *wire.Writer
 	log         *proxyLog
 	links       sync.WaitGroup
 	recorder    *recorder
 	policies    policyFiles
 	connections *connections
+	closing     chan struct{}
 
 	watch       watch
 	lastProblem string // of a lock that wasn't taken up; guarded by the watch's mutex
@@ -69,106 +63,96 @@ type proxy struct {
 	quarantined bool // and what it listed has been saved
 }
 
-// Proxy serves the locked definitions to a client and passes on its calls, until
-// the client's input ends or ctx does. When it returns, the server is gone.
-func (s *Server) Proxy(ctx context.Context, c Client, callTimeout, holdFor time.Duration) (Outcome, error) {
-	p := &proxy{ctx: ctx, timeout: s.Timeout, holds: holds{length: holdFor, hosts: map[egress.Host]hold{}}}
+func (g *Group) newProxy(s *Server) (*Proxy, error) {
+	p := &Proxy{Options: g.Options, group: g, ctx: g.ctx, timeout: s.Timeout, holds: holds{length: g.EgressHold, hosts: map[egress.Host]hold{}}, closing: make(chan struct{})}
 	p.watch.start(s)
 	first, err := s.serving()
 	if err != nil {
-		return NotStarted, err
-	}
-	policies, err := p.policies.start(s.PolicyFiles)
-	if err != nil {
-		return NotStarted, err
+		first, p.lastProblem = s.unservable(err), render.NewProblem(err).Text()
 	}
 	p.serving.Store(first)
-	p.client, p.log = wire.NewWriter(c.Out), newProxyLog(&p.serving, c.Log)
-	p.monitor = monitor.New(monitor.Config{
-		Entry: first.entry, Waiting: first.wait.refusal(), Timeout: s.Timeout, CallTimeout: callTimeout, LockPath: s.lockPath(),
-	})
+	_, err = p.policies.start(s.PolicyFiles)
+	return p, err
+}
+
+func (p *Proxy) start() {
+	s := p.serving.Load()
+	p.log = newProxyLog(&p.serving, p.group.stderr)
+	config := monitor.Config{
+		Entry: s.entry, Waiting: s.refusal(), Timeout: s.Timeout, CallTimeout: p.CallTimeout, LockPath: s.lockPath(),
+		Prefixed: p.Prefixed, Roots: s.roots(), Recheck: p.Recheck,
+	}
+	if p.Shared {
+		config.RetryAfter = retryAfter
+	}
+	p.monitor = monitor.New(config)
 	p.monitor.CountFindings(func(locked, live *lockfile.Definitions) int { return p.serving.Load().highFindings(locked, live) })
 	session := taint.Open(s.StateDir, s.Session)
-	p.recorder = newRecorder(&p.serving, p.log, session)
+	p.recorder = newRecorder(&p.serving, p.group.audit, p.log, session.ID)
 	p.connections = newConnections(func() *Server { return p.serving.Load().Server }, p.recorder.append)
 	p.connections.tell, p.connections.hold = p.connection, p.holdUntil
 	places := Places(s.Lock)
 	places.Grants = slices.Concat(s.Personal.Read, s.Personal.Write)
-	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: p.recorder, Places: places, Policies: policies})
-	p.begin(first)
-	p.log.shadowed(policies...)
-	inputEnded := make(chan struct{})
-	go func() {
-		defer close(inputEnded)
-		p.pump(c.In, nil)
-	}()
-	p.run(ctx, inputEnded)
+	mark := &sessionTaint{session, s.redactor().Text(session.ID), p.recorder.append, p.log.printf}
+	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: mark, Places: places, Policies: p.policies.current})
+	p.begin(s)
+	p.log.shadowed(p.policies.current...)
+	p.links.Go(p.keepTime)
+}
 
+func (p *Proxy) keepTime() {
+	ticker := time.NewTicker(tickInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-p.closing:
+			return
+		case <-ticker.C:
+			p.Reload()
+			p.tick()
+		}
+	}
+}
+
+func (p *Proxy) close() {
+	close(p.closing)
 	p.step(nil, monitor.Closing{})
-	p.client.Close()
 	p.recorder.endScans()
 	p.links.Wait()
 	p.connections.close()
-	p.mu.Lock() // the client may still be writing
+	p.mu.Lock() // a client may still be writing
+	defer p.mu.Unlock()
 	p.recorder.close()
-	p.mu.Unlock()
-	flush(ctx, p.client)
-	flush(ctx, p.log.out)
+}
+
+func (p *Proxy) result() Outcome {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.outcome, nil
+	return p.outcome
 }
 
-func (p *proxy) run(ctx context.Context, inputEnded <-chan struct{}) {
-	ticker := time.NewTicker(tickInterval)
-	defer ticker.Stop()
-	var drained, poll <-chan time.Time
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-p.client.Done():
-			return
-		case <-drained:
-			return
-		case <-inputEnded:
-			inputEnded, drained, poll = nil, time.After(drainTimeout), time.Tick(5*time.Millisecond)
-		case <-poll:
-		case <-ticker.C:
-			p.reload()
-			p.tick()
-		}
-		if inputEnded == nil && p.openCalls() == 0 {
-			return
-		}
-	}
+// Entry returns what is served now. Another version of the lock gives another pointer.
+func (p *Proxy) Entry() *lockfile.Entry { return p.serving.Load().entry }
+
+// Send gives the monitor a client's line. What the lock alone answers has gone to the outlet when it returns.
+func (p *Proxy) Send(line monitor.FromClient) {
+	p.Reload()
+	p.step(nil, line)
 }
 
-// flush closes w and waits for its queue to be written, as long as its reader keeps taking it.
-func flush(ctx context.Context, w *wire.Writer) {
-	w.Close()
-	for {
-		_, before := w.Backlog()
-		select {
-		case <-w.Done():
-			return
-		case <-time.After(flushTimeout):
-		}
-		if _, after := w.Backlog(); after == before || ctx.Err() != nil {
-			return
-		}
-	}
-}
+// Leave cancels what a client has open.
+func (p *Proxy) Leave(c *monitor.Client) { p.step(nil, monitor.ClientLeft{Client: c}) }
 
-func (p *proxy) openCalls() int {
+// OpenCalls returns the number of requests that wait for the server.
+func (p *Proxy) OpenCalls() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.monitor.OpenCalls()
 }
 
 // tick counts a fixed interval, so that a machine's sleep isn't held against the server.
-func (p *proxy) tick() {
-	if queued, _ := p.client.Backlog(); queued > maxClientBacklog {
+func (p *Proxy) tick() {
+	if p.Out.Backlog() > maxClientBacklog {
 		return // the server isn't being read, so its silence isn't its fault
 	}
 	p.mu.Lock()
@@ -179,29 +163,21 @@ func (p *proxy) tick() {
 	p.apply(monitor.Tick{Elapsed: tickInterval})
 }
 
-// pump steps the monitor with each line from the client, or from a link's server.
-func (p *proxy) pump(r io.Reader, from *link) {
-	limit := maxClientBacklog
-	if from == nil {
-		limit = maxOwnBacklog
-	}
+// pump steps the monitor with each line from a link's process.
+func (p *Proxy) pump(r io.Reader, from *link) {
 	for lines := wire.NewReader(r); ; {
-		p.client.Wait(limit)
+		p.Out.Wait(maxClientBacklog)
 		line, err := lines.Next()
-		switch oversize := errors.Is(err, wire.ErrOversize); {
-		case err != nil && !oversize:
+		oversize := errors.Is(err, wire.ErrOversize)
+		if err != nil && !oversize {
 			return
-		case from == nil:
-			p.reload()
-			p.step(nil, monitor.FromClient{Line: line, Oversize: oversize})
-		default:
-			p.step(from, monitor.FromServer{Line: line, Oversize: oversize})
 		}
+		p.step(from, monitor.FromServer{Line: line, Oversize: oversize})
 	}
 }
 
 // step applies an event, unless it comes from a link that has been stopped.
-func (p *proxy) step(from *link, ev monitor.Event) {
+func (p *Proxy) step(from *link, ev monitor.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if from != nil && from != p.link {
@@ -216,13 +192,13 @@ func (p *proxy) step(from *link, ev monitor.Event) {
 	}
 }
 
-func (p *proxy) apply(ev monitor.Event) {
+func (p *Proxy) apply(ev monitor.Event) {
 	for _, action := range p.monitor.Step(ev) {
 		switch a := action.(type) {
 		case monitor.Decision:
 			p.decided(a)
 		case monitor.ToClient:
-			p.client.Send(a.Line)
+			p.Out.Send(a)
 		case monitor.ToServer:
 			p.link.out.Send(a.Line)
 		case monitor.StartServer:
@@ -234,7 +210,7 @@ func (p *proxy) apply(ev monitor.Event) {
 	}
 }
 
-func (p *proxy) decided(d monitor.Decision) {
+func (p *Proxy) decided(d monitor.Decision) {
 	p.log.decision(d)
 	if d.Live != nil { // before the refusal, which sends the user to `diff`
 		if err := p.serving.Load().SaveDrift(approval.Quarantined, d.Live); err != nil {

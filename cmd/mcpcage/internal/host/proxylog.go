@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -28,8 +27,8 @@ type proxyLog struct {
 	dropped map[string]bool // the kinds of dropped message that have been logged once
 }
 
-func newProxyLog(s *atomic.Pointer[serving], w io.Writer) *proxyLog {
-	return &proxyLog{server: s, out: wire.NewWriter(w), dropped: map[string]bool{}}
+func newProxyLog(s *atomic.Pointer[serving], out *wire.Writer) *proxyLog {
+	return &proxyLog{server: s, out: out, dropped: map[string]bool{}}
 }
 
 func (l *proxyLog) settings() {
@@ -56,11 +55,13 @@ func (l *proxyLog) shadowed(policies ...lockfile.Policy) {
 	}
 }
 
-func (l *proxyLog) write(text string) {
-	if queued, _ := l.out.Backlog(); queued < maxLogBacklog {
-		l.out.Send([]byte(text))
+func writeLog(out *wire.Writer, text string) {
+	if queued, _ := out.Backlog(); queued < maxLogBacklog {
+		out.Send([]byte(text))
 	}
 }
+
+func (l *proxyLog) write(text string) { writeLog(l.out, text) }
 
 func (l *proxyLog) printf(format string, args ...any) {
 	l.write("mcpcage: " + l.server.Load().Name + ": " + render.Escape(l.server.Load().Redact(fmt.Sprintf(format, args...))) + "\n")

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/taint"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/audit"
@@ -71,7 +70,6 @@ type recorder struct {
 	id      string
 	serving *atomic.Pointer[serving]
 	stderr  *proxyLog
-	session *taint.Session
 	scanner *scanner
 	failing atomic.Bool
 
@@ -80,16 +78,16 @@ type recorder struct {
 	messages, drifts flood               // apart, so that stray messages can't hide a drift
 }
 
-func newRecorder(s *atomic.Pointer[serving], stderr *proxyLog, session *taint.Session) *recorder {
+func newRecorder(s *atomic.Pointer[serving], log *audit.Log, stderr *proxyLog, session string) *recorder {
 	server := s.Load()
 	r := &recorder{
-		log: audit.Open(audit.Folder(server.StateDir)), id: strings.ToLower(rand.Text()[:10]),
-		serving: s, stderr: stderr, session: session, forwarded: map[int64]time.Time{},
+		log: log, id: strings.ToLower(rand.Text()[:10]),
+		serving: s, stderr: stderr, forwarded: map[int64]time.Time{},
 	}
 	r.messages, r.drifts = flood{what: "messages of the server", limit: 100, write: r.append}, flood{what: "comparisons that found a change", limit: 100, write: r.append}
 	r.scanner = newScanner(r.append)
 	start := RecordOf(audit.Start, server.Lock, server.Name)
-	start.Session = server.redactor().Text(session.ID)
+	start.Session = server.redactor().Text(session)
 	_ = r.append(start) // the lists are served all the same, so that a call's refusal can say what is wrong
 	return r
 }
@@ -114,22 +112,6 @@ func (r *recorder) close() {
 	r.messages.endMinute()
 	r.drifts.endMinute()
 	_ = r.append(audit.Record{Event: audit.Stop})
-	if err := r.log.Close(); err != nil {
-		r.stderr.problem(err)
-	}
-}
-
-// Source and Mark make the recorder a monitor.Taint.
-func (r *recorder) Source() string { return r.session.Source() }
-
-func (r *recorder) Mark(source string) error {
-	wasClean, err := r.session.Mark(source)
-	if err != nil {
-		r.stderr.printf("taint can't be stored: %v", err)
-	} else if wasClean {
-		_ = r.append(audit.Record{Event: audit.Taint, Session: r.serving.Load().redactor().Text(r.session.ID), Reason: "by " + source}) // the mark holds either way
-	}
-	return err
 }
 
 func eventOf(d monitor.Record) audit.Event {
@@ -162,7 +144,7 @@ func (r *recorder) decision(d monitor.Record) error {
 	}
 	record, err := r.describe(s, d)
 	record.Event = event
-	if began, ok := r.forwarded[d.Request]; ok && event == audit.Result {
+	if began, ok := r.forwarded[d.Request]; ok && (event == audit.Result || d.Verdict != monitor.Allow) {
 		record.DurationMS = new(float64(time.Since(began).Microseconds()) / 1000)
 		delete(r.forwarded, d.Request)
 	}
@@ -183,6 +165,9 @@ func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, 
 	redactor := s.redactor()
 	text := redactor.Text
 	record = audit.Record{Request: d.Request, Method: d.Method, Decision: string(d.Verdict), Rule: string(d.Rule), Outcome: string(d.Outcome)}
+	if d.Client != nil {
+		record.Session = d.Client.Owner
+	}
 	if !d.Forwarded && d.Outcome == "" { // or else the name and the method are the lock's and the protocol's
 		record.Method = text(d.Method)
 	}
@@ -194,19 +179,19 @@ func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, 
 	}
 
 	arguments, name := d.Arguments, d.FullName
-	if name != "" && (d.Method == "resources/read" || !d.Forwarded && d.Outcome == "" || len(name) > 200) {
+	if name != "" && (d.Kind == lockfile.Resource || !d.Forwarded && d.Outcome == "" || len(name) > 200) {
 		name = text(name)
 	}
-	switch d.Method {
-	case "tools/call":
+	switch d.Kind {
+	case lockfile.Tool:
 		record.Tool = name
-	case "prompts/get":
+	case lockfile.Prompt:
 		record.Prompt = name
-	case "resources/read":
+	case lockfile.Resource:
 		if i := strings.IndexAny(name, "?#"); i >= 0 && !s.entry.Audit.Redacted {
 			name = name[:i+1] + "[REDACTED:query]"
 		}
-		if record.URI = name; !s.entry.Audit.Redacted && d.Outcome == "" {
+		if record.URI = name; !s.entry.Audit.Redacted && d.Outcome == "" && name != "" {
 			arguments = []byte(d.FullName)
 		}
 	}

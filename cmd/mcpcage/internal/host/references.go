@@ -68,11 +68,11 @@ func (s *Server) UndeclaredReferences() (names []string) {
 	return names
 }
 
-// A noValueError says that the command names a variable or secret that has no value. It holds nothing but that name.
-type noValueError string
+// A noValueError says that a variable or secret has no value. Of the lock's text, it holds nothing but that name.
+type noValueError struct{ needs, name string }
 
 func (e noValueError) Error() string {
-	return "its command needs ${" + string(e) + "}, which has no value here"
+	return e.needs + " ${" + e.name + "}, which has no value here"
 }
 
 // fillReferences runs last, so a value reaches only init's pipe: no cache key, no grant, no runtime's command line.
@@ -107,7 +107,7 @@ func (s *Server) fillReferences(cage *sandbox.Config) error {
 	if cage.Command = command; missing == "" {
 		return nil
 	}
-	e := Errorf("%w", noValueError(missing))
+	e := Errorf("%w", noValueError{"its command needs", missing})
 	e.ran = true // it counts as a server that fails for want of a variable
 	if slices.Contains(s.SecretNames(), missing) {
 		return e.Hint("%s", MissingSecretHint(missing))

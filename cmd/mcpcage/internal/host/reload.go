@@ -1,8 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"reflect"
@@ -23,6 +25,7 @@ type serving struct {
 	*Server
 	entry        *lockfile.Entry
 	wait         *WaitError // nil if it may start
+	broken       error      // why it can't be served at all, among others that can
 	baseRedactor audit.Redactor
 	stored       []secrets.Entry
 }
@@ -46,16 +49,35 @@ func (s *Server) serving() (*serving, error) {
 	}
 	redactor := s.newRedactor(entry.Audit)
 	if !waits {
-		return &serving{s, entry, nil, redactor, stored}, err
+		return &serving{s, entry, nil, nil, redactor, stored}, err
 	}
 	// Definitions that nobody has seen, or that a server may have written, are not served.
 	if wait.Cause == approval.Unseen || wait.Cause == approval.Tampered {
-		entry = &lockfile.Entry{Name: s.Name, Definitions: &lockfile.Definitions{
-			Protocol: entry.Definitions.Protocol, Capabilities: []byte(`{"tools":{},"prompts":{},"resources":{}}`),
-			Instructions: "mcpcage: " + wait.refusal(),
-		}}
+		entry = s.emptyEntry(wait.refusal())
 	}
-	return &serving{s, entry, wait, redactor, stored}, nil
+	return &serving{s, entry, wait, nil, redactor, stored}, nil
+}
+
+func (s *Server) emptyEntry(why string) *lockfile.Entry {
+	return &lockfile.Entry{Name: s.Name, Definitions: &lockfile.Definitions{
+		Capabilities: []byte(`{"tools":{},"prompts":{},"resources":{}}`), Instructions: "mcpcage: " + why,
+	}}
+}
+
+// unservable stands in for a server until the lock, or whatever else is wrong, has been mended.
+func (s *Server) unservable(err error) *serving {
+	s.allowed = nil
+	down := &serving{Server: s, broken: err}
+	down.entry = s.emptyEntry(down.refusal())
+	return down
+}
+
+// refusal is what each call is told, or "".
+func (s *serving) refusal() string {
+	if s.broken != nil {
+		return fmt.Sprintf("%q can't be served. Ask the user to run %s to see why.", s.Name, s.Command("doctor"))
+	}
+	return s.wait.refusal()
 }
 
 // refusal is what the client is told, or "".
@@ -86,9 +108,11 @@ func (w *watch) changed() bool {
 	for i, path := range w.paths {
 		w.seen[i], _ = os.Stat(path)
 	}
-	return !slices.EqualFunc(before, w.seen, func(a, b fs.FileInfo) bool {
-		return a == nil && b == nil || a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-	})
+	return !slices.EqualFunc(before, w.seen, sameVersion)
+}
+
+func sameVersion(a, b fs.FileInfo) bool {
+	return a == nil && b == nil || a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 // start notes the files as they are. If the lock has changed since it was read, the next look says so.
@@ -100,19 +124,19 @@ func (w *watch) start(s *Server) {
 	}
 }
 
-// reload takes up a new lock. One that is broken or not approved, as in the middle of a rebase, leaves the last good one in use.
-func (p *proxy) reload() {
+// Reload takes up a new lock. One that is broken or not approved, as in the middle of a rebase, leaves the last good one in use.
+func (p *Proxy) Reload() {
 	p.reloadPolicies()
 	p.watch.mu.Lock()
 	defer p.watch.mu.Unlock()
 	// What was wrong may lie elsewhere, as a granted folder does that git hasn't written yet.
-	const retryAfter = 2 * time.Second
-	if !p.watch.changed() && (p.lastProblem == "" || time.Since(p.watch.loaded) < retryAfter) {
+	const rereadAfter = 2 * time.Second
+	if !p.watch.changed() && (p.lastProblem == "" || time.Since(p.watch.loaded) < rereadAfter) {
 		return
 	}
 	p.watch.loaded = time.Now()
 	old := p.serving.Load()
-	lock, err := lockfile.Load(old.Lock.Path())
+	lock, err := p.group.loadLock(old.Lock.Path())
 	var next *serving
 	if err == nil {
 		s := old.Machine.Server(lock, old.Name, lockfile.Server{}, nil)
@@ -123,7 +147,7 @@ func (p *proxy) reload() {
 	if err == nil && old.FromLine && !reflect.DeepEqual(LineKeys(old.Config).Settings(), LineKeys(next.Config).Settings()) {
 		err = Errorf("another line has taken the id %q", old.Name).Hint("give each line its own --id, or none")
 	}
-	if err == nil && next.wait != nil && old.wait == nil {
+	if err == nil && next.wait != nil && old.refusal() == "" {
 		err = next.wait
 	}
 	if err != nil {
@@ -136,7 +160,7 @@ func (p *proxy) reload() {
 		}
 		// Personal grants that were taken away go all the same.
 		s := *old.Server
-		if next = (&serving{&s, old.entry, old.wait, old.baseRedactor, old.stored}); s.LoadPersonal() != nil {
+		if next = (&serving{&s, old.entry, old.wait, old.broken, old.baseRedactor, old.stored}); s.LoadPersonal() != nil {
 			s.Personal = render.Personal{}
 		}
 	} else {
@@ -145,7 +169,7 @@ func (p *proxy) reload() {
 	p.takeUp(old, next)
 }
 
-func (p *proxy) takeUp(old, next *serving) {
+func (p *Proxy) takeUp(old, next *serving) {
 	regranted := !reflect.DeepEqual(old.Personal, next.Personal) || !reflect.DeepEqual(old.allowed, next.allowed) || !slices.Equal(old.stored, next.stored)
 
 	p.mu.Lock()
@@ -157,9 +181,9 @@ func (p *proxy) takeUp(old, next *serving) {
 		drift, err := next.Memory().Drift(next.Name, approval.Quarantined)
 		lifted = drift == nil && err == nil
 	}
-	if lifted || regranted || old.wait.refusal() != next.wait.refusal() || !reflect.DeepEqual(old.entry, next.entry) {
+	if lifted || regranted || old.refusal() != next.refusal() || !reflect.DeepEqual(old.entry, next.entry) {
 		p.begin(next)
-		p.apply(monitor.LockChanged{Entry: next.entry, Waiting: next.wait.refusal(), Restart: old.allowed == nil || next.allowed == nil || !sameCage(old, next)})
+		p.apply(monitor.LockChanged{Entry: next.entry, Waiting: next.refusal(), Roots: next.roots(), Restart: old.allowed == nil || next.allowed == nil || !sameCage(old, next)})
 		if p.link != nil && p.link.process != nil { // it is the same program, or it would have been stopped
 			p.connections.follow(next.Server)
 		}
@@ -177,10 +201,10 @@ func sameCage(a, b *serving) bool {
 }
 
 // begin logs what a person should know of a version of the server, and starts its outcome afresh.
-func (p *proxy) begin(s *serving) {
-	if p.outcome, p.quarantined = Served, false; s.wait != nil {
+func (p *Proxy) begin(s *serving) {
+	if p.outcome, p.quarantined = Served, false; s.refusal() != "" {
 		p.outcome = NotStarted
-		p.log.problem(s.wait)
+		p.log.problem(cmp.Or(s.broken, error(s.wait)))
 		return
 	}
 	p.log.settings()

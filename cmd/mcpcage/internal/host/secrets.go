@@ -41,7 +41,7 @@ func (s *Server) SecretNames() (names []string) {
 			names = append(names, secret.Name)
 		}
 	}
-	return names
+	return append(names, s.Config.RemoteSecrets()...)
 }
 
 // Stored returns the server's secrets that would come from the store. A variable wins, unless it is empty.
@@ -62,7 +62,7 @@ func (s *Server) hasValue(name string) bool {
 // fromStore returns the entries of the secrets key that would draw on the store. If that can't be read, any of them might.
 func (s *Server) fromStore() []string {
 	stored, err := s.Stored()
-	return slices.DeleteFunc(slices.Clone(s.Config.Secrets), func(entry string) bool {
+	return slices.DeleteFunc(slices.Concat(s.Config.Secrets, s.Config.RemoteSecrets()), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "@")
 		return err == nil && !slices.ContainsFunc(stored, func(e secrets.Entry) bool { return e.Name == name })
 	})
@@ -95,10 +95,17 @@ func (s *Server) Fetch(ctx context.Context, name string) (string, error) {
 
 // secretValues returns those of the server's secrets that this process has seen, each with its name.
 func (s *Server) secretValues() (names, values []string) {
-	for _, name := range s.SecretNames() {
+	all := s.SecretNames()
+	if s.IsRemote() {
+		all = append(all, loginSecret)
+	}
+	for _, name := range all {
 		own, _ := s.lookUp(name)
 		for _, value := range append(s.fetched.of(name), own) {
 			parts := []string{value, passwordIn(value)}
+			if s.IsRemote() && inURL(value) != value {
+				parts = append(parts, inURL(value))
+			}
 			for line := range strings.Lines(value) { // a server's output is redacted a line at a time
 				if line = strings.TrimSpace(line); line != value && len(line) >= 2*minSecretLength && !strings.HasPrefix(line, "-----") {
 					parts = append(parts, line)

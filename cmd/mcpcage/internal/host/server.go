@@ -128,6 +128,9 @@ func (s *Server) stateHome() string {
 
 // Check reports what would keep the server from starting, as far as that is quick to know.
 func (s *Server) Check() error {
+	if s.IsRemote() {
+		return nil
+	}
 	request, isPackage, err := s.Request()
 	if err == nil && len(s.Config.InstallScripts) > 0 && (!isPackage || request.Python) {
 		err = Errorf("install_scripts is only for a server from an npm package").Hint("remove that key")
@@ -195,6 +198,13 @@ func (s *Server) startIn(ctx context.Context, cage sandbox.Config, c *connection
 // Capture starts the server, and puts in r its definitions and how it was caged.
 // locked is what it is expected to be, or nil.
 func (s *Server) Capture(ctx context.Context, locked *lockfile.Definitions, r *render.Server) error {
+	o := upstream.Options{Resources: s.Config.Resources, Allow: s.Config.Allow, Era: s.Config.Era, Locked: locked, Timeout: s.Timeout}
+	if s.IsRemote() {
+		return s.captureRemote(ctx, o, r)
+	}
+	for _, root := range s.roots() {
+		o.Roots = append(o.Roots, root.Inside)
+	}
 	var process *sandbox.Process
 	var log *serverLog
 	var noting sync.Mutex
@@ -203,17 +213,15 @@ func (s *Server) Capture(ctx context.Context, locked *lockfile.Definitions, r *r
 		defer noting.Unlock()
 		s.noteTrouble(e)
 	})
-	defs, err := upstream.Capture(ctx, upstream.Options{
-		Resources: s.Config.Resources, Locked: locked, Timeout: s.Timeout,
-		Start: func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
-			log = s.newLog(nil)
-			if process, err = s.start(ctx, log, connections); err != nil {
-				return nil, err
-			}
-			s.Progress("reading its definitions")
-			return process, nil
-		},
-	})
+	o.Start = func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
+		log = s.newLog(nil)
+		if process, err = s.start(ctx, log, connections); err != nil {
+			return nil, err
+		}
+		s.Progress("reading its definitions")
+		return process, nil
+	}
+	defs, err := upstream.Capture(ctx, o)
 	end()
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		return s.explain(ctx, failure, process, log.tail())

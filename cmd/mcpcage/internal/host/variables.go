@@ -46,7 +46,7 @@ func (s *Server) undeclared() []string {
 	}
 	c := s.Granted()
 	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool {
-		return slices.ContainsFunc(slices.Concat(c.Env, c.Secrets), func(entry string) bool { return entry[:strings.IndexAny(entry+"=", "=@")] == name })
+		return slices.ContainsFunc(slices.Concat(c.Env, c.Secrets, c.RemoteSecrets()), func(entry string) bool { return entry[:strings.IndexAny(entry+"=", "=@")] == name })
 	})
 }
 

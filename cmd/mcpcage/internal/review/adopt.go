@@ -91,7 +91,7 @@ func declared(c lockfile.Server, entry string) string {
 
 // canServe reports whether a lock's server is the one that an entry starts, and caged.
 func canServe(existing, wanted lockfile.Server) bool {
-	return sameProgram(existing, wanted) && !existing.Uncaged && !slices.ContainsFunc(wanted.Env, func(entry string) bool {
+	return sameProgram(existing, wanted) && slices.Equal(existing.Headers, wanted.Headers) && !existing.Uncaged && !slices.ContainsFunc(wanted.Env, func(entry string) bool {
 		own := declared(existing, entry)
 		return own != entry && strings.Contains(own, "=") && strings.Contains(entry, "=")
 	})

@@ -22,6 +22,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 		return err
 	}
 	previous := draft.Previous(s.Name)
+	before, _ := draft.Server(s.Name)
 	j.noteDamage(draft, previous)
 	expected := previous.Definitions
 	if fresh, err := j.pin(ctx, draft, previous, update); err != nil {
@@ -58,6 +59,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 		j.report.Findings = s.Findings(nil, live)
 	}
 	j.noteExposure()
+	j.noteEra(previous.Definitions == nil || !slices.Equal(before.Allow, s.Config.Allow))
 	if err := j.checkSuppressions(); err != nil {
 		return err
 	}
@@ -71,6 +73,14 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 func (j *job) noteExposure() {
 	if j.server.CanWriteLock() {
 		j.note("a writable grant holds the lock, so each change to it that is made elsewhere, even by git pull, will need approval")
+	}
+}
+
+// noteEra is for a server on an SDK that speaks both eras, whose tools may ask in a way that only the legacy one has.
+func (j *job) noteEra(isNews bool) {
+	c := j.server.Config
+	if isNews && c.Era == "" && c.URL == "" && j.report.Definitions.Protocol >= "2026" && (c.Allows(lockfile.Elicitation) || c.Allows(lockfile.Sampling)) {
+		j.note("if its tools fail to ask for elicitation or sampling, they may be written for the older protocol; add --era legacy")
 	}
 }
 
@@ -97,7 +107,7 @@ func (j *job) noteDisabled() {
 	for _, tool := range slices.Sorted(maps.Keys(disabled)) {
 		j.note(fmt.Sprintf("the tool %q is disabled, because its input schema doesn't compile: %.300s", tool, disabled[tool]))
 	}
-	if len(disabled) > 0 && !j.server.Config.AllowNet && !j.server.Config.Uncaged {
+	if len(disabled) > 0 && !j.server.Config.AllowNet && !j.server.Config.Uncaged && !j.server.IsRemote() {
 		j.note("a server that fetches a part of its schemas at start needs --egress HOST for that")
 	}
 }

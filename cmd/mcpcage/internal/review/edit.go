@@ -35,6 +35,11 @@ type Edit struct {
 	Sources, Sinks                 []string
 	Egress, EgressPrivate, Secrets []string
 
+	URL            string
+	Headers, Allow []string
+	Era            lockfile.Era
+	Prefix         *string
+
 	// Dir replaces the working folder. Values are those of variables that it passes through, for this run alone.
 	Dir    string
 	Values map[string]string
@@ -48,7 +53,7 @@ type Edit struct {
 	notes       []string
 }
 
-func (e Edit) namesCode() bool { return len(e.Command) > 0 || e.Image != "" }
+func (e Edit) namesCode() bool { return len(e.Command) > 0 || e.Image+e.URL != "" }
 
 // edit sets the job's server to the lock's, if it has one, changed by e.
 func (j *job) edit(e Edit) error {
@@ -66,6 +71,9 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 		return err
 	}
 	paths.workDir, j.writable = cmp.Or(e.Dir, paths.workDir), e.Writable
+	if err := j.setRemote(&c, e); err != nil {
+		return err
+	}
 	if e.isDockerRun {
 		if err := j.replaceMounts(&c, e, paths); err != nil {
 			return err
@@ -109,6 +117,8 @@ func (e Edit) setKeys(c *lockfile.Server) {
 	c.Sources, c.Sinks, c.Arguments = addOnce(c.Sources, e.Sources...), addOnce(c.Sinks, e.Sinks...), cmp.Or(e.Arguments, c.Arguments)
 	c.AllowNet, c.AllowSensitiveMount = *cmp.Or(e.AllowNet, &c.AllowNet), *cmp.Or(e.AllowSensitiveMount, &c.AllowSensitiveMount)
 	c.Egress, c.EgressPrivate = addOnce(c.Egress, e.Egress...), addOnce(c.EgressPrivate, e.EgressPrivate...)
+	c.Allow, c.Prefix = addOnce(c.Allow, e.Allow...), *cmp.Or(e.Prefix, &c.Prefix)
+	c.Era = cmp.Or(e.Era, c.Era)
 	c.State, c.Lazy = *cmp.Or(e.State, &c.State), *cmp.Or(e.Lazy, &c.Lazy)
 	if e.Sandbox != nil {
 		c.Uncaged = !*e.Sandbox

@@ -14,6 +14,9 @@ import (
 
 // AllowHosts grants the hosts of an edit on this machine, or with save, in the lock. Nothing is captured, and a running server goes on.
 func AllowHosts(ctx context.Context, s *host.Server, e Edit, save bool) (*render.Report, error) {
+	if s.IsRemote() {
+		return nil, s.NotCaged()
+	}
 	if s.Config.AllowNet || s.Config.Uncaged {
 		return nil, host.Errorf("%q has the whole network already", s.Name).Hint("to limit it, run `mcpcage lock --name %s --sandbox --no-allow-net --egress HOST`", s.Name)
 	}

@@ -119,6 +119,7 @@ func storeAll(path string, draft *lockfile.Draft, jobs []*job) (bool, error) {
 	var result *lockfile.File
 	// Capturing is slow, so the file is read again: someone may have changed it meanwhile.
 	written, err := lockfile.Update(path, func(fresh *lockfile.Draft) (err error) {
+		settleNames(fresh.File, jobs)
 		for _, j := range jobs {
 			if j.report.Status == render.Locked && j.store(draft, fresh) {
 				stored = append(stored, j)
@@ -187,7 +188,7 @@ func planJobs(m host.Machine, draft *lockfile.Draft, r LockRequest, progress hos
 		}
 		// A name that mcpcage made up mustn't replace a server, or hand its grants to another.
 		if existing, err := draft.Server(name); err == nil && r.Name == "" && r.Edit.namesCode() && !sameProgram(existing, j.server.Config) {
-			return nil, host.Errorf("the lock already has a server named %q, with another command or image", name).
+			return nil, host.Errorf("the lock already has a server named %q, with another command, image or url", name).
 				Hint("to change that one, add --name %s; to add a second, give it another --name", name)
 		}
 		if err := draft.CheckServer(name, j.server.Config); err != nil {
@@ -209,7 +210,7 @@ func planJobs(m host.Machine, draft *lockfile.Draft, r LockRequest, progress hos
 }
 
 func sameProgram(a, b lockfile.Server) bool {
-	return a.Image == b.Image && slices.Equal(a.Command, b.Command)
+	return a.Image == b.Image && a.URL == b.URL && slices.Equal(a.Command, b.Command)
 }
 
 // store puts a captured server in fresh, the lock as it stands now.

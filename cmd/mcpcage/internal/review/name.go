@@ -31,8 +31,8 @@ func chooseName(lock *lockfile.File, r LockRequest) (string, error) {
 // deriveName names a server after its image, package, script, module or program.
 func deriveName(e Edit) string {
 	command := e.Command
-	source := cmp.Or(e.folder, approval.Repository(e.Image))
-	if source != "" {
+	source := cmp.Or(e.folder, approval.Repository(e.Image), nameAt(e.URL))
+	if source != "" || len(command) == 0 {
 		command = nil
 	} else {
 		source = command[0]

@@ -25,7 +25,7 @@ func Pin(ctx context.Context, m host.Machine, id string, e Edit, o RunOptions, p
 		return nil, nil, err
 	}
 	if !e.namesCode() {
-		return nil, nil, host.Errorf("run needs a command or an image").Hint("write it as `mcpcage run -- npx -y PACKAGE`")
+		return nil, nil, host.Errorf("run needs a command, an image or a url").Hint("write it as `mcpcage run -- npx -y PACKAGE`")
 	}
 	if id == "" {
 		_, j, err := planRun(m, "server", e, false, nil)

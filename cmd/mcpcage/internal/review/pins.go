@@ -14,7 +14,7 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
-func hasCode(c lockfile.Capture) bool { return c.Command != nil || c.Image != "" }
+func hasCode(c lockfile.Capture) bool { return c.Command != nil || c.Image+c.URL != "" }
 
 // pin sets the server's packages and image, and reports whether either was resolved afresh.
 func (j *job) pin(ctx context.Context, draft *lockfile.Draft, previous lockfile.Capture, update bool) (fresh bool, err error) {
@@ -52,7 +52,7 @@ func (j *job) pin(ctx context.Context, draft *lockfile.Draft, previous lockfile.
 func (j *job) samePackages(c lockfile.Capture) bool {
 	now, isPackage, _ := j.server.Request()
 	if !isPackage {
-		return len(c.Packages) == 0 && slices.Equal(c.Command, j.server.Config.Command)
+		return len(c.Packages) == 0 && c.URL == j.server.Config.URL && slices.Equal(c.Command, j.server.Config.Command)
 	}
 	before, _, _ := install.Parse(c.Command)
 	return len(c.Packages) > 0 && before.SameCode(now)

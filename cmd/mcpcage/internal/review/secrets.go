@@ -12,7 +12,6 @@ import (
 
 // addSecrets also takes away the other ways in which each name reached the server, since a lock may have only one.
 func (j *job) addSecrets(c *lockfile.Server, typed []string) {
-	j.server.TypedSecrets = typed
 	for _, entry := range typed {
 		name, _, bound := strings.Cut(entry, "@")
 		before := len(c.Env) + len(c.Secrets)
@@ -33,6 +32,7 @@ type suspect struct{ value, where, remedy string }
 func suspects(s *host.Server) (found []suspect) {
 	// All locks share the store's names.
 	c, prefix := s.Config, strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(strings.TrimLeft(s.Name, "0123456789")))
+	found = remoteSuspects(c, prefix+"_TOKEN")
 	const store = "store it with `mcpcage secrets set %[1]s` or export it, and "
 	for _, entry := range c.Env {
 		if name, value, _ := strings.Cut(entry, "="); audit.SecretKind(name, value) != "" {
@@ -72,7 +72,7 @@ func (j *job) refuseSecrets(notSecret bool) error {
 	before, _ := s.Lock.Server(s.Name)
 	digest, _ := s.Lock.Digests(s.Name)
 	for _, found := range suspects(s) {
-		if !notSecret && (digest == "" || !slices.Contains(slices.Concat(before.Env, before.Secrets, before.Command), found.value)) {
+		if !notSecret && (digest == "" || !slices.Contains(slices.Concat(before.Env, before.Secrets, before.Command, []string{before.URL}, before.Settings()["headers"]), found.value)) {
 			return host.Errorf("%q: %s looks like a secret, and a lock gets committed, so nothing was written", s.Name, found.where).
 				Hint("%s", found.remedy).Hint("if it is no secret, add --not-secret")
 		}

@@ -56,7 +56,7 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		}
 	}
 	if len(skipped) > 0 {
-		report.Notes = append(report.Notes, "NOT CHECKED against the live server, for want of a variable: "+strings.Join(skipped, ", "))
+		report.Notes = append(report.Notes, "NOT CHECKED against the live server, for want of a variable or a login: "+strings.Join(skipped, ", "))
 	}
 	report.Notes = append(report.Notes, policyNotes(lock)...)
 	for _, name := range lock.Orphans() {
@@ -100,7 +100,7 @@ func (j *job) prepareVerify(ctx context.Context, entry *lockfile.Entry, b *base,
 
 func (j *job) skip() {
 	j.report.Status = render.Skipped
-	j.note("it lacks " + strings.Join(j.server.Lacking(), ", ") + ", so only its digests and findings were checked")
+	j.note("it lacks " + cmp.Or(strings.Join(j.server.Lacking(), ", "), "a login") + ", so only its digests and findings were checked")
 }
 
 // captureLocked starts the server from its pins, and puts what it lists in the report.
@@ -137,7 +137,7 @@ func (j *job) verify(ctx context.Context, entry *lockfile.Entry, o VerifyOptions
 		}
 	}
 	moved := len(r.Notes) > 0
-	if err := j.captureLocked(ctx, entry); err != nil && o.SkipUnavailable && len(s.Lacking()) > 0 && host.ServerFailed(err) {
+	if err := j.captureLocked(ctx, entry); o.SkipUnavailable && (len(s.Lacking()) > 0 && host.ServerFailed(err) || host.NeedsLogin(err)) {
 		j.skip()
 		return nil
 	} else if err != nil {

@@ -40,6 +40,10 @@ func Fill(ctx context.Context, servers []*host.Server) (*render.Checkup, error) 
 			c.add("lock", "", err)
 			return c
 		}
+		if s.IsRemote() {
+			c.add("install", "it is a remote server, with nothing to install", nil)
+			return c
+		}
 		// Install scripts are the one part that runs a package's code.
 		if len(s.Config.InstallScripts) > 0 && !c.add("approval", "it may run its install scripts", s.Approved()) {
 			return c

@@ -67,6 +67,14 @@ func examine(ctx context.Context, s *host.Server) (c checks) {
 	locked := c.add("lock", "its entry is intact", err)
 	approved := c.add("approval", "it may start on this machine", s.Approved())
 	c.addOversight(s.Machine)
+	if s.IsRemote() {
+		c.addSecrets(ctx, s, approved)
+		c.add("remote", "its code is neither pinned nor caged; "+s.Command("verify")+" connects to it", nil)
+		if s.HasLogin() {
+			c.add("login", "the store has one", nil)
+		}
+		return c
+	}
 	cage := s.Cage()
 	canCage := c.addRuntime(ctx, sandbox.Config{
 		Runtime: cage.Runtime, Uncaged: cage.Uncaged, Root: cage.Root, Limits: cage.Limits, StateDir: cage.StateDir, CacheDir: cage.CacheDir,

@@ -67,6 +67,9 @@ func Remove(ctx context.Context, m host.Machine, path string, names []string) (*
 				return err
 			}
 			report.Notes = append(report.Notes, "removed "+s.Name+" from "+path+"; take it out of your client's config too")
+			if s.HasLogin() {
+				report.Notes = append(report.Notes, "its login is still in the store; `mcpcage secrets ls` lists it")
+			}
 			if home := s.Cage().Home; home != "" {
 				if _, err := os.Stat(home); err == nil {
 					report.Notes = append(report.Notes, "its state is still in "+home)

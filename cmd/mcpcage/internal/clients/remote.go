@@ -1,0 +1,253 @@
+package clients
+
+import (
+	"cmp"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+var (
+	urlKeys = []string{"httpUrl", "url", "serverUrl", "baseUrl"}
+	// remoteKeys say how a client reaches a server. Each holds text, or a table of text.
+	remoteKeys = slices.Concat(urlKeys, []string{
+		"type", "transport", "auth", "headers", "http_headers", "env_http_headers", "bearerToken", "bearer_token", "bearerTokenEnv", "bearer_token_env_var",
+	})
+	// With one of these, the client gets a credential in a way of its own.
+	ownLoginKeys = []string{"oauth", "auth", "authProviderType", "headersHelper", "scopes", "oauth_resource"}
+	// A bridge's entry may have these for the connection, which is now mcpcage's.
+	networkVariables = []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"}
+)
+
+// A setting is one of a remote entry's remoteKeys, or a member of one.
+type setting struct{ key, member, value string }
+
+func (s setting) path(base document.Path) document.Path {
+	if s.member == "" {
+		return base.With(s.key)
+	}
+	return base.With(s.key, s.member)
+}
+
+func (e *entry) readAddress() {
+	for _, key := range remoteKeys {
+		n := e.node.At(key)
+		for _, member := range n.Members() {
+			e.address = append(e.address, setting{key, member.Key, member.Value()})
+		}
+		if n.Value() != "" {
+			e.address = append(e.address, setting{key, "", n.Value()})
+		}
+	}
+}
+
+// rewriteAddress makes a remote entry a local one, or the other way round.
+func (e *entry) rewriteAddress(doc *document.Document, to launch, do func(error)) {
+	if e.remote == (to.address != nil) {
+		return
+	}
+	if e.remote {
+		for _, key := range remoteKeys {
+			if key == "type" && e.node.At(key) != nil {
+				do(doc.Set(e.base.With(key), "stdio"))
+			} else {
+				do(doc.Remove(e.base.With(key)))
+			}
+		}
+		if len(to.passed) > 0 {
+			do(doc.Set(e.base.With("env_vars"), to.passed))
+		}
+		return
+	}
+	for _, s := range to.address {
+		do(doc.Set(s.path(e.base), s.value))
+	}
+	for _, key := range []string{"command", "args", "env_vars", "env"} {
+		if key != "env" || len(to.env) == 0 {
+			do(doc.Remove(e.base.With(key)))
+		}
+	}
+}
+
+// bridgeArguments returns what follows mcp-remote in an entry that runs it.
+func (e *entry) bridgeArguments() (args []string, isBridge bool) {
+	words := install.Plain(slices.Concat([]string{e.command}, e.args))
+	if len(e.args) == 0 {
+		words = strings.Fields(e.command)
+	}
+	for i, word := range slices.Backward(words) { // after npx -p mcp-remote, it stands twice
+		if strings.HasPrefix(word[strings.LastIndexAny(word, `/\`)+1:]+"@", "mcp-remote@") && !strings.Contains(word, "://") {
+			return words[i+1:], true
+		}
+	}
+	return nil, false
+}
+
+func (e *entry) reachesOut() bool {
+	_, isBridge := e.bridgeArguments()
+	return e.remote || isBridge
+}
+
+// readRemote restates an entry with a URL, or one that runs mcp-remote.
+func (a *adoption) readRemote() error {
+	a.variables, a.Edit.Dir = nil, os.DevNull
+	address, headers, err := a.readSettings()
+	if args, isBridge := a.bridgeArguments(); isBridge {
+		address, headers, err = a.readBridge(args)
+	}
+	if err != nil {
+		return err
+	}
+	if a.Edit.URL, err = a.readURL(address); err != nil {
+		return err
+	}
+	for _, h := range headers {
+		if h.Value = a.withCarriers(h.Value); review.HeaderHoldsSecret(h) {
+			scheme, credential, has := strings.Cut(h.Value, " ")
+			if !has || !strings.EqualFold(h.Name, "Authorization") {
+				scheme, credential = "", h.Value
+			}
+			if strings.Contains(credential, "${") {
+				return host.Errorf("its header %s mixes a secret with a placeholder", h.Name).Hint("put the whole value in one variable")
+			}
+			h.Value = strings.TrimSpace(scheme + " ${" + a.carry(variableName(a.name)+"_TOKEN", credential) + "}")
+		}
+		a.Edit.Headers = append(a.Edit.Headers, h.String())
+	}
+	a.readVariables()
+	a.Edit.Env = nil // a remote server's lock names them where they are used
+	return nil
+}
+
+func (a *adoption) readSettings() (address string, headers []lockfile.Header, err error) {
+	for _, key := range ownLoginKeys {
+		if n := a.node.At(key); n != nil && n.Value() != "oauth" {
+			return "", nil, host.Errorf("its %s has the client sign in by a way of its own, which would be lost", key).
+				Hint("if OAuth or a header will do, remove that key; `mcpcage login` takes a client's id and scopes")
+		}
+	}
+	for _, s := range a.address {
+		switch {
+		case slices.Contains(urlKeys, s.key):
+			address = cmp.Or(address, s.value)
+		case s.key == "headers" || s.key == "http_headers":
+			headers = append(headers, lockfile.Header{Name: s.member, Value: s.value})
+		case s.key == "bearerToken" || s.key == "bearer_token":
+			headers = append(headers, lockfile.Header{Name: "Authorization", Value: "Bearer " + s.value})
+		case s.key == "bearerTokenEnv" || s.key == "bearer_token_env_var":
+			headers, a.passedOn = append(headers, lockfile.Header{Name: "Authorization", Value: "Bearer ${" + s.value + "}"}), append(a.passedOn, s.value)
+		case s.key == "env_http_headers":
+			headers, a.passedOn = append(headers, lockfile.Header{Name: s.member, Value: "${" + s.value + "}"}), append(a.passedOn, s.value)
+		}
+	}
+	return address, headers, nil
+}
+
+func (a *adoption) readBridge(args []string) (address string, headers []lockfile.Header, err error) {
+	for i := 0; i < len(args); i++ {
+		switch word := args[i]; {
+		case word == "--header" && i+1 < len(args):
+			i++
+			name, value, _ := strings.Cut(args[i], ":")
+			headers = append(headers, lockfile.Header{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)})
+		case word == "--transport" || word == "--host" || word == "--auth-timeout":
+			i++
+		case slices.Contains([]string{"--allow-http", "--debug", "--silent", "--enable-proxy", "-y", "--"}, word):
+		case strings.HasPrefix(word, "-"):
+			flag, _, _ := strings.Cut(word, "=")
+			return "", nil, host.Errorf("mcp-remote's %.40s has no like in a lock, and would be lost", flag).Hint("remove it; a lock's tools key hides tools, and `mcpcage login` takes a client's id and scopes")
+		default: // a second is the port of its login
+			address = cmp.Or(address, word)
+		}
+	}
+	if address == "" || a.envFile != "" {
+		return "", nil, host.Errorf("its mcp-remote line has no address, or an envFile").Hint("put the address in args, and its variables in env")
+	}
+	return address, headers, nil
+}
+
+// withCarriers returns text with each placeholder as the ${NAME} of a variable that the rewritten entry has.
+func (a *adoption) withCarriers(text string) string {
+	_, isBridge := a.bridgeArguments()
+	return placeholderPattern().ReplaceAllStringFunc(text, func(match string) string {
+		name := strings.Trim(match, "${}")
+		switch own, inEnv := a.get(name); {
+		case isBridge && inEnv && match[1] == '{': // which mcp-remote fills in
+			return "${" + a.carry(variableName(name), own) + "}"
+		case slices.Contains(a.passedOn, name):
+			return match
+		}
+		return a.replace(match, func(p *placeholder) string { return cmp.Or(p.known, "${"+a.carry(p.name, p.text)+"}") })
+	})
+}
+
+// readURL moves each part that may be a secret to a variable.
+func (a *adoption) readURL(address string) (string, error) {
+	start := regexp.MustCompile(`^https?://[^/?$]+(/|\?|$)`).FindString(address)
+	if start == "" {
+		return "", host.Errorf("its address is not http or https, or has a host that only the client can fill in").Hint("spell the host out")
+	}
+	rest := regexp.MustCompile(`[^/?&]+`).ReplaceAllStringFunc(a.withCarriers(address[len(start):]), func(part string) string {
+		name, value, isPair := strings.Cut(part, "=")
+		if !isPair {
+			name, value = "", part
+		}
+		isKey := isOpaque(value, 20) || isUUID(value) && !strings.HasSuffix(strings.ToLower(name), "id")
+		if strings.Contains(value, "${") || !isKey && !a.isSecret(name, value) && !review.URLHoldsSecret("?"+part) {
+			return part
+		}
+		carrier := a.carry(variableName(a.name)+"_KEY", value)
+		a.note("a part of its address may be a secret, so the lock has ${%s} there; verify needs that variable", carrier)
+		return strings.TrimSuffix(part, value) + "${" + carrier + "}"
+	})
+	return start + rest, nil
+}
+
+// renameSecret has the URL and the headers name a secret as the store does.
+func (a *adoption) renameSecret(from, to string) {
+	rename := strings.NewReplacer("${"+from+"}", "${"+to+"}").Replace
+	a.Edit.URL = rename(a.Edit.URL)
+	for i, h := range a.Edit.Headers {
+		a.Edit.Headers[i] = rename(h)
+	}
+}
+
+// restoreRemote returns a remote original, with the values that the entry has been given since.
+func (e *entry) restoreRemote(original *entry) launch {
+	to := original.launch
+	to.address, to.args, to.env = slices.Clone(to.address), slices.Clone(to.args), slices.Clone(to.env)
+	carried, err := original.adopt(terms{unasked: true})
+	for i := 0; err == nil && i < len(carried.variables); i++ {
+		old := carried.variables[i]
+		now, has := e.get(host.EnvPrefix + old.name)
+		if !has || old.value == "" {
+			continue
+		}
+		update := strings.NewReplacer(old.value, now).Replace
+		for k := range to.address {
+			to.address[k].value = update(to.address[k].value)
+		}
+		for k := range to.args {
+			to.args[k] = update(to.args[k])
+		}
+		for k := range to.env {
+			to.env[k].value = update(to.env[k].value)
+		}
+	}
+	return to
+}
+
+// hostReached returns the host of a remote entry's URL, or "".
+func (e *entry) hostReached() string {
+	if i := slices.IndexFunc(e.address, func(s setting) bool { return slices.Contains(urlKeys, s.key) }); i >= 0 {
+		return hostIn(e.address[i].value)
+	}
+	return ""
+}

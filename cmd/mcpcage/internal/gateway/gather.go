@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor"
+)
+
+// Only a live list of resources waits for a server. One that is slower than this is left out, so that it holds up no other.
+const gatherTimeout = 5 * time.Second
+
+// A part is one server's share of a request.
+type part struct {
+	proxy  *host.Proxy
+	line   []byte
+	answer monitor.ToClient // with no Line until it has come
+	of     *gathering
+}
+
+// A gathering gives one answer for the answers of its parts.
+type gathering struct {
+	to    sink
+	merge func(id value, results []*part) monitor.ToClient
+	id    value
+
+	mu      sync.Mutex
+	parts   []*part
+	pending int
+	timer   *time.Timer
+}
+
+func (g *gateway) toEach(m *message, proxies []*host.Proxy) (parts []*part) {
+	for _, p := range proxies {
+		parts = append(parts, &part{proxy: p, line: m.line})
+	}
+	return parts
+}
+
+// gather answers with the merged results, or the first of them if merge is nil. If there is none, it is the first error.
+func (g *gateway) gather(c *caller, m *message, parts []*part, to sink, merge func(value, []*part) monitor.ToClient) {
+	all := &gathering{to: to, merge: merge, id: m.ID, parts: parts, pending: len(parts)}
+	for _, p := range parts {
+		p.of = all
+		c.send(p.proxy, p.line, false, p)
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.pending > 0 {
+		all.timer = time.AfterFunc(gatherTimeout, func() {
+			for _, late := range all.expire() {
+				g.Logf("%s didn't list its resources within %s, so they are left out", late.proxy.Entry().Name, gatherTimeout)
+				late.proxy.Send(monitor.FromClient{Client: c.client, Line: envelope("method", quote("notifications/cancelled"), "params", object("requestId", all.id))})
+			}
+		})
+	}
+}
+
+func (p *part) send(a monitor.ToClient) {
+	all := p.of
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	switch {
+	case all.pending == 0:
+	case !a.Last:
+		all.to.send(a)
+	case a.Line == nil: // the client has cancelled it
+		all.pending = 0
+		all.to.send(a)
+	default:
+		if p.answer, all.pending = a, all.pending-1; all.pending == 0 {
+			all.finish()
+		}
+	}
+}
+
+// expire returns the parts that are given up on.
+func (all *gathering) expire() []*part {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.pending == 0 {
+		return nil
+	}
+	all.pending = 0
+	late := slices.DeleteFunc(slices.Clone(all.parts), func(p *part) bool { return p.answer.Line != nil })
+	all.finish()
+	return late
+}
+
+func (all *gathering) finish() {
+	if all.timer != nil {
+		all.timer.Stop()
+	}
+	answered := slices.DeleteFunc(slices.Clone(all.parts), func(p *part) bool { return p.answer.Line == nil })
+	results := slices.DeleteFunc(slices.Clone(answered), func(p *part) bool { return p.answer.Code != 0 })
+	switch {
+	case len(answered) == 0:
+		all.to.send(failure(all.id, monitor.CodeUnavailable, "no server answered in time. Try again.", nil))
+	case len(results) == 0:
+		all.to.send(answered[0].answer)
+	case all.merge == nil:
+		all.to.send(results[0].answer)
+	default:
+		all.to.send(all.merge(all.id, results))
+	}
+}

@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/monitor"
+)
+
+// An owner is whoever holds one token.
+type owner struct {
+	digest  [sha256.Size]byte
+	session string
+	taint   monitor.Taint
+}
+
+func hostOf(authority string) string {
+	if name, _, err := net.SplitHostPort(authority); err == nil {
+		authority = name
+	}
+	return strings.TrimSuffix(strings.ToLower(strings.Trim(authority, "[]")), ".")
+}
+
+// knowsHost stops a page whose own name has come to lead here. An address can't be rebound.
+func (s *Server) knowsHost(authority string) bool {
+	name := hostOf(authority)
+	address, err := netip.ParseAddr(name)
+	return name == "localhost" || err == nil && (address.IsLoopback() || !s.onLoopback) ||
+		slices.ContainsFunc(s.Hosts, func(known string) bool {
+			_, rest, _ := strings.Cut(name, ".")
+			return hostOf(known) == name || hostOf(known) == "*."+rest
+		})
+}
+
+// knowsOrigin takes the endpoint's own origin, under any of this machine's names for itself, and those that are listed.
+func (s *Server) knowsOrigin(origin string, r *http.Request) bool {
+	if slices.ContainsFunc(s.Origins, func(known string) bool { return strings.EqualFold(known, origin) }) {
+		return true
+	}
+	u, err := url.Parse(origin)
+	if err != nil || u.Scheme != s.URL().Scheme {
+		return false
+	}
+	local := []string{"localhost", "127.0.0.1", "::1"}
+	return strings.EqualFold(u.Host, r.Host) || slices.Contains(local, u.Hostname()) && slices.Contains(local, hostOf(r.Host)) && u.Port() == s.URL().Port()
+}
+
+// admit checks where a request comes from, and reports whether it still needs an answer.
+func (s *Server) admit(w *reply, r *http.Request) bool {
+	origins := r.Header.Values("Origin")
+	switch {
+	case !s.knowsHost(r.Host):
+		s.turnAway(w, http.StatusForbidden, "that Host is not one of this endpoint's; `serve --allow-host` adds one")
+	case len(origins) > 1 || len(origins) == 1 && !s.knowsOrigin(origins[0], r):
+		s.turnAway(w, http.StatusForbidden, "that Origin is not allowed; `serve --allow-origin` adds one")
+	case len(origins) == 0:
+		return true
+	default:
+		h := w.Header()
+		h.Set("Access-Control-Allow-Origin", origins[0])
+		h.Set("Access-Control-Expose-Headers", sessionHeader)
+		if h.Set("Vary", "Origin"); r.Method != http.MethodOptions {
+			return true
+		}
+		h.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+		h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return false
+}
+
+// authenticate returns nil if it has refused the request.
+func (s *Server) authenticate(w *reply, r *http.Request) (found *owner) {
+	if s.NoAuth {
+		return s.holders[0]
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	digest := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	for _, o := range s.holders {
+		if subtle.ConstantTimeCompare(digest[:], o.digest[:]) == 1 && strings.EqualFold(scheme, "bearer") {
+			found = o
+		}
+	}
+	if found == nil {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="mcpcage"`)
+		s.turnAway(w, http.StatusUnauthorized, "this endpoint wants a bearer token, as `serve` printed it or was given it")
+	}
+	return found
+}
+
+// turnAway also closes the connection, so that a stranger can't keep one of the few.
+func (s *Server) turnAway(w *reply, status int, reason string) {
+	w.Header().Set("Connection", "close")
+	if _, said := s.said.LoadOrStore(reason, true); !said {
+		s.Logf("refused a request, and won't say so again: %s", reason)
+	}
+	w.refuse(status, nil, codeInvalidRequest, reason)
+}
+
+func (r *reply) refuse(status int, id value, code int64, reason string) {
+	r.json(status, failure(id, code, reason, nil).Line)
+}

@@ -1,0 +1,145 @@
+package gateway
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+const maxListed = 100_000
+
+type name struct {
+	kind lockfile.Kind
+	text string
+}
+
+// routes says which servers have each name, for one version of each server's entry.
+type routes struct {
+	entries []*lockfile.Entry
+	byName  map[name][]*host.Proxy // of tools and prompts, with their prefixes
+	shared  bool                   // two servers have one of them
+}
+
+func (g *gateway) current() *routes {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.routes != nil && slices.EqualFunc(g.routes.entries, g.Proxies, func(e *lockfile.Entry, p *host.Proxy) bool { return e == p.Entry() }) {
+		return g.routes
+	}
+	r, warned := &routes{byName: map[name][]*host.Proxy{}}, map[[2]string]bool{}
+	for _, p := range g.Proxies {
+		e := p.Entry()
+		r.entries = append(r.entries, e)
+		for _, item := range e.Definitions.Items {
+			if item.Kind != lockfile.Prompt && (item.Kind != lockfile.Tool || !e.Server.Exposes(item.Name)) {
+				continue
+			}
+			n := name{item.Kind, e.Server.Prefix + item.Name}
+			r.byName[n] = append(r.byName[n], p)
+			if pair := [2]string{r.byName[n][0].Entry().Name, e.Name}; len(r.byName[n]) > 1 && !warned[pair] {
+				r.shared, warned[pair] = true, true
+				g.Logf("WARNING: %q and %q both have the %s %q; what they share is hidden until one has a prefix, as from %s", pair[0], pair[1], n.kind, n.text, prefixCommand(e.Name))
+			}
+		}
+	}
+	g.routes = r
+	return r
+}
+
+// find returns the servers that a client may mean by a name. A request is passed on only if there is one.
+func (g *gateway) find(kind lockfile.Kind, text string) []*host.Proxy {
+	if owners := g.owners(kind, text); len(owners) == 1 {
+		return owners
+	}
+	for _, p := range g.Proxies { // it may have been locked a moment ago
+		p.Reload()
+	}
+	return g.owners(kind, text)
+}
+
+func (g *gateway) owners(kind lockfile.Kind, text string) []*host.Proxy {
+	if kind == lockfile.Tool || kind == lockfile.Prompt {
+		return g.current().byName[name{kind, text}]
+	}
+	if owners := g.where(func(p *host.Proxy) bool {
+		prefix := p.Entry().Server.URIPrefix()
+		return prefix != "" && strings.HasPrefix(text, prefix)
+	}); owners != nil {
+		return owners
+	}
+	owners := g.claimants(kind, text)
+	if owners == nil && kind == lockfile.Resource {
+		// With two of these, a guess would show one server a URI that was meant for the other.
+		if owners = g.where(isLive); len(owners) > 1 {
+			return nil
+		}
+	}
+	return preferPlain(owners)
+}
+
+func isLive(p *host.Proxy) bool { return p.Entry().Server.Resources == lockfile.ResourcesLive }
+
+func (g *gateway) where(is func(*host.Proxy) bool) (some []*host.Proxy) {
+	for _, p := range g.Proxies {
+		if is(p) {
+			some = append(some, p)
+		}
+	}
+	return some
+}
+
+// claimants returns the servers that have a URI, or a template, as it is.
+func (g *gateway) claimants(kind lockfile.Kind, text string) []*host.Proxy {
+	g.mu.Lock()
+	listed := g.listed[text]
+	g.mu.Unlock()
+	return g.where(func(p *host.Proxy) bool {
+		if kind == lockfile.Template {
+			_, has := p.Entry().Definitions.Find(kind, text)
+			return has
+		}
+		return isLive(p) && slices.Contains(listed, p) || host.HasResource(p.Entry().Definitions, text)
+	})
+}
+
+// preferPlain leaves a URI to the servers without a prefix, since the others can be told apart by theirs.
+func preferPlain(owners []*host.Proxy) []*host.Proxy {
+	if plain := slices.DeleteFunc(slices.Clone(owners), func(p *host.Proxy) bool { return p.Entry().Server.Prefix != "" }); len(plain) > 0 {
+		return plain
+	}
+	return owners
+}
+
+// spelling returns how a server's resource or template is listed: as it is if that leads to this server, else with its prefix. It is "" if nothing does.
+func (g *gateway) spelling(p *host.Proxy, kind lockfile.Kind, uri string) string {
+	owners := g.owners(kind, uri)
+	contested := len(owners) != 1 || owners[0] != p
+	prefix := p.Entry().Server.URIPrefix()
+	if kind == lockfile.Template && prefix != "" && !contested {
+		contested = len(g.where(func(other *host.Proxy) bool {
+			return other != p && slices.ContainsFunc(other.Entry().Definitions.List(kind), func(t lockfile.Item) bool { return host.TemplatesOverlap(t.Name, uri) })
+		})) > 0
+	}
+	switch {
+	case !contested:
+		return uri
+	case prefix != "":
+		return prefix + uri
+	}
+	return ""
+}
+
+// noteListed remembers that a live list had a URI, so that a read of it can be routed.
+func (g *gateway) noteListed(p *host.Proxy, uri string) {
+	const maxURI = 2 << 10
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if len(g.listed) >= maxListed {
+		clear(g.listed)
+	}
+	if len(uri) <= maxURI && !slices.Contains(g.listed[uri], p) {
+		g.listed[uri] = append(slices.Clip(g.listed[uri]), p)
+	}
+}

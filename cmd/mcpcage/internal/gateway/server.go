@@ -1,0 +1,246 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	bodyTimeout   = time.Minute
+	maxHeader     = 64 << 10
+	// A connection with no request is closed after this, or after Config.IdleTimeout if that is less.
+	connectionIdle = 2 * time.Minute
+)
+
+// A Token lets one client in.
+type Token struct {
+	Value   string
+	Session string // whose taint its holder shares
+}
+
+// Config says how to serve over HTTP.
+type Config struct {
+	Address string
+	// Under NoAuth, there is one token, for its session alone.
+	Tokens []Token
+	NoAuth bool
+	TLS    *tls.Config
+	// Hosts and Origins are allowed beside the endpoint's own.
+	Hosts, Origins []string
+
+	MaxConnections            int
+	MaxBody                   int64
+	IdleTimeout, DrainTimeout time.Duration
+	Version                   string
+}
+
+// A Server serves a group over Streamable HTTP.
+type Server struct {
+	Config
+	*gateway
+	listener   net.Listener
+	onLoopback bool
+	holders    []*owner
+	sessions   sessions
+	stop       context.CancelFunc
+
+	buffered atomic.Int64
+	calls    atomic.Int64 // the requests that a drain waits for
+	draining atomic.Bool
+	said     sync.Map
+}
+
+// tags is the outlet of a group whose every line has a sink. Each stream bounds its own backlog.
+type tags struct{}
+
+func (tags) Send(a monitor.ToClient) { a.Tag.(sink).send(a) }
+func (tags) Backlog() int            { return 0 }
+func (tags) Wait(int)                {}
+
+// Listen takes the address and readies the servers. Serve must follow.
+func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {
+	address, err := net.ResolveTCPAddr("tcp", c.Address)
+	switch {
+	case err != nil:
+		return nil, host.Errorf("--listen can't be %q: %w", c.Address, err).Hint("write it like 127.0.0.1:8808, or :8808 for every address")
+	case c.NoAuth && !address.IP.IsLoopback():
+		return nil, host.Errorf("--no-auth is only for loopback, and other machines could reach %s", c.Address).Hint("listen on 127.0.0.1:%d, or leave out --no-auth", address.Port)
+	}
+	s := &Server{Config: c, onLoopback: address.IP.IsLoopback(), sessions: sessions{byID: map[string]*session{}}}
+	if s.listener, err = net.ListenTCP("tcp", address); err != nil {
+		return nil, host.Errorf("can't listen: %w", err).Hint("choose another address with --listen")
+	}
+	s.Hosts = append(s.Hosts, c.Address)
+	if name, _ := os.Hostname(); !s.onLoopback {
+		s.Hosts = append(s.Hosts, name)
+	}
+	if c.TLS != nil {
+		s.Hosts = append(s.Hosts, c.TLS.Certificates[0].Leaf.DNSNames...)
+	}
+
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background()) // the servers outlast a signal, to finish their calls
+	o.Out, o.Shared = tags{}, true
+	group, err := host.Start(ctx, servers, o)
+	if err != nil {
+		s.stop()
+		_ = s.listener.Close()
+		return nil, err
+	}
+	s.gateway = newGateway(group, c.Version)
+	for _, t := range c.Tokens {
+		s.holders = append(s.holders, &owner{sha256.Sum256([]byte(t.Value)), t.Session, group.Taint(t.Session)})
+	}
+	return s, nil
+}
+
+// URL returns that of the MCP endpoint, as a client on this machine would have it.
+func (s *Server) URL() *url.URL {
+	name, _, _ := net.SplitHostPort(s.Address)
+	if ip := net.ParseIP(name); name == "" || ip != nil && ip.IsUnspecified() {
+		name = "localhost"
+	}
+	u := &url.URL{Scheme: "http", Host: net.JoinHostPort(name, fmt.Sprint(s.listener.Addr().(*net.TCPAddr).Port)), Path: "/mcp"}
+	if s.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u
+}
+
+// Serve serves until ctx ends. Open calls then get the time to drain, or until hurry has a value. When it returns, the servers are gone.
+func (s *Server) Serve(ctx context.Context, hurry <-chan struct{}) error {
+	defer s.stop()
+	server := &http.Server{
+		Handler: s, ReadHeaderTimeout: headerTimeout, MaxHeaderBytes: maxHeader, IdleTimeout: min(s.IdleTimeout, connectionIdle),
+		ErrorLog: log.New(io.Discard, "", 0), // which any stranger could fill
+	}
+	listener := netutil.LimitListener(s.listener, s.MaxConnections)
+	if s.TLS != nil {
+		listener = tls.NewListener(listener, s.TLS) // for HTTP/1.1 alone, so that a limit on connections is one on requests
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+
+	var err error
+	for sweep := time.Tick(max(s.IdleTimeout/4, time.Millisecond)); ctx.Err() == nil && err == nil; {
+		select {
+		case <-ctx.Done():
+		case err = <-failed:
+		case <-sweep:
+			s.sessions.endWhere(func(one *session) bool { return one.requests == 0 && time.Since(one.lastUsed) > s.IdleTimeout })
+		}
+	}
+	s.drain(hurry)
+	s.Close()
+	s.sessions.endWhere(func(*session) bool { return true })
+	last, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_, _ = server.Shutdown(last), server.Close()
+	return err
+}
+
+// drain keeps listening, since an open call may need its client's answer to a question.
+func (s *Server) drain(hurry <-chan struct{}) {
+	if s.draining.Store(true); s.calls.Load() > 0 {
+		s.Logf("waiting up to %s for %d open calls", s.DrainTimeout, s.calls.Load())
+	}
+	for late, poll := time.After(s.DrainTimeout), time.Tick(10*time.Millisecond); s.calls.Load() > 0; {
+		select {
+		case <-late:
+			return
+		case <-hurry:
+			return
+		case <-poll:
+		}
+	}
+}
+
+func (s *Server) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
+	w := &reply{ResponseWriter: plain}
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	// Before any answer, since the server reads on in a body that the handler has left.
+	_ = http.NewResponseController(plain).SetReadDeadline(time.Now().Add(min(bodyTimeout, max(s.IdleTimeout, time.Second))))
+	if !s.admit(w, r) {
+		return
+	}
+	if r.URL.Path == "/healthz" {
+		s.health(w)
+		return
+	}
+	switch o := s.authenticate(w, r); {
+	case o == nil:
+	case r.URL.Path == "/mcp" || r.URL.Path == "/mcp/":
+		s.mcp(w, r, o)
+	case strings.HasPrefix(r.URL.Path, "/servers/"):
+		s.tool(w, r, o)
+	default:
+		w.refuse(http.StatusNotFound, nil, codeInvalidRequest, "there is only /mcp, /servers/NAME/tools/TOOL and /healthz")
+	}
+}
+
+func (s *Server) health(w *reply) {
+	if s.draining.Load() {
+		w.json(http.StatusServiceUnavailable, []byte(`{"status":"draining"}`+"\n"))
+	} else {
+		w.json(http.StatusOK, []byte(`{"status":"ok"}`+"\n"))
+	}
+}
+
+// readBody returns nil if it has refused the request. Otherwise done must follow.
+func (s *Server) readBody(w *reply, r *http.Request) (body []byte, done func()) {
+	charge := min(r.ContentLength, s.MaxBody)
+	if charge < 0 {
+		charge = s.MaxBody
+	}
+	done = func() { s.buffered.Add(-charge) }
+	var err error
+	if s.buffered.Add(charge) > maxBuffered && charge > writeChunk {
+		done()
+		s.turnAway(w, http.StatusServiceUnavailable, "too many large messages are under way. Try again.")
+		return nil, nil
+	} else if r.ContentLength <= s.MaxBody {
+		body, err = io.ReadAll(http.MaxBytesReader(w.ResponseWriter, r.Body, s.MaxBody))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || r.ContentLength > s.MaxBody {
+		s.turnAway(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is larger than %d bytes", s.MaxBody))
+	} else if err != nil {
+		s.turnAway(w, http.StatusRequestTimeout, "the body didn't arrive whole, or in time")
+	} else {
+		_ = http.NewResponseController(w.ResponseWriter).SetReadDeadline(time.Time{})
+		return body, done
+	}
+	done()
+	return nil, nil
+}
+
+// beginCall reports whether a request may begin, and if so, has a drain wait for it until end.
+func (s *Server) beginCall(w *reply, id value, continues bool) (end func(), ok bool) {
+	s.calls.Add(1)
+	if end = func() { s.calls.Add(-1) }; s.draining.Load() && !continues {
+		end()
+		w.Header().Set("Connection", "close")
+		w.refuse(http.StatusServiceUnavailable, id, monitor.CodeUnavailable, "the endpoint is shutting down, and didn't take the request.")
+		return nil, false
+	}
+	return end, true
+}

@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+)
+
+const (
+	// After the client's input ends, open calls get this long: a script may still be reading.
+	drainTimeout = 2500 * time.Millisecond
+	// A slow client is read for longer than the servers are, or the end of its input would go unseen.
+	maxOwnBacklog = 4 * wire.MaxMessage
+)
+
+// A pipe is the one client on standard output.
+type pipe struct{ *wire.Writer }
+
+func (p pipe) Send(a monitor.ToClient) {
+	if to, ok := a.Tag.(sink); ok {
+		to.send(a)
+	} else {
+		p.send(a)
+	}
+}
+
+func (p pipe) send(a monitor.ToClient) {
+	if a.Line != nil {
+		p.Writer.Send(a.Line)
+	}
+}
+
+func (p pipe) Backlog() int {
+	queued, _ := p.Writer.Backlog()
+	return queued
+}
+
+// Stdio serves one client until its input ends or ctx does. When it returns, the servers are gone.
+func Stdio(ctx context.Context, servers []*host.Server, o host.Options, version string, in io.Reader, out io.Writer) (host.Outcome, error) {
+	client := pipe{wire.NewWriter(out)}
+	defer host.Flush(ctx, client.Writer)
+	o.Out = client
+	group, err := host.Start(ctx, servers, o)
+	if err != nil {
+		return host.NotStarted, err
+	}
+	g, inputEnded := newGateway(group, version), make(chan struct{})
+	go func() {
+		defer close(inputEnded)
+		g.read(in, client)
+	}()
+	select {
+	case <-ctx.Done():
+	case <-client.Done():
+	case <-inputEnded:
+		busy := func(p *host.Proxy) bool { return p.OpenCalls() > 0 }
+		for deadline := time.Now().Add(drainTimeout); slices.ContainsFunc(g.Proxies, busy) && time.Now().Before(deadline) && ctx.Err() == nil; {
+			time.Sleep(5 * time.Millisecond)
+		}
+	}
+	return group.Close(), nil
+}
+
+func (g *gateway) read(in io.Reader, client pipe) {
+	for lines, c := wire.NewReader(in), (&caller{}); ; {
+		client.Wait(maxOwnBacklog)
+		line, err := lines.Next()
+		switch oversize := errors.Is(err, wire.ErrOversize); {
+		case err != nil && !oversize:
+			return
+		case len(g.Proxies) == 1: // which needs no reading here
+			g.Proxies[0].Send(monitor.FromClient{Line: line, Oversize: oversize})
+		default:
+			g.route(c, readMessage(line, oversize), client)
+		}
+	}
+}

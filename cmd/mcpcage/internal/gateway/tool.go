@@ -1,0 +1,98 @@
+package gateway
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/monitor"
+)
+
+var plainMeta = object("io.modelcontextprotocol/protocolVersion", quote(modernRevision), "io.modelcontextprotocol/clientCapabilities", value("{}"))
+
+// tool serves POST /servers/NAME/tools/TOOL. The body is the arguments, and the answer is the tool's result or {"error": ...}.
+func (s *Server) tool(w *reply, r *http.Request, o *owner) {
+	refuse := func(status int, code int64, reason string) {
+		w.json(status, unwrap(failure(nil, code, reason, nil).Line))
+	}
+	server, tool, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/servers/"), "/tools/")
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", "POST")
+		refuse(http.StatusMethodNotAllowed, codeInvalidRequest, "a tool is called with POST")
+		return
+	}
+	if s.index(server) < 0 || tool == "" {
+		refuse(http.StatusNotFound, codeInvalidParams, "no such server is served here; the path is /servers/NAME/tools/TOOL")
+		return
+	}
+	body, done := s.readBody(w, r)
+	if body == nil {
+		return
+	}
+	defer done()
+	arguments := value(bytes.TrimSpace(body))
+	if len(arguments) == 0 {
+		arguments = value("{}")
+	}
+	if arguments.Kind() != '{' || !arguments.IsValid() { // or it could add members of its own to the request
+		refuse(http.StatusBadRequest, codeParse, "the body must be the arguments, as one JSON object with no key twice")
+		return
+	}
+	end, ok := s.beginCall(w, nil, false)
+	if !ok {
+		return
+	}
+	defer end()
+
+	p, to := s.Proxies[s.index(server)], newStream(&s.buffered, nil)
+	c := &caller{client: &monitor.Client{Owner: o.session, Taint: o.taint, Tag: discard{}}}
+	defer c.leave()
+	defer to.close()
+	params := object("name", quote(s.prefix(p.Entry())+tool), "arguments", arguments, "_meta", plainMeta)
+	c.send(p, object("jsonrpc", quote("2.0"), "id", value("1"), "method", quote("tools/call"), "params", params), false, to)
+	for {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-to.wake:
+		}
+		for _, a := range to.take() {
+			if a.Last && a.Line == nil {
+				refuse(http.StatusServiceUnavailable, a.Code, "too much waits for slow clients. The call may have had its effect.")
+				return
+			} else if a.Last {
+				w.json(toolStatus(a), unwrap(a.Line))
+				return
+			}
+		}
+	}
+}
+
+func unwrap(line []byte) []byte {
+	var answer struct {
+		Result value `json:"result"`
+		Error  value `json:"error"`
+	}
+	if unmarshal(line, &answer); answer.Result != nil {
+		return append(answer.Result, '\n')
+	}
+	return append(object("error", answer.Error), '\n')
+}
+
+func toolStatus(a monitor.ToClient) int {
+	switch {
+	case a.Code == 0:
+		return http.StatusOK
+	case a.Refused == "":
+		return http.StatusBadGateway
+	case a.Refused == monitor.RuleUnknownItem:
+		return http.StatusNotFound
+	case a.Code == monitor.CodeDenied:
+		return http.StatusForbidden
+	case a.Code == monitor.CodeQuarantined:
+		return http.StatusConflict
+	case a.Code == monitor.CodeUnavailable:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusBadRequest
+}

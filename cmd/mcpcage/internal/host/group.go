@@ -1,0 +1,141 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/taint"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// An Outlet takes the lines for the clients. Its methods are safe for concurrent use, and only Wait blocks.
+type Outlet interface {
+	Send(monitor.ToClient)
+	// Backlog is the size of what waits for a slow client, which Wait lets fall to the limit.
+	Backlog() int
+	Wait(limit int)
+}
+
+// Options say how a group of proxies serves.
+type Options struct {
+	CallTimeout, EgressHold, Recheck time.Duration
+	// Prefixed puts each server's prefix before its names.
+	Prefixed bool
+	// Shared says that many clients come and go, so that none reconnects to bring a failed server back.
+	Shared bool
+	Out    Outlet
+	Log    io.Writer
+}
+
+// A Group is the proxies of one process, each with its own monitor and cage. They share the log and the reading of the lock.
+type Group struct {
+	Options
+	Proxies []*Proxy
+
+	ctx      context.Context
+	stateDir string
+	audit    *audit.Log
+	stderr   *wire.Writer
+
+	mu       sync.Mutex
+	lock     *lockfile.File
+	lockInfo fs.FileInfo
+}
+
+// Start readies a proxy for each server, of which there must be one. Among several, one that can't be served doesn't stop the rest.
+func Start(ctx context.Context, servers []*Server, o Options) (*Group, error) {
+	g := &Group{Options: o, ctx: ctx, stateDir: servers[0].StateDir}
+	var failure error
+	for _, s := range servers {
+		p, err := g.newProxy(s)
+		if err != nil {
+			return nil, err
+		}
+		if g.Proxies = append(g.Proxies, p); failure == nil {
+			failure = p.serving.Load().broken
+		}
+	}
+	if !slices.ContainsFunc(g.Proxies, func(p *Proxy) bool { return p.serving.Load().broken == nil }) {
+		return nil, failure
+	}
+	g.audit, g.stderr = audit.Open(audit.Folder(g.stateDir)), wire.NewWriter(o.Log)
+	for _, p := range g.Proxies {
+		p.start()
+	}
+	return g, nil
+}
+
+// Close answers every open request. When it returns, the servers are gone.
+func (g *Group) Close() (worst Outcome) {
+	var closing sync.WaitGroup
+	for _, p := range g.Proxies {
+		closing.Go(p.close)
+	}
+	closing.Wait()
+	if err := g.audit.Close(); err != nil {
+		g.stderr.Send([]byte(render.NewProblem(err).Text()))
+	}
+	Flush(g.ctx, g.stderr)
+	for _, p := range g.Proxies {
+		worst = max(worst, p.result())
+	}
+	return worst
+}
+
+// Flush closes w and waits for its queue to be written, as long as its reader keeps taking it.
+func Flush(ctx context.Context, w *wire.Writer) {
+	const patience = time.Second
+	w.Close()
+	for {
+		_, before := w.Backlog()
+		select {
+		case <-w.Done():
+			return
+		case <-time.After(patience):
+		}
+		if _, after := w.Backlog(); after == before || ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// Logf writes a line of the group's own to standard error.
+func (g *Group) Logf(format string, args ...any) {
+	writeLog(g.stderr, "mcpcage: "+render.Escape(fmt.Sprintf(format, args...))+"\n")
+}
+
+// Refused records a request that reached no monitor.
+func (g *Group) Refused(session, method string, rule monitor.Rule, reason string) {
+	const maxMethod = 200
+	method = audit.Redactor{}.Text(method[:min(len(method), maxMethod)])
+	g.Logf("refused %s: %s", method, reason)
+	_ = g.audit.Append(audit.Record{Event: audit.Call, Session: session, Method: method, Decision: string(monitor.Deny), Rule: string(rule), Reason: reason}) // a refusal holds either way
+}
+
+// Taint returns the mark of a named session.
+func (g *Group) Taint(session string) monitor.Taint {
+	return &sessionTaint{taint.Open(g.stateDir, session), session, g.audit.Append, g.Logf}
+}
+
+// loadLock reads each version of the lock once for all proxies.
+func (g *Group) loadLock(path string) (*lockfile.File, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	info, _ := os.Stat(path)
+	if len(g.Proxies) > 1 && g.lock != nil && sameVersion(info, g.lockInfo) {
+		return g.lock, nil
+	}
+	lock, err := lockfile.Load(path)
+	g.lock, g.lockInfo = lock, info
+	return lock, err
+}

@@ -1,0 +1,170 @@
+package host
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+	"github.com/mcpcage/mcpcage/monitor/upstream"
+	"github.com/mcpcage/mcpcage/sandbox/secrets"
+)
+
+// Under this name, a login's tokens are kept out of logs and locks.
+const loginSecret = "its login"
+
+// A Prompt sends a person to a server's login page.
+type Prompt func(server, address string) error
+
+func (s *Server) account(browse func() *login.Options) *login.Account {
+	return login.Open(login.Config{
+		StateDir: s.StateDir, Lock: s.lockPath(), URL: s.Config.URL, Transport: transport(), Browse: browse,
+		Seen: func(token string) { s.fetched.add(loginSecret, token) },
+	})
+}
+
+// A loginError is why a request has no token. Its text is for a client, so it holds none of the server's or its issuer's.
+type loginError struct {
+	server *Server
+	err    error
+}
+
+func (e *loginError) Error() string {
+	if errors.Is(e.err, login.ErrNeeded) {
+		return "it needs a login, for which the user can run " + e.server.Command("login")
+	}
+	return "its login can't be read or renewed just now"
+}
+
+func (e *loginError) Unwrap() error { return e.err }
+
+// explain is for a person.
+func (e *loginError) explain() error {
+	s := e.server
+	if errors.Is(e.err, context.Canceled) {
+		return e.err
+	}
+	told := Errorf("%q: %.*s", s.Name, maxQuotedError, s.Redact(e.err.Error()))
+	told.ran, told.needsLogin = true, errors.Is(e.err, login.ErrNeeded)
+	const header = "if it takes a token, lock it with --header 'Authorization: Bearer ${TOKEN}'"
+	switch {
+	case errors.Is(e.err, login.ErrNoOAuth):
+		return told.Hint("%s", header)
+	case errors.Is(e.err, login.ErrNoClient):
+		return told.Hint("register a client there, with the redirect http://127.0.0.1:PORT/callback, and run %s", s.commandWith("login", "--client-id ID --port PORT")).Hint("%s", header)
+	}
+	return told.Hint("run %s, and then this again", s.Command("login")).Hint("%s", header)
+}
+
+// NeedsLogin reports whether err is that of a server for which nobody has signed in.
+func NeedsLogin(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.needsLogin
+}
+
+// HasLogin reports whether the store has tokens for the server.
+func (s *Server) HasLogin() bool { return s.IsRemote() && s.account(nil).Exists() }
+
+// Login has a person sign in, and returns where the tokens are kept.
+func (s *Server) Login(ctx context.Context, o login.Options) (secrets.Place, error) {
+	if slices.ContainsFunc(s.Config.Headers, func(h lockfile.Header) bool { return strings.EqualFold(h.Name, "Authorization") }) {
+		return "", Errorf("%q has an Authorization header, which takes the place of a login", s.Name).Hint("to sign in, remove that from the lock")
+	}
+	e, err := s.address(ctx)
+	if err != nil {
+		return "", err
+	}
+	// Its refusal says where to sign in, and for what.
+	var refused *upstream.Refusal
+	e.NoPush, e.Token = true, func(_ context.Context, r *upstream.Refusal) (string, error) {
+		if r == nil {
+			return "", nil
+		}
+		refused = r
+		return "", login.ErrNeeded
+	}
+	_, err = upstream.Capture(ctx, upstream.Options{Remote: &e, Resources: lockfile.ResourcesOff, Timeout: s.Timeout})
+	if lost, ok := errors.AsType[*upstream.LostError](err); ok && lost.Final && lost.Err == nil {
+		failure, _ := errors.AsType[*upstream.Error](err)
+		return "", s.explainRemote(failure)
+	} else if !errors.Is(err, login.ErrNeeded) {
+		refused = nil
+	}
+	if err := s.Record(s.loginRecord("a login was begun")); err != nil {
+		return "", err
+	}
+	place, err := s.account(nil).SignIn(ctx, refused, o)
+	if err != nil {
+		return "", (&loginError{s, err}).explain()
+	}
+	_ = os.Remove(s.pendingPath())
+	return place, nil
+}
+
+func (s *Server) loginRecord(what string) audit.Record {
+	r := RecordOf(audit.Approval, s.Lock, s.Name)
+	r.Decision, r.Rule, r.Reason = "allow", "login", what
+	return r
+}
+
+// Logout removes the tokens from this machine, and reports whether there were any.
+func (s *Server) Logout(ctx context.Context) (bool, error) {
+	if !s.HasLogin() {
+		return false, nil
+	}
+	return true, s.Store().Remove(ctx, s.account(nil).SecretName())
+}
+
+// signInToCapture lets `login` find a server that is not in the lock yet, in case this attempt fails.
+func (s *Server) signInToCapture(ctx context.Context, needed error) error {
+	if os.MkdirAll(filepath.Dir(s.pendingPath()), 0o700) == nil {
+		_ = os.WriteFile(s.pendingPath(), []byte(s.Config.URL), 0o600)
+	}
+	s.Progress("waiting for you to sign in")
+	var absent error
+	_, err := s.Login(ctx, login.Options{Timeout: s.Timeout, Visit: func(address string) error {
+		absent = s.Prompt(s.Name, address)
+		return absent
+	}})
+	if refusal, _ := errors.AsType[*loginError](needed); absent != nil {
+		return refusal.explain()
+	}
+	return err
+}
+
+func (s *Server) pendingPath() string {
+	return filepath.Join(s.StateDir, "logins", fmt.Sprintf("%.6x.url", sha256.Sum256([]byte(s.lockPath()+"\n"+s.Name))))
+}
+
+// PendingURL returns the address at which `lock` lacked a login for this name within the last hour, or "".
+func (s *Server) PendingURL() string {
+	if info, err := os.Stat(s.pendingPath()); err != nil || time.Since(info.ModTime()) > time.Hour {
+		return ""
+	}
+	address, _ := os.ReadFile(s.pendingPath())
+	return string(address)
+}
+
+// browse opens a page only for a call, which a person has caused, and never under serve, whose users may be elsewhere.
+func (p *Proxy) browse() *login.Options {
+	if p.Shared || p.OpenCalls() == 0 || !login.HasBrowser() {
+		return nil
+	}
+	return &login.Options{Unasked: true, Timeout: p.timeout, Visit: func(address string) error {
+		if err := p.recorder.append(p.serving.Load().loginRecord("a call began a login")); err != nil {
+			return err
+		}
+		if p.log.printf("waiting for you to sign in at %s", address); !login.Browse(address) {
+			return errors.New("no browser could be opened")
+		}
+		return nil
+	}}
+}

@@ -1,0 +1,168 @@
+package host
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/upstream"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// IsRemote reports whether the server is reached by its URL, and so has no code or cage here.
+func (s *Server) IsRemote() bool { return s.Config.URL != "" }
+
+// NotCaged is the error for asking something of a remote server's cage.
+func (s *Server) NotCaged() error {
+	return Errorf("%q is a remote server, so it has no cage here", s.Name).Hint("%s says where it is reached", s.Command("show"))
+}
+
+// transport uses the user's proxy and CAs.
+var transport = sync.OnceValue(func() http.RoundTripper {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.MaxIdleConnsPerHost, t.IdleConnTimeout, t.MaxResponseHeaderBytes = 64, 30*time.Second, 256<<10
+	if own := egress.UserCertificates(); len(own) > 0 {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		roots.AppendCertsFromPEM(own)
+		t.TLSClientConfig = &tls.Config{RootCAs: roots}
+	}
+	return t
+})
+
+// address returns the URL and headers with their secrets filled in.
+func (s *Server) address(ctx context.Context) (e upstream.Endpoint, err error) {
+	if err := s.beforeStart(); err != nil {
+		return e, err
+	}
+	values := map[string]string{}
+	for _, name := range s.SecretNames() {
+		switch values[name], err = s.Fetch(ctx, name); {
+		case err != nil:
+			return e, s.named(err)
+		case values[name] == "":
+			missing := Errorf("%q: %w", s.Name, noValueError{"its url or headers need", name}).Hint("%s", MissingSecretHint(name))
+			missing.ran = true // it counts as a server that fails for want of a variable
+			return e, missing
+		case strings.ContainsFunc(values[name], func(r rune) bool { return r < ' ' || r == 0x7f }):
+			return e, Errorf("%q: %s can't go in a request: its value holds a line break or another control character", s.Name, name).Hint("set it again without")
+		}
+	}
+	e = upstream.Endpoint{Header: http.Header{}, Transport: transport()}
+	e.URL = lockfile.ReplaceSecrets(s.Config.URL, func(name string) string { return inURL(values[name]) })
+	for _, h := range s.Config.Headers {
+		e.Header.Set(h.Name, lockfile.ReplaceSecrets(h.Value, func(name string) string { return values[name] }))
+	}
+	return e, nil
+}
+
+func inURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }
+
+// endpoint adds the login, unless a header takes its place. browse may be nil.
+func (s *Server) endpoint(ctx context.Context, browse func() *login.Options) (upstream.Endpoint, error) {
+	e, err := s.address(ctx)
+	if err != nil || e.Header.Get("Authorization") != "" {
+		return e, err
+	}
+	account := s.account(browse)
+	e.Token = func(ctx context.Context, refused *upstream.Refusal) (string, error) {
+		token, err := account.Token(ctx, refused)
+		if err != nil {
+			return "", &loginError{s, err}
+		}
+		return token, nil
+	}
+	return e, nil
+}
+
+func (s *Server) captureRemote(ctx context.Context, o upstream.Options, r *render.Server) error {
+	e, err := s.endpoint(ctx, nil)
+	if err != nil {
+		return err
+	}
+	o.Remote, e.NoPush = &e, true
+	s.Progress("reading its definitions")
+	defs, err := upstream.Capture(ctx, o)
+	if errors.Is(err, login.ErrNeeded) && s.Prompt != nil {
+		if err = s.signInToCapture(ctx, err); err != nil {
+			return err
+		}
+		defs, err = upstream.Capture(ctx, o)
+	}
+	if failure, ok := errors.AsType[*upstream.Error](err); ok {
+		return s.explainRemote(failure)
+	}
+	r.Definitions = defs
+	return err
+}
+
+func (s *Server) explainRemote(failure *upstream.Error) error {
+	if refusal, ok := errors.AsType[*loginError](failure); ok {
+		return refusal.explain()
+	}
+	e := Errorf("%q: %.*s", s.Name, maxQuotedError, s.Redact(failure.Error()))
+	lost, _ := errors.AsType[*upstream.LostError](failure)
+	switch e.ran = true; {
+	case lost == nil && failure.Method == "resources/list":
+		return e.Hint("if its resources are data that changes, use --resources live; if you need none, --resources off")
+	case errors.Is(failure, upstream.ErrTimeout):
+		return e.Hint("if it is only slow, raise --timeout")
+	case lost != nil && (lost.Status == http.StatusUnauthorized || lost.Status == http.StatusForbidden):
+		return e.Hint("check its credential: the value of a header's secret, or the account that %s signed in to", s.Command("login"))
+	case lost != nil && lost.Status/100 == 3:
+		return e.Hint("if you trust where it leads, lock that address with --url")
+	case lost != nil && strings.Contains(lost.Reason, "certificate"):
+		return e.Hint("name the file of its CA in SSL_CERT_FILE, here and in your client's entry")
+	case lost != nil && lost.Status == 0:
+		return e.Hint("check the address, that the server is running, and HTTPS_PROXY if you need one")
+	}
+	return e.Hint("check that the address is the server's MCP endpoint, which often ends in /mcp or /sse")
+}
+
+// runRemote is runLink's work for a remote server.
+func (p *Proxy) runRemote(ctx context.Context, server *Server, l *link) {
+	e, err := server.endpoint(ctx, p.browse)
+	if err != nil {
+		p.failStart(l, err)
+		return
+	}
+	e.Locked = func() *lockfile.Definitions { return p.Entry().Definitions }
+	remote := upstream.Connect(ctx, e)
+	defer remote.Close() //nolint:errcheck // it has no error to give
+	out := wire.NewWriter(remote)
+	defer out.Close()
+	p.mu.Lock()
+	l.out = out
+	p.mu.Unlock()
+
+	for p.step(l, monitor.ServerStarted{}); ; {
+		p.Out.Wait(maxClientBacklog)
+		line, err := remote.Next()
+		switch lost, isLost := errors.AsType[*upstream.LostError](err); {
+		case isLost:
+			if refusal, ok := errors.AsType[*loginError](lost); ok {
+				p.log.problem(refusal.explain())
+			}
+			p.step(l, monitor.RequestLost{ID: lost.ID, Reason: lost.Reason, Detail: lost.Detail, Untaken: lost.Untaken, Expired: lost.Expired, Final: lost.Final})
+		case errors.Is(err, upstream.ErrReconnected):
+			p.step(l, monitor.ServerReconnected{})
+		case err != nil:
+			return
+		default:
+			p.step(l, monitor.FromServer{Line: line})
+		}
+	}
+}

@@ -1,0 +1,281 @@
+// Package login gets and keeps a remote server's OAuth tokens.
+//
+// A login belongs to one lock and one URL, so no other lock can use it or send it elsewhere. It is a secret of the store, named
+// "login:HOST:HASH", which no lock can name. Its value is JSON with "version": 1, in the shape of [saved].
+package login
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/monitor/upstream"
+	"github.com/mcpcage/mcpcage/sandbox/secrets"
+)
+
+const formatVersion = 1
+
+type saved struct {
+	Version       int    `json:"version"`
+	Resource      string `json:"resource,omitempty"`
+	Issuer        string `json:"issuer,omitempty"`
+	TokenEndpoint string `json:"token_endpoint,omitempty"`
+	Client        client `json:"client,omitzero"`
+
+	AccessToken  string    `json:"access_token,omitempty"`
+	RefreshToken string    `json:"refresh_token,omitempty"`
+	RenewAt      time.Time `json:"renew_at,omitzero"`
+	// Scopes are those that were asked for, and any that the server has wanted since.
+	Scopes []string `json:"scopes,omitempty"`
+}
+
+type client struct {
+	ID         string `json:"id"`
+	Secret     string `json:"secret,omitempty"`
+	AuthMethod string `json:"auth_method,omitempty"`
+	// Given says that the user registered it, with a redirect to Port.
+	Given bool `json:"given,omitempty"`
+	Port  int  `json:"port,omitempty"`
+}
+
+func (s saved) fresh() bool {
+	return s.AccessToken != "" && (s.RenewAt.IsZero() || time.Now().Before(s.RenewAt))
+}
+
+// An Account is one lock's login at one server. It is safe for concurrent use.
+type Account struct {
+	Config
+	turn chan struct{} // guards the rest
+
+	current saved
+	entry   secrets.Entry // that current was read from
+	store   os.FileInfo
+}
+
+// Config says whose login it is.
+type Config struct {
+	StateDir, Lock string
+	URL            string // as the lock has it
+	Transport      http.RoundTripper
+	// Seen is told each token, so that it can be kept out of logs.
+	Seen func(token string)
+	// Browse, if not nil, says how to sign in now, or returns nil if nobody is there to do that.
+	Browse func() *Options
+}
+
+// Open touches nothing yet.
+func Open(c Config) *Account { return &Account{Config: c, turn: make(chan struct{}, 1)} }
+
+func (a *Account) id() string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(a.Lock+"\n"+a.URL))) }
+
+// SecretName returns its name in the store.
+func (a *Account) SecretName() string { return "login:" + a.server().Hostname() + ":" + a.id() }
+
+// server returns the URL without its query, which is no part of the server's identity and may hold a secret.
+func (a *Account) server() *url.URL {
+	u, err := url.Parse(a.URL)
+	if err != nil {
+		return &url.URL{} // the lock has checked it
+	}
+	u.RawQuery = ""
+	return u
+}
+
+func (a *Account) file(suffix string) string {
+	return filepath.Join(a.StateDir, "logins", a.id()+suffix)
+}
+
+// ErrNeeded says that a person must sign in.
+var ErrNeeded = errors.New("it needs a login")
+
+// load reads the login again if the store says that it has changed. A keyring is slow, and may ask its user.
+func (a *Account) load(ctx context.Context, evenIfUnchanged bool) error {
+	store := secrets.Store(a.StateDir)
+	info, _ := os.Stat(store.Path())
+	if !evenIfUnchanged && info != nil && a.store != nil && os.SameFile(info, a.store) && info.ModTime().Equal(a.store.ModTime()) {
+		return nil
+	}
+	entries, err := store.List()
+	if err != nil {
+		return err
+	}
+	var entry secrets.Entry
+	if i := slices.IndexFunc(entries, func(e secrets.Entry) bool { return e.Name == a.SecretName() }); i >= 0 {
+		entry = entries[i]
+	}
+	if entry != a.entry {
+		var now saved
+		value, found, err := store.Get(ctx, a.SecretName())
+		if err != nil {
+			return err
+		} else if found && (json.Unmarshal([]byte(value), &now) != nil || now.Version != formatVersion) {
+			return fmt.Errorf("the secret %s is damaged, or a newer mcpcage wrote it; upgrade, or remove it with `mcpcage secrets rm`", a.SecretName())
+		}
+		a.use(now)
+	}
+	a.entry, a.store = entry, info
+	return nil
+}
+
+func (a *Account) use(s saved) {
+	a.current = s
+	for _, token := range []string{s.AccessToken, s.RefreshToken, s.Client.Secret} {
+		if token != "" {
+			a.Seen(token)
+		}
+	}
+}
+
+// save isn't interrupted, since the issuer may have retired the old token already.
+func (a *Account) save(ctx context.Context, s saved) error {
+	s.Version = formatVersion
+	a.use(s)
+	value, _ := json.Marshal(s) // it is plain data
+	place := a.entry.In
+	if place == secrets.Keyring {
+		place = "" // a file is better than losing it
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	defer cancel()
+	_, err := secrets.Store(a.StateDir).Set(ctx, a.SecretName(), string(value), place)
+	return err
+}
+
+// locally runs do with this process's other requests held back, and with the login as the store has it.
+func (a *Account) locally(ctx context.Context, do func() error) error {
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := a.load(ctx, false); err != nil {
+		return err
+	}
+	return do()
+}
+
+// alone holds back other processes too: a refresh token may be good only once, and a person signs in only once.
+func (a *Account) alone(ctx context.Context, do func() error) error {
+	release, err := approval.Exclude(ctx, a.file(".lock"))
+	if err != nil {
+		return err
+	}
+	defer release()
+	if err := a.load(ctx, true); err != nil {
+		return err
+	}
+	return do()
+}
+
+// Token is an upstream.Endpoint's Token, but its errors may quote the server or its issuer.
+func (a *Account) Token(ctx context.Context, refused *upstream.Refusal) (token string, err error) {
+	usable := func() bool {
+		s := a.current
+		if refused == nil {
+			return s.fresh() || s.RefreshToken == ""
+		}
+		return s.fresh() && s.AccessToken != refused.Token
+	}
+	err = a.locally(ctx, func() error {
+		defer func() { token = a.current.AccessToken }()
+		if usable() {
+			return nil
+		}
+		return a.alone(ctx, func() error {
+			if usable() {
+				return nil
+			}
+			return a.renew(ctx, refused)
+		})
+	})
+	return token, err
+}
+
+func (a *Account) renew(ctx context.Context, refused *upstream.Refusal) error {
+	s, wanted := a.current, readChallenge(refused)
+	if s.RefreshToken != "" && !wanted.moreScope {
+		err := a.refresh(ctx, &s)
+		if _, isRevoked := errors.AsType[*grantError](err); isRevoked {
+			s.AccessToken, s.RefreshToken = "", ""
+		} else if err != nil && refused == nil { // the old token may hold a little longer
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := a.save(ctx, s); err != nil || s.AccessToken != "" || refused == nil {
+			return err
+		}
+	}
+	if wanted.moreScope && s.AccessToken != "" && len(union(s.Scopes, wanted.scopes)) > len(s.Scopes) {
+		s.Scopes = union(s.Scopes, wanted.scopes)
+		if err := a.save(ctx, s); err != nil {
+			return err
+		}
+	}
+	if a.Browse == nil {
+		return ErrNeeded
+	}
+	o := a.Browse()
+	if o == nil || o.Unasked && a.openedLately(wanted) {
+		return ErrNeeded
+	}
+	if o.Unasked {
+		a.noteOpened(wanted)
+		defer a.noteOpened(wanted)
+	}
+	if err := a.signIn(ctx, wanted, *o); err != nil {
+		return fmt.Errorf("%w, which failed: %w", ErrNeeded, err)
+	}
+	return nil
+}
+
+// openedLately keeps the proxies that waited for a login which failed, or a server that is never content, from opening page after page.
+func (a *Account) openedLately(wanted challenge) bool {
+	const quiet = time.Minute
+	info, err := os.Stat(a.file(".opened"))
+	last, _ := os.ReadFile(a.file(".opened"))
+	return err == nil && time.Since(info.ModTime()) < quiet && (!wanted.moreScope || string(last) == "scope")
+}
+
+func (a *Account) noteOpened(wanted challenge) {
+	_ = os.WriteFile(a.file(".opened"), []byte(map[bool]string{true: "scope", false: "login"}[wanted.moreScope]), 0o600)
+}
+
+// SignIn has a person sign in. refused is the server's answer to a request without a token, or nil if it took that.
+func (a *Account) SignIn(ctx context.Context, refused *upstream.Refusal, o Options) (in secrets.Place, err error) {
+	err = a.locally(ctx, func() error {
+		return a.alone(ctx, func() error {
+			if err := a.signIn(ctx, readChallenge(refused), o); err != nil {
+				return err
+			}
+			return a.load(ctx, true)
+		})
+	})
+	return a.entry.In, err
+}
+
+// Exists reports whether the store has it, without opening a keyring.
+func (a *Account) Exists() bool {
+	entries, _ := secrets.Store(a.StateDir).List()
+	return slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Name == a.SecretName() })
+}
+
+func union(a, b []string) []string {
+	all := slices.Clone(a)
+	for _, item := range b {
+		if !slices.Contains(all, item) {
+			all = append(all, item)
+		}
+	}
+	return all
+}

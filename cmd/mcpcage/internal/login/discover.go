@@ -1,0 +1,174 @@
+package login
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/upstream"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxDocument    = 1 << 20
+)
+
+// A challenge is what a server says when it refuses a request.
+type challenge struct {
+	metadata  string
+	scopes    []string
+	moreScope bool
+}
+
+func readChallenge(refused *upstream.Refusal) (c challenge) {
+	if refused == nil {
+		return c
+	}
+	all, _ := oauthex.ParseWWWAuthenticate(refused.Challenges) // the well-known addresses may still work
+	for _, one := range all {
+		if one.Scheme == "bearer" {
+			c.metadata, c.scopes = one.Params["resource_metadata"], strings.Fields(one.Params["scope"])
+		}
+	}
+	c.moreScope = refused.Status == http.StatusForbidden
+	return c
+}
+
+// An issuer is a server's authorization server, with what the server wants of it.
+type issuer struct {
+	*oauthex.AuthServerMeta
+	resource string
+	scopes   []string
+}
+
+// ErrNoOAuth says that a server has no metadata for a login.
+var ErrNoOAuth = errors.New("it offers no OAuth login")
+
+// checkAddress is for every address that a server or its issuer names. Only a server on this machine may point to this machine.
+func (a *Account) checkAddress(address string) error {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsFunc(address, lockfile.Hidden):
+		return fmt.Errorf("it names %.200q, which is not a plain http or https address", address)
+	case render.IsLoopback(u.Hostname()) && !render.IsLoopback(a.server().Hostname()):
+		return fmt.Errorf("it names %.200q, which is on this machine", address)
+	case u.Scheme == "http" && !render.IsLoopback(u.Hostname()):
+		return fmt.Errorf("%.200q is not https, which a login needs", address)
+	}
+	return nil
+}
+
+// client follows a redirect only for a document, whose request carries no credential.
+func (a *Account) client() *http.Client {
+	return &http.Client{Transport: a.Transport, Timeout: requestTimeout, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if via[0].Method != http.MethodGet || len(via) > 5 {
+			return http.ErrUseLastResponse
+		}
+		return a.checkAddress(next.URL.String())
+	}}
+}
+
+func wellKnown(u *url.URL, name, path string) string {
+	return u.Scheme + "://" + u.Host + "/.well-known/" + name + strings.TrimSuffix(path, "/")
+}
+
+func (a *Account) discover(ctx context.Context, c challenge) (issuer, error) {
+	server := a.server()
+	if err := a.checkAddress(server.String()); err != nil {
+		return issuer{}, err
+	}
+	resource, err := a.findResource(ctx, c)
+	if err != nil {
+		return issuer{}, err
+	}
+	// Before there was such metadata, a server was its own issuer.
+	found, name := issuer{resource: strings.TrimSuffix(server.String(), "/")}, server.Scheme+"://"+server.Host
+	if resource != nil {
+		found.resource, found.scopes, name = resource.Resource, resource.ScopesSupported, resource.AuthorizationServers[0]
+	}
+	if len(c.scopes) > 0 {
+		found.scopes = c.scopes
+	}
+	if err := a.checkAddress(name); err != nil {
+		return found, err
+	}
+	u, _ := url.Parse(name)
+	for _, address := range slices.Compact([]string{
+		wellKnown(u, "oauth-authorization-server", u.EscapedPath()), wellKnown(u, "openid-configuration", u.EscapedPath()),
+		strings.TrimSuffix(name, "/") + "/.well-known/openid-configuration",
+	}) {
+		if found.AuthServerMeta, err = oauthex.GetAuthServerMeta(ctx, address, name, a.client()); found.AuthServerMeta != nil {
+			return found, a.checkIssuer(found)
+		} else if err != nil && resource == nil && strings.Contains(err.Error(), "bad content type") {
+			err = nil // a site that has a page for every path
+		} else if err != nil {
+			return found, fmt.Errorf("its issuer's metadata can't be used: %w", err)
+		}
+	}
+	if resource == nil {
+		return found, ErrNoOAuth
+	}
+	return found, fmt.Errorf("its issuer %.200q has no metadata", name)
+}
+
+func (a *Account) checkIssuer(found issuer) error {
+	if !slices.Contains(found.CodeChallengeMethodsSupported, "S256") {
+		return errors.New("its issuer doesn't offer PKCE with S256")
+	}
+	return cmp.Or(a.checkAddress(found.AuthorizationEndpoint), a.checkAddress(found.TokenEndpoint), a.checkAddress(cmp.Or(found.RegistrationEndpoint, found.TokenEndpoint)))
+}
+
+// findResource returns nil if the server has no metadata.
+func (a *Account) findResource(ctx context.Context, c challenge) (found *oauthex.ProtectedResourceMetadata, err error) {
+	const name = "oauth-protected-resource"
+	server := a.server()
+	addresses := []string{wellKnown(server, name, server.EscapedPath()), wellKnown(server, name, "")}
+	if c.metadata != "" {
+		addresses = []string{c.metadata}
+	}
+	for _, address := range slices.Compact(addresses) {
+		if found, err = a.getResource(ctx, address); found != nil || err != nil {
+			break
+		}
+	}
+	if found == nil {
+		return found, err
+	}
+	// Or a server could have the user sign in to another, and be handed that token.
+	named, err := url.Parse(found.Resource)
+	if err != nil || !strings.EqualFold(named.Scheme+named.Host, server.Scheme+server.Host) || !strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/") {
+		return nil, fmt.Errorf("its metadata is for %.200q, which is another server", found.Resource)
+	}
+	if len(found.AuthorizationServers) == 0 {
+		return nil, errors.New("its metadata names no issuer")
+	}
+	return found, nil
+}
+
+func (a *Account) getResource(ctx context.Context, address string) (found *oauthex.ProtectedResourceMetadata, err error) {
+	if err := a.checkAddress(address); err != nil {
+		return nil, err
+	}
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, address, nil) // it has parsed
+	answer, err := a.client().Do(request)
+	if err != nil {
+		return nil, fmt.Errorf("its metadata can't be fetched: %w", err)
+	}
+	defer answer.Body.Close() //nolint:errcheck // it was only read
+	if answer.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(answer.Body, maxDocument)).Decode(&found) != nil {
+		found = nil
+	}
+	return found, nil
+}

@@ -1,0 +1,77 @@
+package review
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// Clients cap a tool's name at this length, and some count a prefix of their own, such as this one.
+const maxToolName, clientsPrefix = 64, "mcp__mcpcage__"
+
+// settleNames gives each new server a prefix if its names collide with another's. A server that clients know already is never renamed.
+func settleNames(lock *lockfile.File, jobs []*job) {
+	captured := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.report.Status != render.Locked })
+	if len(captured) == 0 || lock.Path() == captured[0].server.PersonalLock() { // whose servers are each served alone
+		return
+	}
+	isNew := func(j *job) bool { digest, _ := lock.Digests(j.server.Name); return digest == "" }
+	var others []*lockfile.Entry
+	for _, name := range lock.Names() {
+		if !slices.ContainsFunc(captured, func(j *job) bool { return j.server.Name == name }) {
+			if entry, err := lock.Entry(name); err == nil {
+				others = append(others, entry)
+			}
+		}
+	}
+	for _, wantNew := range []bool{false, true} {
+		for _, j := range captured {
+			if isNew(j) == wantNew {
+				others = append(others, j.settleNames(others, wantNew))
+			}
+		}
+	}
+}
+
+func (j *job) settleNames(others []*lockfile.Entry, isNew bool) *lockfile.Entry {
+	s := j.server
+	own := &lockfile.Entry{Name: s.Name, Server: s.Config, Definitions: j.report.Definitions}
+	if with, item := firstCollision(own, others); item != nil && isNew && s.Config.Prefix == "" {
+		s.SetPrefix(s.Name + "__")
+		own.Server, j.report.Config = s.Config, s.Config
+		j.note(fmt.Sprintf("its %s %q collides with one of %s's, so it has prefix = %q; `proxy --name` serves it without", item.Kind, item.Name, with, s.Config.Prefix))
+	}
+	if with, item := firstCollision(own, others); item != nil {
+		j.note(collisionNote(s.Name, with, item))
+	}
+	limit, long := maxToolName, []string(nil)
+	if s.Config.Prefix != "" {
+		limit -= len(clientsPrefix)
+	}
+	for _, tool := range own.Definitions.List(lockfile.Tool) {
+		if name := s.Config.Prefix + tool.Name; len(name) > limit && s.Config.Exposes(tool.Name) {
+			long = append(long, name)
+		}
+	}
+	if long != nil {
+		j.note(fmt.Sprintf("%d of its tools' names, such as %q, are too long for clients that allow %d characters with a prefix of their own; "+
+			"give it a shorter --prefix, or leave those out with --tools", len(long), long[0], maxToolName))
+	}
+	return own
+}
+
+func firstCollision(own *lockfile.Entry, others []*lockfile.Entry) (with string, _ *lockfile.Item) {
+	for _, other := range others {
+		if item := host.Collision(own, other); item != nil {
+			return other.Name, item
+		}
+	}
+	return "", nil
+}
+
+func collisionNote(name, with string, item *lockfile.Item) string {
+	return fmt.Sprintf("its %s %q collides with one of %s's, so one endpoint for both hides it; to serve both, run `mcpcage lock --name %[4]s --prefix %[4]s__`", item.Kind, item.Name, with, name)
+}

@@ -1,0 +1,98 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+)
+
+// setRemote sets url and headers, and clears the keys that belong to what the server was before.
+func (j *job) setRemote(c *lockfile.Server, e Edit) error {
+	switch {
+	case e.URL != "" && (len(e.Command) > 0 || e.Image != ""):
+		return host.Errorf("a server has a --url or runs here, not both").Hint("leave out one of the two")
+	case e.URL != "" && c.URL == "" && (len(c.Command) > 0 || c.Image != ""):
+		j.note("it no longer runs here, so its keys of code and cage are gone")
+		*c = c.WithoutCage()
+	case e.URL == "" && c.URL != "" && e.namesCode():
+		j.note("it is no longer a remote server")
+		c.URL, c.Headers = "", nil
+	case e.URL != "" && len(c.Headers) > 0 && originOf(e.URL) != originOf(c.URL):
+		j.note("its headers were for another origin, so they are gone; give them again with --header if this one is to have them")
+		c.Headers = nil
+	}
+	c.URL = cmp.Or(e.URL, c.URL)
+	typed := lockfile.Server{URL: e.URL}
+	for _, text := range e.Headers {
+		name, value, ok := strings.Cut(text, ":")
+		if !ok {
+			return host.Errorf("a --header has no colon").Hint("write it like --header 'Authorization: Bearer ${TOKEN}', in single quotes")
+		}
+		h := lockfile.Header{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)}
+		c.Headers = append(slices.DeleteFunc(slices.Clone(c.Headers), func(old lockfile.Header) bool { return strings.EqualFold(old.Name, h.Name) }), h)
+		typed.Headers = append(typed.Headers, h)
+	}
+	slices.SortFunc(c.Headers, func(a, b lockfile.Header) int { return strings.Compare(a.Name, b.Name) })
+	j.server.TypedSecrets = slices.Concat(e.Secrets, typed.RemoteSecrets())
+	return nil
+}
+
+func originOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	return strings.ToLower(u.Scheme + "://" + u.Host)
+}
+
+// nameAt names a server after its host, as "linear" for mcp.linear.app.
+func nameAt(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	labels := strings.Split(u.Hostname(), ".")
+	if _, err := netip.ParseAddr(u.Hostname()); err == nil || len(labels) < 2 {
+		return "remote"
+	}
+	return strings.Join(slices.DeleteFunc(labels[:len(labels)-1], func(label string) bool { return label == "api" || label == "www" }), "-")
+}
+
+// HeaderHoldsSecret reports whether a header has a credential's value, beside the secrets that it names.
+func HeaderHoldsSecret(h lockfile.Header) bool {
+	rest := strings.TrimSpace(lockfile.ReplaceSecrets(h.Value, func(string) string { return "" }))
+	if rest != h.Value {
+		return audit.SecretKind("", rest) != ""
+	}
+	return slices.Contains([]string{"authorization", "proxy-authorization", "cookie"}, strings.ToLower(h.Name)) || audit.SecretKind(h.Name, h.Value) != ""
+}
+
+// URLHoldsSecret is like HeaderHoldsSecret.
+func URLHoldsSecret(address string) bool {
+	address = lockfile.ReplaceSecrets(address, func(string) string { return "" })
+	_, query, _ := strings.Cut(address, "?")
+	return audit.SecretKind("", address) != "" || slices.ContainsFunc(strings.Split(query, "&"), func(pair string) bool {
+		name, value, _ := strings.Cut(pair, "=")
+		return audit.SecretKind(name, value) != ""
+	})
+}
+
+func remoteSuspects(c lockfile.Server, variable string) (found []suspect) {
+	remedy := fmt.Sprintf("store it with `mcpcage secrets set %[1]s` or export it, and write ${%[1]s} in its place, within single quotes", variable)
+	if URLHoldsSecret(c.URL) {
+		found = append(found, suspect{c.URL, "a part of the url", remedy})
+	}
+	for _, h := range c.Headers {
+		if HeaderHoldsSecret(h) {
+			found = append(found, suspect{h.String(), "the header " + h.Name, remedy})
+		}
+	}
+	return found
+}

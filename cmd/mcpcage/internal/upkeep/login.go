@@ -1,0 +1,62 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/secrets"
+)
+
+// RemoteServer returns the server to sign in to: the one at url, the one that `lock` last lacked a login for, or else the lock's.
+func RemoteServer(m host.Machine, lockPath, name, url string) (*host.Server, error) {
+	draft, err := lockfile.OpenDraft(lockPath)
+	if err != nil {
+		return nil, err
+	}
+	config, err := draft.Server(name)
+	s := m.Server(draft.File, name, config, nil)
+	switch url = cmp.Or(url, s.PendingURL()); {
+	case url != "" && url != config.URL:
+		s.Config = lockfile.Server{URL: url}
+		s.Allow(s.Snapshot()) // a person typed it
+		return s, draft.CheckServer(name, s.Config)
+	case err != nil:
+		return nil, host.Errorf("%s has no server named %q", lockPath, name).Hint("`mcpcage lock --name %s --url URL` signs in and adds it", host.ShellWord(name))
+	case !s.IsRemote():
+		return nil, host.Errorf("%q runs on this machine, so it has no login", name).Hint("give it a credential with `mcpcage lock --name %s --secret NAME@HOST`", name)
+	}
+	return s, nil
+}
+
+type jsonLogin struct {
+	Name     string        `json:"name"`
+	SignedIn bool          `json:"signed_in"`
+	In       secrets.Place `json:"in,omitempty"`
+}
+
+// Login has a person sign in.
+func Login(ctx context.Context, s *host.Server, o login.Options) (*render.Answer, error) {
+	place, err := s.Login(ctx, o)
+	answer := &render.Answer{Value: jsonLogin{s.Name, true, place}}
+	answer.Add(render.Good, "signed in to "+s.Name+"; the tokens are in "+placeOf(s.Machine, place))
+	if locked, _ := s.Lock.Server(s.Name); locked.URL != s.Config.URL {
+		answer.Hints = []string{"now lock it with `mcpcage lock --name " + s.Name + " --url " + host.ShellWord(s.Config.URL) + "`"}
+	}
+	return answer, err
+}
+
+// Logout removes a server's tokens.
+func Logout(ctx context.Context, s *host.Server) (*render.Answer, error) {
+	had, err := s.Logout(ctx)
+	answer := &render.Answer{Value: jsonLogin{Name: s.Name}}
+	if had {
+		answer.Add(render.Plain, "removed the tokens of "+s.Name+" from this machine; to revoke them, go to its issuer")
+	} else {
+		answer.Add(render.Plain, s.Name+" has no login here")
+	}
+	return answer, err
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/upkeep"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+type loginCmd struct {
+	Name         string   `arg:"" help:"The remote server."`
+	URL          string   `name:"url" placeholder:"URL" help:"Its address, if it is not in the lock yet."`
+	Scope        []string `placeholder:"SCOPE" help:"Ask for these scopes, in place of those that the server suggests."`
+	ClientID     string   `name:"client-id" placeholder:"ID" help:"Use a client that you have registered with its issuer, or the address of a client metadata document."`
+	ClientSecret string   `name:"client-secret-env" placeholder:"NAME" help:"Take that client's secret from this variable."`
+	Port         uint16   `placeholder:"PORT" help:"Listen for the browser at http://127.0.0.1:PORT/callback. Default: a free port."`
+	NoBrowser    bool     `help:"Only print the page's address."`
+	Logout       bool     `help:"Remove its tokens from this machine."`
+	Output
+}
+
+func (loginCmd) Help() string {
+	return "The tokens go in the secret store, for this lock and this URL alone. Running proxies take them up, and renew them."
+}
+
+func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
+	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) {
+		path, _, err := g.findLockOf(m, []string{c.Name})
+		if err != nil {
+			return nil, err
+		}
+		server, err := upkeep.RemoteServer(m, path, c.Name, c.URL)
+		if err != nil {
+			return nil, err
+		} else if c.Logout {
+			return upkeep.Logout(ctx, server)
+		}
+		o := login.Options{ClientID: c.ClientID, Port: int(c.Port), Timeout: g.Timeout, Visit: func(address string) error {
+			visit(c.Name, address, !c.NoBrowser)
+			return nil
+		}}
+		if len(c.Scope) > 0 {
+			o.Scopes = strings.Fields(strings.Join(c.Scope, " "))
+		}
+		if o.ClientSecret = os.Getenv(c.ClientSecret); c.ClientSecret != "" && (o.ClientSecret == "" || c.ClientID == "") {
+			return nil, host.Errorf("--client-secret-env needs --client-id, and the name of a variable that is set").Hint("export the secret, and give its name")
+		}
+		return upkeep.Login(ctx, server, o)
+	})
+	return err
+}
+
+func visit(server, address string, browse bool) {
+	lead := ""
+	if isTerminal(os.Stderr) {
+		lead = clearLine
+	}
+	fmt.Fprintf(os.Stderr, "%smcpcage: to sign in to %s, open\n  %s\n", lead, server, render.Escape(address))
+	if browse {
+		login.Browse(address)
+	}
+}
+
+// promptLogin is for a command that meets a server which wants a login. It doesn't wait where nobody would see the page.
+func promptLogin(server, address string) error {
+	if !isTerminal(os.Stderr) && os.Getenv("BROWSER") == "" {
+		return errors.New("there is no terminal")
+	}
+	visit(server, address, true)
+	return nil
+}

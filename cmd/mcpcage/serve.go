@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"net/url"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/gateway"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/wire"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+type serveCmd struct {
+	Names  []string `arg:"" optional:"" name:"name" help:"The servers to serve. Default: all."`
+	Listen string   `default:"127.0.0.1:8808" placeholder:"ADDR" help:"The address and port. Port 0 takes a free one. Default: 127.0.0.1:8808."`
+
+	TokenEnv    []string `group:"Access" xor:"auth" placeholder:"NAME" help:"Take a client's bearer token from this variable. Default: one token that is made and kept for this lock."`
+	NoAuth      bool     `group:"Access" xor:"auth" help:"Want no token. Only on loopback."`
+	TLSCert     string   `group:"Access" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Serve TLS with this certificate chain, in PEM."`
+	TLSKey      string   `group:"Access" and:"tls" name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	AllowHost   []string `group:"Access" placeholder:"NAME" help:"Answer to this name too, as behind a reverse proxy."`
+	AllowOrigin []string `group:"Access" placeholder:"ORIGIN" help:"Let pages of this origin call it."`
+
+	MaxConnections int           `group:"Limits" default:"1024" help:"Connections at once. Further ones wait."`
+	MaxBody        string        `group:"Limits" default:"32MiB" help:"The largest request, up to 32MiB."`
+	IdleTimeout    time.Duration `group:"Limits" default:"30m" help:"How long a session with no request and no stream is kept."`
+	DrainTimeout   time.Duration `group:"Limits" default:"30s" help:"How long open calls get after SIGTERM."`
+	Serving
+	Output
+}
+
+func (serveCmd) Help() string {
+	return "Serves MCP at /mcp, each tool at POST /servers/NAME/tools/TOOL, and /healthz. It prints an entry for a client's config."
+}
+
+func (c *serveCmd) Run(ctx context.Context, g *Globals) error {
+	var server *gateway.Server
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	_, err := c.answer(g, func(host.Machine) (answer *render.Answer, err error) {
+		server, answer, err = c.listen(ctx, g)
+		return answer, err
+	})
+	if server == nil {
+		return err
+	}
+	hurry := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		again := make(chan os.Signal, 1)
+		signal.Notify(again, os.Interrupt, syscall.SIGTERM)
+		<-again
+		close(hurry)
+	})
+	return server.Serve(ctx, hurry)
+}
+
+func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *render.Answer, error) {
+	config, err := c.config()
+	if err != nil {
+		return nil, nil, err
+	}
+	servers, err := g.openSome(c.Names, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	options, err := c.options(servers, len(c.Names) == 0 || len(servers) > 1)
+	kept := ""
+	if lock := servers[0].Lock; c.NoAuth {
+		config.Tokens = []gateway.Token{gateway.NoToken(lock)}
+	} else if config.Tokens == nil && err == nil {
+		config.Tokens = make([]gateway.Token, 1)
+		config.Tokens[0], kept, err = gateway.OwnToken(ctx, servers[0].Machine, lock)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	server, err := gateway.Listen(servers, options, config)
+	if err != nil {
+		return nil, nil, err
+	}
+	return server, server.Welcome(c.TokenEnv, kept), nil
+}
+
+func (c *serveCmd) config() (config gateway.Config, err error) {
+	config = gateway.Config{
+		Address: c.Listen, NoAuth: c.NoAuth, Hosts: c.AllowHost, Version: version(),
+		MaxConnections: c.MaxConnections, MaxBody: lockfile.Server{Memory: c.MaxBody}.MemoryBytes(), IdleTimeout: c.IdleTimeout, DrainTimeout: c.DrainTimeout,
+	}
+	switch {
+	case config.MaxBody <= 0 || config.MaxBody > wire.MaxMessage:
+		return config, host.Errorf("--max-body can't be %q", c.MaxBody).Hint("give a size such as 1MiB, up to 32MiB")
+	case c.MaxConnections <= 0 || c.IdleTimeout <= 0 || c.DrainTimeout < 0:
+		return config, host.Errorf("--max-connections and --idle-timeout must be above zero, and --drain-timeout not below").Hint("see `mcpcage serve --help`")
+	case slices.ContainsFunc(c.AllowHost, func(name string) bool { _, err := lockfile.ParseHost(name); return err != nil }):
+		return config, host.Errorf("--allow-host takes a host's name").Hint("write it like mcp.example.com or *.example.com")
+	}
+	for _, origin := range c.AllowOrigin {
+		origin = strings.TrimSuffix(origin, "/")
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || u.Scheme+"://"+u.Host != origin || strings.Contains(origin, "*") {
+			return config, host.Errorf("--allow-origin can't be %q", origin).Hint("give one origin, like https://app.example.com or http://localhost:6274")
+		}
+		config.Origins = append(config.Origins, origin)
+	}
+	if c.TLSCert != "" {
+		pair, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
+		if err != nil {
+			return config, host.Errorf("the certificate can't be used: %w", err).Hint("give --tls-cert a chain and --tls-key its key, both in PEM")
+		}
+		config.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	config.Tokens, err = gateway.TokensIn(c.TokenEnv)
+	return config, err
+}

@@ -1,0 +1,66 @@
+package lockfile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Feature is an entry of the allow key: a part of the protocol that passes the proxy only if it is named.
+type Feature string
+
+// The features.
+const (
+	Roots         Feature = "roots"
+	Elicitation   Feature = "elicitation"
+	Sampling      Feature = "sampling"
+	Logging       Feature = "logging"
+	Completions   Feature = "completions"
+	Subscriptions Feature = "subscriptions"
+)
+
+var features = []Feature{Roots, Elicitation, Sampling, Logging, Completions, Subscriptions}
+
+// Allows reports whether the allow key names the feature.
+func (s Server) Allows(f Feature) bool { return slices.Contains(s.Allow, string(f)) }
+
+// allowed returns the allow key as the lower half has it.
+func (s Server) allowed() []string { return slices.Compact(slices.Sorted(slices.Values(s.Allow))) }
+
+// An Era is the generation of the protocol in which a server is spoken to. The zero value means the newest that it takes.
+type Era string
+
+// The values of the era key.
+const (
+	EraModern Era = "modern" // 2026-07-28
+	EraLegacy Era = "legacy"
+)
+
+// checkFeatures covers allow, era and prefix.
+func (s Server) checkFeatures(t *table) {
+	if s.Era != "" && s.Era != EraModern && s.Era != EraLegacy {
+		t.fail("era", fmt.Sprintf("era can't be %q", s.Era), `use "modern" or "legacy"`)
+	}
+	for _, entry := range s.Allow {
+		if !slices.Contains(features, Feature(entry)) {
+			t.fail("allow", fmt.Sprintf("allow can't have %q", entry), "use any of "+strings.ReplaceAll(strings.Trim(fmt.Sprint(features), "[]"), " ", ", "))
+		}
+	}
+	const maxPrefix = 66 // the longest name, and two underscores
+	if s.Prefix != "" && (!onlyOf(s.Prefix, letters+digits+"_.-") || len(s.Prefix) > maxPrefix) {
+		t.fail("prefix", fmt.Sprintf("prefix can't be %q", s.Prefix), fmt.Sprintf("use up to %d letters, digits, dashes, dots and underscores", maxPrefix))
+	}
+}
+
+// URIPrefix returns what tells the server's resources from another's that have the same URIs, or "" if it has no prefix.
+// It extends the URI's scheme, as in "notes+file:///a".
+func (s Server) URIPrefix() string {
+	if s.Prefix == "" {
+		return ""
+	}
+	scheme := strings.ToLower(strings.ReplaceAll(strings.TrimRight(s.Prefix, "_.-"), "_", "-"))
+	if scheme == "" || !onlyOf(scheme[:1], letters) {
+		scheme = "x" + scheme
+	}
+	return scheme + "+"
+}

@@ -1,0 +1,132 @@
+package lockfile
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// Header is one of a remote server's headers. Its value may name secrets, as ${NAME}.
+type Header struct{ Name, Value string }
+
+// String spells the header as --header takes it.
+func (h Header) String() string { return h.Name + ": " + h.Value }
+
+// ReplaceSecrets returns text with each ${NAME} replaced by what value gives for it.
+func ReplaceSecrets(text string, value func(name string) string) string {
+	var b strings.Builder
+	for {
+		before, rest, opens := strings.Cut(text, "${")
+		name, after, closes := strings.Cut(rest, "}")
+		if !opens || !closes {
+			return b.String() + text
+		}
+		b.WriteString(before + value(name))
+		text = after
+	}
+}
+
+// RemoteSecrets lists the secrets that the URL and the headers name, each once.
+func (s Server) RemoteSecrets() (names []string) {
+	texts := []string{s.URL}
+	for _, h := range s.Headers {
+		texts = append(texts, h.Value)
+	}
+	for _, text := range texts {
+		ReplaceSecrets(text, func(name string) string {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+			return ""
+		})
+	}
+	return names
+}
+
+func decodeHeaders(t *table) (headers []Header) {
+	all := t.textMap("headers")
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		headers = append(headers, Header{name, all[name]})
+	}
+	return headers
+}
+
+func headersKey(headers []Header) serverKey {
+	k := serverKey{name: "headers", isDefault: len(headers) == 0, omitDefault: true}
+	var members []string
+	for _, h := range slices.SortedFunc(slices.Values(headers), func(a, b Header) int { return strings.Compare(a.Name, b.Name) }) {
+		k.list, members = append(k.list, h.String()), append(members, tomltext.Key(h.Name)+" = "+tomltext.String(h.Value))
+	}
+	k.scalar = "{ " + strings.Join(members, ", ") + " }"
+	return k
+}
+
+var (
+	// The keys that say what runs here, and in which cage.
+	localKeys = []string{
+		"image", "entrypoint", "command", "workdir", "base_image", "install_scripts", "read", "write", "mount_at", "env", "secrets",
+		"egress", "egress_private", "allow_net", "sandbox", "allow_sensitive_mount", "state", "memory", "cpus", "pids",
+	}
+	// An idempotency key would have Go's HTTP client repeat a call by itself.
+	ownHeaders = []string{
+		"host", "content-length", "content-type", "content-encoding", "transfer-encoding", "connection", "upgrade", "accept", "accept-encoding", "last-event-id",
+		"mcp-session-id", "mcp-protocol-version", "mcp-method", "mcp-name", "idempotency-key", "x-idempotency-key",
+	}
+)
+
+// WithoutCage returns the keys that a remote server can have too.
+func (s Server) WithoutCage() Server {
+	return Server{
+		URL: s.URL, Headers: s.Headers, Allow: s.Allow, Prefix: s.Prefix, Era: s.Era, Resources: s.Resources, Open: s.Open, Lazy: s.Lazy, Tools: s.Tools,
+		OnDrift: s.OnDrift, Volatile: s.Volatile, Suppress: s.Suppress, Arguments: s.Arguments, Sources: s.Sources, Sinks: s.Sinks,
+	}
+}
+
+// checkRemote covers url and headers. Its errors quote neither, since a secret may stand there by mistake.
+func (s Server) checkRemote(t *table) {
+	if s.URL == "" {
+		if len(s.Headers) > 0 {
+			t.fail("headers", "headers is only for a server with a url", "remove it")
+		}
+		return
+	}
+	const urlRemedy = `write it like "https://mcp.example.com/mcp"`
+	switch u, err := url.Parse(ReplaceSecrets(s.URL, func(string) string { return "%24" })); {
+	case strings.Contains(strings.Join(strings.SplitN(s.URL+"///", "/", 4)[:3], "/"), "${") && !strings.Contains(strings.Split(s.URL, "${")[0], "?"):
+		t.fail("url", "url has a variable in its scheme or host, which would leave open where calls go", "spell those out; only the path and the query may name a secret")
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.ContainsFunc(s.URL, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }):
+		t.fail("url", "url is not an http or https address in ASCII, without spaces or a fragment", urlRemedy)
+	case u.User != nil:
+		t.fail("url", "url holds a user or a password", `take that out, and give a header such as Authorization = "Basic ${CREDENTIALS}"`)
+	}
+	for _, k := range s.keys() {
+		if slices.Contains(localKeys, k.name) && !k.isDefault {
+			t.fail(k.name, k.name+" is not for a server with a url, which runs elsewhere", "remove one of the two; a header names a secret as ${NAME}, and needs no other key")
+		}
+	}
+	seen := map[string]bool{}
+	for _, h := range s.Headers {
+		switch lower := strings.ToLower(h.Name); {
+		case !onlyOf(h.Name, letters+digits+"-_."):
+			t.fail("headers", "a header's name has other characters than letters, digits and dashes", `write it like --header 'Authorization: Bearer ${TOKEN}'`)
+		case slices.Contains(ownHeaders, lower) || strings.HasPrefix(lower, "mcp-param-"):
+			t.fail("headers", fmt.Sprintf("the header %s is mcpcage's to set", h.Name), "remove it")
+		case seen[lower]:
+			t.fail("headers", fmt.Sprintf("headers has %s twice", h.Name), "keep one of them")
+		case h.Value == "" || strings.TrimSpace(h.Value) == "Bearer":
+			t.fail("headers", fmt.Sprintf("the header %s has no value", h.Name), `in a shell, put it in single quotes, so that ${NAME} arrives as it is`)
+		case strings.ContainsFunc(h.Value, func(r rune) bool { return r != ' ' && Hidden(r) }):
+			t.fail("headers", fmt.Sprintf("the header %s holds a line break or an invisible character", h.Name), "remove that")
+		}
+		seen[strings.ToLower(h.Name)] = true
+	}
+	for _, name := range s.RemoteSecrets() {
+		if secret, err := ParseSecret(name); err != nil || secret.Brokered() {
+			t.fail("url", "url or headers has a ${...} that is no secret's name", "use letters, digits and underscores, as in ${TOKEN}")
+		}
+	}
+}

@@ -1,0 +1,291 @@
+package monitor
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+const (
+	maxInputs     = 1024
+	maxInputBytes = 32 << 20
+	maxRounds     = 32
+	// Roots need no person, so a client that is slower than this is taken to have none to give.
+	rootsTimeout = 5 * time.Second
+	rootsChanged = "notifications/roots/list_changed"
+)
+
+var inputFeatures = map[string]lockfile.Feature{"roots/list": lockfile.Roots, "elicitation/create": lockfile.Elicitation, "sampling/createMessage": lockfile.Sampling}
+
+// An input is something that the server has asked of a client. A legacy peer asks and is asked by a request. A modern server
+// asks in a result and wants the call again, with the answers; a modern client is asked likewise, while the call stays open here.
+type input struct {
+	method string
+	params rpc.Object // rebuilt from known keys
+	needs  rpc.Abilities
+	size   int
+	key    string // among a result's inputRequests
+
+	peer     *peer
+	call     *call     // nil if none was open
+	serverID rpc.Value // of a legacy server's request
+	question rpc.Value // of the request to a legacy client
+	shown    bool      // to a modern client
+	behind   []*call   // other clients' calls, which must end before it is shown
+	timeLeft time.Duration
+}
+
+func (m *Monitor) takesInput() bool {
+	return m.allows(lockfile.Roots) || m.allows(lockfile.Elicitation) || m.allows(lockfile.Sampling)
+}
+
+// keepsTalking reports whether the server may answer the call by asking for input.
+func (m *Monitor) keepsTalking(c *call) bool {
+	return m.session.Modern() && m.takesInput() && slices.Contains([]string{"tools/call", "prompts/get", "resources/read"}, c.method)
+}
+
+func (m *Monitor) awaitsInput(c *call) bool {
+	return slices.ContainsFunc(m.inputs, func(in *input) bool { return in.call == c })
+}
+
+// serverRequest takes a legacy server's request that the lock allows.
+func (m *Monitor) serverRequest(msg *rpc.Message) {
+	to, c := m.addressee()
+	var behind []*call
+	if to.peer == nil && msg.Method != "roots/list" {
+		to, c, behind = m.likelyAddressee()
+	}
+	about := request{peer: to.peer, method: msg.Method}
+	in, problem := m.readInput(msg.Method, msg.Params)
+	switch {
+	case problem != "":
+	case in.needs.Roots && (to.peer == nil || !to.abilities.Roots):
+		m.emit(about.serverDecision(Allow, RuleAllowed, "it was told its granted folders"), ToServer{rpc.Response(msg.ID, m.view().Roots.All())})
+		return
+	case to.peer == nil:
+		problem = "there is no one client that it can be for"
+	case !in.needs.Roots && !m.compared:
+		problem = "the server has not been compared with the lock yet"
+	case !to.abilities.Covers(in.needs):
+		problem = "the client doesn't support it"
+	default:
+		in.serverID, in.key, in.behind = bytes.Clone(msg.ID), newState(), behind
+		problem = m.admitInput(in, to.peer, c)
+	}
+	if problem != "" {
+		m.emit(about.serverDecision(Deny, RuleNotAllowed, "the server's request is not passed on: "+problem),
+			ToServer{rpc.Failure(msg.ID, rpc.Error{Code: rpc.CodeInvalidRequest, Message: "mcpcage: the request was not passed on: " + problem})})
+	} else if behind == nil {
+		m.show(to, in)
+	}
+}
+
+// show puts a legacy server's request to the client. One that is away gets it when it is back.
+func (m *Monitor) show(to request, in *input) {
+	if !to.modern {
+		m.askLegacy(to, in)
+	} else if in.call.state == "" {
+		m.park(in.call)
+	}
+}
+
+// admitInput marks and records an input, or says why it can't be put to the client.
+func (m *Monitor) admitInput(in *input, p *peer, c *call) (problem string) {
+	size := in.size
+	for _, open := range m.inputs {
+		size += open.size
+	}
+	switch {
+	case len(m.inputs) >= maxInputs || size > maxInputBytes:
+		return fmt.Sprintf("too many are open (the limit is %d, or %d MiB)", maxInputs, maxInputBytes>>20)
+	case !in.needs.Roots && (in.serverID == nil && !m.taint(c) || in.serverID != nil && !m.taintByMessage(p)):
+		return "the session can't be marked as tainted"
+	case !m.record(request{peer: p, method: in.method}.serverDecision(Allow, RuleAllowed, "")):
+		return "the audit log can't be written"
+	}
+	if in.peer, in.call, in.timeLeft = p, c, m.config.CallTimeout; in.needs.Roots {
+		in.timeLeft = rootsTimeout
+	}
+	m.inputs = append(m.inputs, in)
+	return ""
+}
+
+func (m *Monitor) askLegacy(r request, in *input) {
+	in.question = m.newQuestion()
+	if in.needs.URL {
+		in.params = m.noteVisit(r.peer, in.params)
+	}
+	m.emit(r.along(rpc.RequestWithID(in.question, in.method, in.params)))
+}
+
+// nextRound takes a modern server's result that asks for input.
+func (m *Monitor) nextRound(c *call, result rpc.Object) {
+	m.calls.takeBack(c)
+	refuseRound := func(problem string) {
+		m.fail(c, refuse(RuleNotAllowed, CodeUnavailable, "%q asked for input, which was not passed on: %s.", m.name(), problem).after(c))
+	}
+	kind, _ := result.Get("resultType").Text()
+	requests, state := result.Get("inputRequests"), result.Get("requestState")
+	if state.Absent() {
+		state = nil
+	}
+	switch c.rounds++; {
+	case kind != "input_required" || !requests.Absent() && requests.Kind() != '{' || state != nil && state.Kind() != '"' || result.CheckCase(resultMembers...) != nil:
+		refuseRound("its result is malformed")
+		return
+	case c.rounds > maxRounds:
+		refuseRound(fmt.Sprintf("it has asked %d times in this call", maxRounds))
+		return
+	case m.calls.bytes+len(state) > maxOpenBytes:
+		refuseRound("its open calls are too large")
+		return
+	}
+	m.calls.resize(c, len(state)-len(c.serverState))
+	c.serverState, c.responses = bytes.Clone(state), nil
+
+	var asked []*input
+	for _, member := range requests.Members() {
+		method, _ := member.Value.Members().Get("method").Text()
+		if !m.allows(inputFeatures[method]) {
+			m.calls.remove(c)
+			m.takeBackQuestions(c)
+			m.denyInput(c)
+			return
+		}
+		in, problem := m.readInput(method, member.Value.Members().Get("params").Members())
+		switch {
+		case problem != "":
+		case in.needs.Roots && !c.abilities.Roots && len(c.responses) < maxInputs:
+			c.responses = c.responses.With(member.Name, m.view().Roots.All().Value())
+			continue
+		case !c.abilities.Covers(in.needs):
+			m.fail(c, m.unable(c, in.needs))
+			return
+		default:
+			in.key, in.size = member.Name, in.size+len(member.Name)
+			problem = m.admitInput(in, c.peer, c)
+		}
+		if problem != "" {
+			refuseRound(problem)
+			return
+		}
+		asked = append(asked, in)
+	}
+	switch {
+	case asked == nil:
+		m.dispatch(c)
+	case c.modern:
+		m.park(c)
+	default:
+		for _, in := range asked {
+			m.askLegacy(c.request, in)
+		}
+	}
+}
+
+// unable is the refusal for a call whose client lacks what the server needs.
+func (m *Monitor) unable(c *call, needs rpc.Abilities) refusal {
+	why := refuse(RuleNotAllowed, CodeUnavailable, "%q needs sampling or elicitation for this call, and this client doesn't support that.", m.name())
+	if c.modern {
+		why.Code, why.Data = rpc.CodeMissingCapability, rpc.Object{}.With("requiredCapabilities", needs.Capabilities().Value()).Value()
+	}
+	return why
+}
+
+// passMissing takes a modern server's error that the client lacks a capability.
+func (m *Monitor) passMissing(c *call, e rpc.Error) {
+	needs := rpc.ReadAbilities(e.Data.Members().Get("requiredCapabilities"))
+	if needs == (rpc.Abilities{}) || !m.view().Abilities().Covers(needs) {
+		m.denyInput(c)
+		return
+	}
+	why := m.unable(c, needs)
+	m.emit(c.serverDecision(Deny, why.rule, why.reason()), c.refusal(why))
+}
+
+// inputAnswered takes a legacy client's response, and reports whether it is for an input.
+func (m *Monitor) inputAnswered(p *peer, msg *rpc.Message) bool {
+	i := slices.IndexFunc(m.inputs, func(in *input) bool { return in.peer == p && in.question != nil && in.question.Key() == msg.ID.Key() })
+	if i >= 0 {
+		m.answerInput(m.inputs[i], msg.Result)
+	}
+	return i >= 0
+}
+
+// answerInput gives the server the client's result. A nil one means that the client gave none.
+func (m *Monitor) answerInput(in *input, result rpc.Object) {
+	m.inputs = slices.DeleteFunc(m.inputs, func(other *input) bool { return other == in })
+	c, answer := in.call, m.readAnswer(in, result)
+	if answer != nil && !m.record(request{peer: in.peer, method: in.method}.decision(Allow, RuleAllowed, "the client's answer is passed on")) {
+		answer = nil
+	}
+	switch {
+	case in.serverID != nil && answer == nil:
+		m.refuseInput(in)
+	case in.serverID != nil:
+		m.emit(ToServer{rpc.Response(in.serverID, answer)})
+	case answer == nil:
+		m.fail(c, refuse(RuleNotAllowed, CodeDenied, "%q asked for input, and the client didn't give it.", m.name()).after(c))
+	default:
+		if c.responses = c.responses.With(in.key, answer.Value()); !c.modern && !m.awaitsInput(c) {
+			m.dispatch(c)
+		}
+	}
+}
+
+func (m *Monitor) refuseInput(in *input) {
+	const userRejected = -1
+	if in.serverID != nil && m.running() {
+		m.emit(ToServer{rpc.Failure(in.serverID, rpc.Error{Code: userRejected, Message: "mcpcage: the client gave no answer"})})
+	}
+}
+
+// dropInputs ends those that match, for both sides.
+func (m *Monitor) dropInputs(match func(*input) bool) {
+	m.inputs = slices.DeleteFunc(m.inputs, func(in *input) bool {
+		if !match(in) {
+			return false
+		}
+		m.takeBackInput(in)
+		m.refuseInput(in)
+		return true
+	})
+}
+
+func (m *Monitor) takeBackInput(in *input) {
+	to := request{peer: in.peer}
+	if in.call != nil && in.peer.calls[in.call.id.Key()] == in.call {
+		to = in.call.request
+	}
+	if in.question != nil {
+		m.emit(to.along(cancelled(in.question)))
+	}
+}
+
+// withdrawInput takes a legacy server's cancellation of its own request.
+func (m *Monitor) withdrawInput(id rpc.Value) {
+	if i := slices.IndexFunc(m.inputs, func(in *input) bool { return in.serverID != nil && in.serverID.Key() == id.Key() }); i >= 0 {
+		m.takeBackInput(m.inputs[i])
+		m.inputs = slices.Delete(m.inputs, i, i+1)
+	}
+}
+
+// expireInputs leaves those of a modern client to their call's own time.
+func (m *Monitor) expireInputs(elapsed time.Duration) {
+	for _, in := range slices.Clone(m.inputs) {
+		if in.timeLeft -= elapsed; in.question != nil && in.timeLeft <= 0 && slices.Contains(m.inputs, in) {
+			m.takeBackInput(in)
+			m.answerInput(in, nil)
+		}
+	}
+}
+
+func (m *Monitor) rootsChanged() {
+	if m.state == ready && !m.session.Modern() {
+		m.emit(request{method: rootsChanged}.decision(Allow, RuleAllowed, ""), ToServer{rpc.Notification(rootsChanged, nil)})
+	}
+}

@@ -1,0 +1,86 @@
+package capture
+
+import (
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+var (
+	// Servers change their definitions by the client's name, so it never changes, not even with mcpcage's own version.
+	clientInfo     = rpc.Value(`{"name":"mcpcage","version":"1"}`)
+	modernRevision = rpc.Quote(rpc.Modern)
+)
+
+// A View is the client that a server is shown. It follows from the lock alone.
+type View struct {
+	Resources lockfile.ResourceMode
+	Allow     []string
+	Era       lockfile.Era
+	Roots     Roots
+}
+
+func (v View) allows(f lockfile.Feature) bool { return slices.Contains(v.Allow, string(f)) }
+
+// Abilities returns what the lock lets the server ask for.
+func (v View) Abilities() rpc.Abilities {
+	return rpc.Abilities{Form: v.allows(lockfile.Elicitation), URL: v.allows(lockfile.Elicitation), Sampling: v.allows(lockfile.Sampling), Roots: v.allows(lockfile.Roots)}
+}
+
+func (v View) capabilities(modern bool, client rpc.Abilities) rpc.Value {
+	client.Roots = true // the grants answer for a client that can't
+	all := v.Abilities().And(client).Capabilities()
+	if !modern && v.allows(lockfile.Roots) {
+		all = all.Without("roots").With("roots", rpc.Value(`{"listChanged":true}`))
+	}
+	return all.Value()
+}
+
+// A Root is a granted folder, as absolute paths outside the cage and inside.
+type Root struct{ Outside, Inside string }
+
+// Roots are a server's granted folders.
+type Roots []Root
+
+// All returns a result of roots/list that has each.
+func (rs Roots) All() rpc.Object { return rs.within([]string{"/"}) }
+
+// Narrow returns a result of roots/list that has what a client's own result and the grants have in common.
+func (rs Roots) Narrow(result rpc.Object) rpc.Object {
+	const maxRoots = 1000
+	var dirs []string
+	for _, root := range result.Get("roots").Elements() {
+		uri, _ := root.Members().Get("uri").Text()
+		if u, err := url.Parse(uri); err == nil && u.Scheme == "file" && (u.Host == "" || u.Host == "localhost") && path.IsAbs(u.Path) && len(dirs) < maxRoots {
+			dirs = append(dirs, path.Clean(u.Path))
+		}
+	}
+	return rs.within(dirs)
+}
+
+func (rs Roots) within(dirs []string) rpc.Object {
+	below := func(inner, outer string) (string, bool) {
+		return strings.CutPrefix(strings.TrimSuffix(inner, "/")+"/", strings.TrimSuffix(outer, "/")+"/")
+	}
+	var shown []string
+	var list []rpc.Value
+	for _, dir := range dirs {
+		for _, grant := range rs {
+			rest, inGrant := below(dir, grant.Outside)
+			if _, holdsGrant := below(grant.Outside, dir); holdsGrant {
+				rest = ""
+			} else if !inGrant {
+				continue
+			}
+			if seen := path.Join(grant.Inside, rest); !slices.Contains(shown, seen) {
+				shown = append(shown, seen)
+				list = append(list, rpc.Object{}.With("uri", rpc.Quote((&url.URL{Scheme: "file", Path: seen}).String())).With("name", rpc.Quote(path.Base(seen))).Value())
+			}
+		}
+	}
+	return rpc.Object{}.With("roots", rpc.Array(list...))
+}

@@ -1,0 +1,89 @@
+package monitor
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+// park sends a modern client away with the call's inputs. The call stays open until the client repeats it.
+func (m *Monitor) park(c *call) {
+	var requests rpc.Object
+	for _, in := range m.inputs {
+		if in.call == c && in.behind == nil {
+			in.shown = true
+			requests = requests.With(in.key, rpc.Object{}.With("method", rpc.Quote(in.method)).With("params", in.params.Without("elicitationId").Value()).Value())
+		}
+	}
+	c.unattend()
+	c.state, c.timeLeft, c.doubted = newState(), m.config.CallTimeout, false
+	m.calls.byState[c.state] = c
+	m.inputRequired(c.request, requests, c.state)
+}
+
+// evictParked makes room at the cost of the call that has waited longest, since a client need never come back.
+func (m *Monitor) evictParked() {
+	var oldest *call
+	for _, c := range m.calls.byState {
+		if oldest == nil || c.serial < oldest.serial {
+			oldest = c
+		}
+	}
+	if oldest != nil {
+		m.fail(oldest, m.tooManyCalls())
+		m.cancelUpstream(oldest)
+	}
+}
+
+// keepAnswer holds a legacy server's answer to a parked call.
+func (m *Monitor) keepAnswer(c *call, msg *rpc.Message) {
+	m.calls.takeBack(c)
+	if m.takeBackQuestions(c); msg.Error != nil {
+		c.kept = rpc.Failure(msg.ID, *msg.Error)
+	} else {
+		c.kept = rpc.Response(msg.ID, msg.Result)
+	}
+	if m.calls.resize(c, len(c.kept)); m.calls.bytes > maxOpenBytes {
+		m.fail(c, m.tooManyCalls())
+	}
+}
+
+// resume reports whether the request takes up a parked call, which must be the same call, from the same owner.
+func (m *Monitor) resume(r request, given rpc.Object) bool {
+	if len(m.calls.byState) == 0 || !r.modern {
+		return false
+	}
+	state, _ := given.Get("requestState").Text()
+	c := m.calls.byState[state]
+	if c == nil || c.peer.owner() != r.peer.owner() || c.fingerprint != fingerprint(r) {
+		return false
+	}
+	if !m.record(r.decision(Allow, RuleAllowed, "it brings the input that an open call asked for")) {
+		m.deny(r, m.unrecorded())
+		return true
+	}
+	delete(m.calls.byState, state)
+	c.state, c.timeLeft = "", m.config.CallTimeout
+	c.peer, c.tag, c.id, c.progressToken, c.abilities, c.logLevel = r.peer, r.tag, bytes.Clone(r.id), bytes.Clone(r.progressToken), r.abilities, r.logLevel
+	c.peer.calls[c.id.Key()] = c
+
+	responses := given.Get("inputResponses").Members()
+	for _, in := range slices.Clone(m.inputs) {
+		if result := responses.Get(in.key).Members(); in.call == c && in.shown && result != nil && slices.Contains(m.inputs, in) {
+			m.answerInput(in, result)
+		}
+	}
+	switch _, open := m.calls.all[c]; {
+	case !open:
+	case c.kept != nil:
+		msg, _ := rpc.ParseServer(c.kept) // it was built from one that parsed
+		m.passAnswer(c, msg)
+	case c.serverID == 0: // a modern server asks again for what is missing
+		m.takeBackQuestions(c)
+		m.dispatch(c)
+	case slices.ContainsFunc(m.inputs, func(in *input) bool { return in.call == c && in.behind == nil }):
+		m.park(c)
+	}
+	return true
+}

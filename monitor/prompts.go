@@ -1,0 +1,188 @@
+package monitor
+
+import (
+	"bytes"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+const (
+	visitEnded = "notifications/elicitation/complete"
+	maxVisits  = 1024
+)
+
+// readInput rebuilds a server's request from known keys, with the server's name on what a person is shown.
+func (m *Monitor) readInput(method string, given rpc.Object) (in *input, problem string) {
+	in = &input{method: method, params: rpc.Object{}}
+	switch inputFeatures[method] {
+	case lockfile.Elicitation:
+		problem = m.readElicitation(in, given)
+	case lockfile.Sampling:
+		problem = m.readSampling(in, given)
+	default:
+		in.needs.Roots = true
+	}
+	for i, member := range in.params {
+		in.params[i].Value, in.size = bytes.Clone(member.Value), in.size+len(member.Value)
+	}
+	return in, problem
+}
+
+func (m *Monitor) readElicitation(in *input, given rpc.Object) (problem string) {
+	message, isText := given.Get("message").Text()
+	mode, _ := given.Get("mode").Text()
+	in.params = in.params.With("message", m.attributed(message))
+	switch schema := given.Get("requestedSchema"); {
+	case !isText:
+		return "it has no message"
+	case mode == "url":
+		address, _ := given.Get("url").Text()
+		u, err := url.Parse(address)
+		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsFunc(address, lockfile.Hidden) {
+			return "its address is not a plain http or https one"
+		}
+		in.needs.URL, in.params = true, in.params.With("mode", rpc.Quote(mode)).With("url", rpc.Quote(address))
+		if id := given.Get("elicitationId"); id.IsID() && id.Kind() == '"' {
+			in.params = in.params.With("elicitationId", id)
+		}
+	case mode != "form" && !given.Get("mode").Absent() || schema.Kind() != '{':
+		return "it is neither a form nor an address"
+	default:
+		// A form's other strings are values, which must come back as they are.
+		in.needs.Form, in.params = true, in.params.With("mode", rpc.Quote("form")).With("requestedSchema", revealIn(schema, "title", "description", "enumNames"))
+	}
+	return ""
+}
+
+// readSampling leaves out includeContext, which would put other servers' text in the answer.
+func (m *Monitor) readSampling(in *input, given rpc.Object) (problem string) {
+	switch {
+	case given.Get("messages").Kind() != '[' || given.Get("maxTokens").Kind() != '0':
+		return "it lacks messages or maxTokens"
+	case len(given.Get("tools").Elements()) > 0:
+		return "it offers the model tools that are not in the lock"
+	}
+	system, _ := given.Get("systemPrompt").Text()
+	system = strings.TrimSpace(fmt.Sprintf("[This request comes from the MCP server %q.]\n%s", m.name(), reveal(system)))
+	in.needs.Sampling, in.params = true, in.params.With("systemPrompt", rpc.Quote(system)).With("messages", revealIn(given.Get("messages")))
+	for _, key := range []string{"maxTokens", "temperature", "stopSequences", "modelPreferences"} {
+		if !given.Get(key).Absent() {
+			in.params = in.params.With(key, revealIn(given.Get(key), "name"))
+		}
+	}
+	return ""
+}
+
+// readAnswer rebuilds a client's result for the server. It returns nil if there is none to give.
+func (m *Monitor) readAnswer(in *input, result rpc.Object) (answer rpc.Object) {
+	action, _ := result.Get("action").Text()
+	switch {
+	case in.needs.Roots && result == nil:
+		return m.view().Roots.All()
+	case in.needs.Roots:
+		return m.view().Roots.Narrow(result)
+	case in.needs.Sampling && result.Get("content").Absent():
+		return nil
+	case in.needs.Sampling:
+		return answer.With("role", result.Get("role")).With("content", result.Get("content")).With("model", result.Get("model")).With("stopReason", result.Get("stopReason"))
+	case action == "accept" && in.needs.Form && result.Get("content").Kind() == '{':
+		return answer.With("action", rpc.Quote(action)).With("content", result.Get("content"))
+	case action != "accept" && action != "decline":
+		action = "cancel"
+	}
+	return answer.With("action", rpc.Quote(action))
+}
+
+// noteVisit remembers which legacy client is sent to an address, and gives the request the id that its era wants.
+func (m *Monitor) noteVisit(p *peer, params rpc.Object) rpc.Object {
+	id, known := params.Get("elicitationId").Text()
+	if !known {
+		return params.With("elicitationId", rpc.Quote(newState()))
+	}
+	if m.visits == nil || len(m.visits) >= maxVisits {
+		m.visits = map[string]*peer{}
+	}
+	m.visits[id] = p
+	return params
+}
+
+func (m *Monitor) passVisitEnd(params rpc.Object) {
+	id, _ := params.Get("elicitationId").Text()
+	if to := (request{peer: m.visits[id], method: visitEnded}); to.peer != nil {
+		delete(m.visits, id)
+		m.emit(to.serverDecision(Allow, RuleAllowed, ""), to.along(rpc.Notification(visitEnded, rpc.Object{}.With("elicitationId", rpc.Quote(id)))))
+	}
+}
+
+// passVisits takes a legacy server's error that the user must first go to some addresses.
+func (m *Monitor) passVisits(c *call, e rpc.Error) {
+	if !m.allows(lockfile.Elicitation) {
+		m.denyInput(c)
+		return
+	}
+	var visits []rpc.Value
+	var text []string
+	for _, given := range e.Data.Members().Get("elicitations").Elements() {
+		if in, problem := m.readInput("elicitation/create", given.Members()); problem == "" && in.needs.URL && len(visits) < maxQuestions {
+			message, _ := in.params.Get("message").Text()
+			address, _ := in.params.Get("url").Text()
+			visits, text = append(visits, m.noteVisit(c.peer, in.params).Value()), append(text, message+" "+address)
+		}
+	}
+	e = rpc.Error{Code: rpc.CodeInternal, Message: strings.Join(append([]string{fmt.Sprintf("%q needs the user to open an address first.", m.name())}, text...), "\n")}
+	if !c.modern && c.abilities.URL && visits != nil { // the modern era has no such error
+		e.Code, e.Data = rpc.CodeURLElicitation, rpc.Object{}.With("elicitations", rpc.Array(visits...)).Value()
+	}
+	m.deliver(c, c.serverDecision(Allow, RuleError, ""), c.failure(e))
+}
+
+// attributed puts the server's name before each line of its text, so that none can pass for mcpcage's or another server's.
+func (m *Monitor) attributed(text string) rpc.Value {
+	label := "[" + m.name() + "] "
+	return rpc.Quote(label + strings.ReplaceAll(reveal(text), "\n", "\n"+label))
+}
+
+// reveal writes as escapes what a person wouldn't see, but for line feeds and tabs.
+func reveal(text string) string {
+	var b strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if r == '\n' || r == '\t' || !lockfile.Hidden(r) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
+
+// revealIn reveals the strings of a value that stand under one of keys, or with no keys, every string and key.
+func revealIn(value rpc.Value, keys ...string) rpc.Value {
+	var out bytes.Buffer
+	dec := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	enc := jsontext.NewEncoder(&out, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for under := ""; ; {
+		within, count := dec.StackIndex(dec.StackDepth())
+		token, err := dec.ReadToken()
+		if err != nil {
+			return bytes.TrimSpace(out.Bytes())
+		}
+		switch isKey := within == '{' && count%2 == 0; {
+		case token.Kind() != '"':
+		case keys == nil || !isKey && slices.Contains(keys, under):
+			token = jsontext.String(reveal(token.String()))
+		case isKey:
+			under = token.String()
+		}
+		_ = enc.WriteToken(token) // the value was checked
+	}
+}

@@ -1,0 +1,77 @@
+package monitor
+
+import (
+	"slices"
+	"time"
+)
+
+// When a session has expired, the calls that are still out get this long to be answered or turned away.
+const expiryGrace = 2 * time.Second
+
+func (m *Monitor) remote() bool { return m.config.Entry.Server.URL != "" }
+
+func (m *Monitor) lost(ev RequestLost) {
+	if !m.running() {
+		return
+	}
+	c := m.calls.byServerID[ev.ID]
+	m.expired = m.expired || ev.Expired && m.compared
+	switch {
+	case c == nil && m.expired:
+	case ev.ID == 0 && ev.Expired:
+		m.giveUp(ev.Reason, ev.Detail)
+	case c == nil:
+		if m.session.Lost(ev.ID, ev.Reason, ev.Detail, ev.Final) {
+			m.advance()
+		}
+	case ev.Expired && ev.Untaken && !c.resent && c.attended():
+		m.calls.takeBack(c)
+		c.resent, c.forwarded = true, c.rounds > 0
+		at, _ := slices.BinarySearchFunc(m.calls.queue, c, bySerial)
+		m.calls.queue = slices.Insert(m.calls.queue, at, c)
+	case ev.Untaken && c.rounds == 0:
+		m.fail(c, refuse(RuleUnavailable, CodeUnavailable, "%q didn't take the call: %s.", m.name(), ev.Reason))
+	default:
+		m.fail(c, refuse(RuleUnavailable, CodeUnavailable, "%q gave no answer: %s.", m.name(), ev.Reason).after(c))
+	}
+}
+
+// renewSession leaves an expired session. The calls that wait go to a new one, once that has been compared.
+func (m *Monitor) renewSession() {
+	if !m.expired || !m.running() || len(m.calls.byServerID) > 0 && m.expiredFor < expiryGrace {
+		return
+	}
+	m.emit(Decision{Verdict: Allow, Rule: RuleReload, Reason: "the server ended its session; the next one is compared again"}, StopServer{})
+	m.state, m.downFor = idle, 0
+	m.dropInputs(func(in *input) bool { return in.serverID != nil })
+	for _, c := range m.calls.inOrder() {
+		if c.serverID != 0 {
+			m.fail(c, refuse(RuleUnavailable, CodeUnavailable, "%q ended its session before it answered.", m.name()).after(c))
+		}
+	}
+	if len(m.calls.queue) > 0 {
+		m.startServer()
+	}
+}
+
+func (m *Monitor) reconnected() {
+	if m.running() && m.compared {
+		// A server that drops its stream all the time is compared at the next call.
+		if m.session.Expect(m.config.Entry.Definitions); m.idleRelists < maxIdleRelists {
+			m.recompare()
+		}
+	}
+}
+
+func (m *Monitor) tickRemote(elapsed time.Duration) {
+	if m.expired {
+		m.expiredFor += elapsed
+	}
+	if m.state != ready || !m.remote() {
+		return
+	}
+	if m.sinceCompared += elapsed; m.sinceCompared >= m.config.Recheck {
+		m.session.Expect(m.config.Entry.Definitions)
+		m.recompare()
+	}
+}

@@ -1,0 +1,105 @@
+package upstream
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+const encodedStart, encodedEnd = "=?base64?", "?="
+
+// A mirror is a part of a modern request that is repeated in a header.
+type mirror struct {
+	header string
+	value  rpc.Value // nil if the header must be left out
+}
+
+// mirrors takes the tool's definition, which may be nil.
+func mirrors(method, name string, arguments, tool rpc.Value) []mirror {
+	all := []mirror{{"Mcp-Method", rpc.Quote(method)}}
+	if method == "tools/call" || method == "prompts/get" || method == "resources/read" {
+		all = append(all, mirror{"Mcp-Name", rpc.Quote(name)})
+	}
+	if method != "tools/call" || !bytes.Contains(tool, []byte(`"x-mcp-header"`)) {
+		return all
+	}
+	var walk func(schema rpc.Object, value rpc.Value)
+	walk = func(schema rpc.Object, value rpc.Value) {
+		if header, _ := schema.Get("x-mcp-header").Text(); httpguts.ValidHeaderFieldName(header) {
+			all = append(all, mirror{"Mcp-Param-" + header, value})
+		}
+		given := value.Members()
+		for _, property := range schema.Get("properties").Members() {
+			walk(property.Value.Members(), given.Get(property.Name))
+		}
+	}
+	walk(tool.Members().Get("inputSchema").Members(), arguments)
+	return all
+}
+
+func (m mirror) text() (string, bool) {
+	switch m.value.Kind() {
+	case '"':
+		return m.value.Text()
+	case '0':
+		n, err := strconv.ParseFloat(string(m.value), 64)
+		return strconv.FormatFloat(n, 'f', -1, 64), err == nil
+	case 't', 'f':
+		return string(m.value), true
+	}
+	return "", false
+}
+
+func isEncoded(text string) bool {
+	return len(text) >= len(encodedStart+encodedEnd) && strings.HasPrefix(text, encodedStart) && strings.HasSuffix(text, encodedEnd)
+}
+
+func isPlain(text string) bool {
+	return strings.TrimSpace(text) == text && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
+func setMirrors(h http.Header, all []mirror) {
+	for _, m := range all {
+		if text, ok := m.text(); ok && isPlain(text) && !isEncoded(text) {
+			h.Set(m.header, text)
+		} else if ok {
+			h.Set(m.header, encodedStart+base64.StdEncoding.EncodeToString([]byte(text))+encodedEnd)
+		}
+	}
+}
+
+// CheckHeaders is for the serving side of Streamable HTTP. It reports a header of a modern request that doesn't repeat
+// the body as it must. arguments and tool, the definition of the one that is called, are JSON or nil.
+func CheckHeaders(h http.Header, method, name string, arguments, tool []byte) error {
+	for _, m := range mirrors(method, name, arguments, tool) {
+		want, wanted := m.text()
+		values := h.Values(m.header)
+		if !wanted && len(values) == 0 {
+			continue
+		}
+		if !wanted || len(values) != 1 || !isPlain(values[0]) {
+			return fmt.Errorf("the header %s is missing, malformed or unexpected", m.header)
+		}
+		got := values[0]
+		if isEncoded(got) && m.header != "Mcp-Method" {
+			decoded, err := base64.StdEncoding.Strict().DecodeString(got[len(encodedStart) : len(got)-len(encodedEnd)])
+			if got = string(decoded); err != nil {
+				return fmt.Errorf("the header %s is not sound Base64", m.header)
+			}
+		}
+		if m.value.Kind() == '0' {
+			got, _ = mirror{value: rpc.Value(got)}.text()
+		}
+		if got != want {
+			return fmt.Errorf("the header %s doesn't match the body", m.header)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package upstream
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"mime"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+)
+
+const eventStream = "text/event-stream"
+
+// An outgoing is one HTTP request.
+type outgoing struct {
+	method, url string
+	header      http.Header
+	body        []byte
+}
+
+// do sends a request with the credentials, and once more if the server wants another token.
+func (r *Remote) do(ctx context.Context, out outgoing) (*http.Response, *LostError) {
+	var refused *Refusal
+	for {
+		var token string
+		if r.Token != nil {
+			var err error
+			if token, err = r.Token(ctx, refused); err != nil {
+				return nil, &LostError{Reason: err.Error(), Err: err, Untaken: true, Final: true}
+			}
+		}
+		answer, connected, err := r.roundTrip(ctx, out, token)
+		if err != nil {
+			return nil, unreachable(err, connected)
+		}
+		challenges := answer.Header.Values("WWW-Authenticate")
+		wantsScope := answer.StatusCode == http.StatusForbidden && strings.Contains(strings.Join(challenges, " "), "insufficient_scope")
+		if answer.StatusCode != http.StatusUnauthorized && !wantsScope {
+			return answer, nil
+		}
+		lost := statusError(answer, nil)
+		if _ = answer.Body.Close(); r.Token == nil || refused != nil {
+			lost.Final = true
+			return nil, lost
+		}
+		refused = &Refusal{token, answer.StatusCode, challenges}
+	}
+}
+
+func (r *Remote) roundTrip(ctx context.Context, out outgoing, token string) (_ *http.Response, connected bool, err error) {
+	var gotConn atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { gotConn.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, out.method, out.url, bytes.NewReader(out.body))
+	if err != nil {
+		return nil, false, err
+	}
+	request.Header.Set("User-Agent", "mcpcage")
+	maps.Copy(request.Header, r.Header)
+	maps.Copy(request.Header, out.header)
+	if request.Header.Set("Accept", eventStream); out.method == http.MethodPost {
+		request.Header.Set("Accept", "application/json, "+eventStream)
+		request.Header.Set("Content-Type", "application/json")
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+		r.mu.Lock()
+		r.token = token
+		r.mu.Unlock()
+	}
+	answer, err := r.client.Do(request)
+	return answer, gotConn.Load(), err
+}
+
+// keepToOrigin follows only a redirect that repeats the request, at the same scheme, host and port.
+func keepToOrigin(next *http.Request, via []*http.Request) error {
+	const maxRedirects = 5
+	if len(via) > maxRedirects || !sameOrigin(next.URL, via[0].URL) || next.Method != via[0].Method {
+		return http.ErrUseLastResponse
+	}
+	next.Header.Del("Referer")
+	return nil
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string {
+		return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	}
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b) && a.User == nil
+}
+
+func unreachable(err error, connected bool) *LostError {
+	if outer, ok := errors.AsType[*url.Error](err); ok {
+		err = outer.Err // without the address, which may hold a secret
+	}
+	lost := &LostError{Reason: "it can't be reached", Detail: err.Error(), Untaken: !connected, Final: !connected}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		lost.Reason = "its certificate is not trusted"
+	} else if connected {
+		lost.Reason = "the connection broke"
+	}
+	return lost
+}
+
+// statusError takes the start of the body, if that has been read.
+func statusError(answer *http.Response, body []byte) *LostError {
+	const maxDetail = 300
+	code := answer.StatusCode
+	if body == nil {
+		body, _ = io.ReadAll(io.LimitReader(answer.Body, maxDetail))
+	}
+	lost := &LostError{
+		Reason: strings.TrimSpace(fmt.Sprintf("it answered HTTP %d %s", code, http.StatusText(code))), Status: code,
+		Untaken: code/100 == 4 && code != http.StatusRequestTimeout && code != http.StatusConflict && code < 499,
+	}
+	if contentType(answer) != "text/html" {
+		lost.Detail = strings.ToValidUTF8(strings.TrimSpace(string(body[:min(len(body), maxDetail)])), "")
+	}
+	if to, err := answer.Location(); err == nil && code/100 == 3 {
+		to.RawQuery, to.User = "", nil
+		lost.Reason, lost.Detail, lost.Final = lost.Reason+", and only a 307 or 308 within its own origin is followed", "it leads to "+to.String(), true
+	}
+	return lost
+}
+
+func contentType(answer *http.Response) string {
+	kind, _, _ := mime.ParseMediaType(answer.Header.Get("Content-Type"))
+	return kind
+}

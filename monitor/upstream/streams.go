@@ -1,0 +1,203 @@
+package upstream
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+const (
+	firstPause = time.Second
+	maxPause   = time.Minute
+	// A stream is taken up again this often without a new event.
+	maxIdleResumes = 3
+)
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// nextPause doubles the last, unless the stream lived for long.
+func nextPause(last time.Duration, opened time.Time) time.Duration {
+	if time.Since(opened) > maxPause/2 {
+		return firstPause
+	}
+	return min(max(2*last, firstPause), maxPause)
+}
+
+func isMessage(kind string) bool { return kind == "" || kind == "message" }
+
+// follow reads a request's stream up to its answer. A legacy server may end it early, to be asked for the rest.
+func (x *exchange) follow(ctx context.Context, body io.ReadCloser) *LostError {
+	const minPause = 10 * time.Millisecond
+	at, done := cursor{retry: firstPause}, false
+	for idle := 0; ; idle++ {
+		before := at.lastID
+		err := readEvents(body, &at, func(kind string, data []byte) bool {
+			done = isMessage(kind) && x.take(data)
+			return !done
+		})
+		if done {
+			drain(body)
+			return nil
+		}
+		if _ = body.Close(); at.lastID != before {
+			idle = 0
+		}
+		if err == nil {
+			err = io.ErrUnexpectedEOF
+		}
+		lost := brokenAnswer(err)
+		if lost.Status != 0 || at.lastID == "" || x.header.Get("Mcp-Method") != "" || idle >= maxIdleResumes || !pause(ctx, min(max(at.retry, minPause), maxPause)) {
+			return lost
+		}
+		answer, refused := x.openStream(ctx, at)
+		if refused != nil {
+			return lost
+		}
+		body = answer.Body
+	}
+}
+
+// drain reads on for a moment, since a connection is used again only if its last answer was read to the end.
+func drain(body io.ReadCloser) {
+	const patience, maxRest = 200 * time.Millisecond, 64 << 10
+	defer time.AfterFunc(patience, func() { _ = body.Close() }).Stop()
+	_, _ = io.CopyN(io.Discard, body, maxRest)
+	_ = body.Close()
+}
+
+// keepListening opens a modern server's subscription again whenever it ends, until the server refuses it.
+func (x *exchange) keepListening(ctx context.Context) {
+	for wait := firstPause; !x.answered && ctx.Err() == nil; {
+		if x.deliver(nil, ErrReconnected); !pause(ctx, wait) {
+			return
+		}
+		opened := time.Now()
+		// What changed during the pause is announced to nobody.
+		again := time.AfterFunc(streamHeadStart, func() { x.deliver(nil, ErrReconnected) })
+		_ = x.post(ctx)
+		again.Stop()
+		wait = nextPause(wait, opened)
+	}
+}
+
+// openStream returns an answer that is a stream of events.
+func (r *Remote) openStream(ctx context.Context, at cursor) (*http.Response, *LostError) {
+	header := r.sessionHeader()
+	if at.lastID != "" {
+		header.Set("Last-Event-ID", at.lastID)
+	}
+	answer, lost := r.do(ctx, outgoing{method: http.MethodGet, url: r.URL, header: header})
+	if lost == nil && (answer.StatusCode != http.StatusOK || contentType(answer) != eventStream) {
+		lost = statusError(answer, []byte{})
+		_ = answer.Body.Close()
+	}
+	return answer, lost
+}
+
+// openPush keeps open the stream on which a legacy server speaks unasked, if it has one.
+func (r *Remote) openPush() {
+	r.mu.Lock()
+	isOld := r.postURL != ""
+	r.mu.Unlock()
+	if isOld || r.NoPush {
+		return
+	}
+	begun := make(chan struct{})
+	go func() {
+		var at cursor
+		var wait time.Duration
+		for first := true; ; first = false {
+			opened := time.Now()
+			answer, lost := r.openStream(r.ctx, at)
+			if first {
+				close(begun)
+			}
+			switch {
+			case lost == nil:
+				if !first {
+					r.deliver(nil, ErrReconnected)
+				}
+				_ = readEvents(answer.Body, &at, r.passOn)
+				_ = answer.Body.Close()
+				r.deliver(nil, ErrReconnected)
+			case !first && r.sessionHeader().Get(sessionHeader) != "" && r.sessionIsGone(r.ctx, lost.Status):
+				r.deliver(nil, &LostError{Reason: "it has ended the session", Expired: true})
+				return
+			case at.lastID != "" && lost.Status/100 == 4:
+				at.lastID = "" // it may have forgotten that event
+			case lost.Status != 0 && lost.Status < 500 && lost.Status != http.StatusTooManyRequests && lost.Status != http.StatusConflict:
+				return
+			}
+			if wait = nextPause(wait, opened); !pause(r.ctx, max(wait, min(at.retry, maxPause))) {
+				return
+			}
+		}
+	}()
+	awaitStream(begun)
+}
+
+func (r *Remote) passOn(kind string, data []byte) bool {
+	if isMessage(kind) {
+		r.deliver(data, nil)
+	}
+	return true
+}
+
+// openOldStream opens the one stream of an HTTP+SSE server, and returns where its messages are to be posted.
+func (r *Remote) openOldStream() (postURL string, lost *LostError) {
+	answer, lost := r.openStream(r.ctx, cursor{})
+	if lost != nil {
+		return "", lost
+	}
+	endpoint := make(chan string, 1)
+	go func() {
+		named := false
+		_ = readEvents(answer.Body, &cursor{}, func(kind string, data []byte) bool {
+			if kind == "endpoint" && !named {
+				named = true
+				endpoint <- string(data)
+			}
+			return named && r.passOn(kind, data)
+		})
+		_ = answer.Body.Close()
+		if close(endpoint); named {
+			r.deliver(nil, &LostError{Reason: "its stream has ended", Expired: true})
+		}
+	}()
+	named, ok := <-endpoint
+	to, err := url.Parse(named)
+	if !ok || err != nil {
+		return "", &LostError{Reason: "its stream names no address for messages", Status: http.StatusOK}
+	}
+	if to = answer.Request.URL.ResolveReference(to); !sameOrigin(to, answer.Request.URL) {
+		return "", &LostError{Reason: "it wants its messages at another origin, where they are not sent", Status: http.StatusOK, Final: true}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.postURL = to.String()
+	return r.postURL, nil
+}
+
+// postToOldServer leaves the answer to the stream.
+func (x *exchange) postToOldServer(ctx context.Context, postURL string) *LostError {
+	answer, lost := x.do(ctx, outgoing{http.MethodPost, postURL, nil, x.line})
+	if lost != nil {
+		return lost
+	}
+	if answer.StatusCode/100 != 2 {
+		lost = statusError(answer, nil)
+		lost.Expired = answer.StatusCode == http.StatusNotFound
+	}
+	x.begin()
+	drain(answer.Body)
+	return lost
+}

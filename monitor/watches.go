@@ -1,0 +1,157 @@
+package monitor
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+	"github.com/mcpcage/mcpcage/monitor/policy"
+)
+
+const (
+	resourceUpdated = "notifications/resources/updated"
+	maxWatched      = 256 // by one client, or one of its listeners
+	maxWatchedURI   = 8 << 10
+)
+
+// A watch is a client's subscription to a resource. The server gets one for all clients.
+type watch struct{ uri, spelled string }
+
+func (m *Monitor) subscribe(r request, params rpc.Object) {
+	spelled, _ := params.Get("uri").Text()
+	others := slices.DeleteFunc(slices.Clone(r.peer.watched), func(w watch) bool { return w.spelled == spelled })
+	switch {
+	case r.modern || !m.catalog.takesSubscriptions():
+		m.denyMethod(r)
+	case r.method == "resources/unsubscribe":
+		r.peer.watched = others
+		m.answer(r, nil)
+		m.syncSettings()
+	case m.findResource(&r, params):
+		if denied := m.admitWatch(r, len(others)); denied != nil {
+			m.deny(r, *denied)
+			return
+		}
+		r.peer.watched = append(others, watch{r.name, spelled})
+		m.emit(m.respond(r, nil, nil))
+		m.startServer()
+		m.syncSettings()
+	}
+}
+
+// admitWatch judges and records a subscription to the resource that r names, as if that were read.
+func (m *Monitor) admitWatch(r request, others int) *refusal {
+	if others >= maxWatched || len(r.name) > maxWatchedURI {
+		return new(refuse(RuleLimit, CodeUnavailable, "a client can subscribe to %d resources, with URIs of up to %d KiB.", maxWatched, maxWatchedURI>>10))
+	}
+	if denied := m.judgeQuietly(&r); denied != nil {
+		return denied
+	}
+	if !m.record(r.decision(Allow, RuleAllowed, "")) {
+		return new(m.unrecorded())
+	}
+	return nil
+}
+
+// admitWatches returns those of a listener's URIs that it gets.
+func (m *Monitor) admitWatches(r request, uris []rpc.Value) (watched []watch) {
+	if !m.catalog.takesSubscriptions() || m.state == stopped {
+		return nil
+	}
+	for _, uri := range uris[:min(len(uris), maxWatched)] {
+		spelled, _ := uri.Text()
+		own, ok := m.catalog.findResource(spelled)
+		if r.kind, r.name = lockfile.Resource, own; !ok {
+			m.emit(r.decision(Drop, RuleUnknownItem, "the lock has no such resource"))
+		} else if denied := m.admitWatch(r, len(watched)); denied != nil {
+			m.emit(r.decision(Deny, denied.rule, denied.reason()))
+		} else {
+			watched = append(watched, watch{own, spelled})
+		}
+	}
+	return watched
+}
+
+// eachWatcher calls do for each list of watches, with the request that its notices belong to and their _meta.
+func (m *Monitor) eachWatcher(do func(watched *[]watch, to request, meta rpc.Value)) {
+	for _, p := range m.peers {
+		if len(p.watched) > 0 {
+			do(&p.watched, request{peer: p}, nil)
+		}
+		for i, l := range p.listeners {
+			do(&p.listeners[i].watched, l.request, l.meta().Value())
+		}
+	}
+}
+
+func (m *Monitor) watched() map[string]bool {
+	uris := map[string]bool{}
+	m.eachWatcher(func(watched *[]watch, _ request, _ rpc.Value) {
+		for _, w := range *watched {
+			uris[w.uri] = true
+		}
+	})
+	return uris
+}
+
+// reviewWatched ends the subscriptions that a new lock or policy wouldn't let begin.
+func (m *Monitor) reviewWatched() {
+	m.eachWatcher(func(watched *[]watch, _ request, _ rpc.Value) {
+		*watched = slices.DeleteFunc(*watched, func(w watch) bool {
+			_, ok := m.catalog.findResource(w.spelled)
+			hit := policy.Deciding(m.policies.Judge(policy.Call{Kind: lockfile.Resource, Name: w.uri}))
+			return !ok || !m.catalog.takesSubscriptions() || hit != nil && (hit.Rule.Action == lockfile.Deny || hit.Rule.Action == lockfile.Ask)
+		})
+	})
+}
+
+// syncSettings tells a server that has passed its comparison what the clients want of it.
+func (m *Monitor) syncSettings() {
+	if m.state != ready || len(m.config.Entry.Server.Allow) == 0 {
+		return
+	}
+	for _, p := range m.peers {
+		m.syncLevel(p.logLevel)
+	}
+	wanted := m.watched()
+	for _, uri := range slices.Sorted(maps.Keys(m.watching)) {
+		if wanted[uri] {
+			continue
+		}
+		if m.session.Modern() {
+			m.emit(ToServer{cancelled(rpc.Int(m.watching[uri]))})
+		} else {
+			m.session.Tell("resources/unsubscribe", rpc.Object{}.With("uri", rpc.Quote(uri)))
+		}
+		delete(m.watching, uri)
+	}
+	if m.watching == nil {
+		m.watching = map[string]int64{}
+	}
+	for _, uri := range slices.Sorted(maps.Keys(wanted)) {
+		switch _, isolated := m.isolates(request{kind: lockfile.Resource, name: uri}); {
+		case m.watching[uri] != 0 || isolated:
+		case m.session.Modern():
+			filter := rpc.Object{}.With("resourceSubscriptions", rpc.Array(rpc.Quote(uri)))
+			m.watching[uri] = m.session.Tell("subscriptions/listen", rpc.Object{}.With("notifications", filter.Value()))
+		default:
+			m.watching[uri] = m.session.Tell("resources/subscribe", rpc.Object{}.With("uri", rpc.Quote(uri)))
+		}
+	}
+	m.flush()
+}
+
+// passUpdate names the resource as each client did, so it carries none of the server's text. One below it counts as that.
+func (m *Monitor) passUpdate(params rpc.Object) {
+	uri, _ := params.Get("uri").Text()
+	m.eachWatcher(func(watched *[]watch, to request, meta rpc.Value) {
+		for _, w := range *watched {
+			if uri == w.uri || strings.HasPrefix(uri, strings.TrimSuffix(w.uri, "/")+"/") {
+				m.emit(request{peer: to.peer, method: resourceUpdated}.serverDecision(Allow, RuleAllowed, ""),
+					to.along(rpc.Notification(resourceUpdated, rpc.Object{}.With("_meta", meta).With("uri", rpc.Quote(w.spelled)))))
+			}
+		}
+	})
+}
