@@ -66,10 +66,16 @@ linters:
             - { pkg: github.com/mcpcage/mcpcage, desc: render imports only lockfile }
         pure-monitor:
           files: ["**/monitor/*.go", "**/monitor/internal/capture/*.go", "**/monitor/internal/rpc/*.go"]
+          list-mode: lax
+          allow: [net/url]
           deny:
             - { pkg: os, desc: the monitor does no I/O }
             - { pkg: net, desc: the monitor does no I/O }
             - { pkg: encoding/json, desc: it matches keys ignoring case; use jsontext }
+  exclusions:
+    rules:
+      # The newest revision deprecates these features, and the tests must still use them.
+      - { path: ^e2e/, linters: [staticcheck], text: SEP-2577 }
 
 issues:
   max-issues-per-linter: 0

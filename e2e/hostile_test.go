@@ -241,7 +241,7 @@ func TestRefusedCallsNeverReachTheServer(t *testing.T) {
 		}
 		c.call("REFUSED", "{}").wantError(t, -32602)
 		c.ask("prompts/get", `"name":"summarize","arguments":{"topic":"a","x":"REFUSED"}`).wantError(t, -32602)
-		c.ask("resources/read", `"uri":"file:///REFUSED"`).wantError(t, -32602)
+		c.ask("resources/read", `"uri":"file:///unlisted"`).wantError(t, -32602)
 		c.ask("completion/complete", `"ref":"REFUSED"`).wantError(t, -32601)
 		c.ask("tools/call", `"name":"echo","Name":"REFUSED"`).wantError(t, -32600)
 		c.ask("tools/call", `"name":"echo","name":"REFUSED"`).wantError(t, -32600)
@@ -249,6 +249,7 @@ func TestRefusedCallsNeverReachTheServer(t *testing.T) {
 		c.sendLine(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"REFUSED"}}`)
 		c.await(c.send("tools/call", `"name":"echo","task":"REFUSED"`, `"trace":"REFUSED"`)).text(t)
 		wantNoText(t, c.close(0)+w.journal(), "REFUSED")
+		wantNoText(t, w.journal(), "unlisted")
 
 		w.mcpcage(0, "lock", "--open", "add_note:/tags")
 		w.connect(modern).call("add_note", `{"text":"a","tags":{"k":"v"}}`).text(t)

@@ -50,8 +50,10 @@ func runTests(m *testing.M) (code int, err error) {
 	if err := build("../cmd/mcpcage", cgo, buildFlags...); err != nil {
 		return 0, err
 	}
-	if err := build("./hostile-server", "0"); err != nil {
-		return 0, err
+	for _, server := range []string{"./hostile-server", "./sdk-server"} {
+		if err := build(server, "0"); err != nil {
+			return 0, err
+		}
 	}
 	return m.Run(), nil
 }

@@ -113,7 +113,7 @@ func setKey(text, server string, old, k serverKey) string {
 		case st.Under("servers", server, k.name) && k.isDefault && (k.omitDefault || k.name == "command" || k.name == "entrypoint" || k.name == "mount_at"):
 			return text[:st.Start] + text[st.End:]
 		case st.Under("servers", server, k.name):
-			if edited, ok := editList(text, st, old.list, k.list); ok {
+			if edited, ok := editList(text, st, old.list, k.list); ok && k.scalar == "" {
 				return edited
 			}
 			return text[:st.ValueStart] + value + text[st.ValueEnd:]

@@ -17,12 +17,15 @@ func isCaptured(st tomltext.Statement) bool { return len(st.Table) > 0 && st.Tab
 func (s source) checkPlaces(allowStrays bool) *Error {
 	tables := map[string][]string{} // where each server's keys stand
 	lowerStart := s.lowerStart()
-	for _, st := range tomltext.Scan(s.text) {
+	all := tomltext.Scan(s.text)
+	for i, st := range all {
 		if isCaptured(st) {
 			lowerStart = min(lowerStart, st.Start)
 			continue
 		}
-		if len(st.Path) > 1 && st.Under("servers") {
+		// Headers may have a table of their own, directly below the server's.
+		followsItsServer := len(st.Table) == 3 && st.Table[2] == "headers" && i > 0 && all[i-1].Under(st.Table[:2]...)
+		if len(st.Path) > 1 && st.Under("servers") && !followsItsServer {
 			name := st.Path[1]
 			if table, seen := tables[name]; seen && !slices.Equal(table, st.Table) {
 				return s.errorAt(tomltext.LineAt(s.text, st.Start), fmt.Sprintf("this key of %q stands apart from its others", name),

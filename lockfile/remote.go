@@ -108,6 +108,15 @@ func (s Server) checkRemote(t *table) {
 			t.fail(k.name, k.name+" is not for a server with a url, which runs elsewhere", "remove one of the two; a header names a secret as ${NAME}, and needs no other key")
 		}
 	}
+	s.checkHeaders(t)
+	for _, name := range s.RemoteSecrets() {
+		if secret, err := ParseSecret(name); err != nil || secret.Brokered() {
+			t.fail("url", "url or headers has a ${...} that is no secret's name", "use letters, digits and underscores, as in ${TOKEN}")
+		}
+	}
+}
+
+func (s Server) checkHeaders(t *table) {
 	seen := map[string]bool{}
 	for _, h := range s.Headers {
 		switch lower := strings.ToLower(h.Name); {
@@ -123,10 +132,5 @@ func (s Server) checkRemote(t *table) {
 			t.fail("headers", fmt.Sprintf("the header %s holds a line break or an invisible character", h.Name), "remove that")
 		}
 		seen[strings.ToLower(h.Name)] = true
-	}
-	for _, name := range s.RemoteSecrets() {
-		if secret, err := ParseSecret(name); err != nil || secret.Brokered() {
-			t.fail("url", "url or headers has a ${...} that is no secret's name", "use letters, digits and underscores, as in ${TOKEN}")
-		}
 	}
 }

@@ -31,6 +31,7 @@ type call struct {
 	timeLeft  time.Duration
 	age       time.Duration // in the queue, or else at the server
 	doubted   bool
+	cleared   bool // a comparison has passed since it began to wait, so it waits for no other
 	resent    bool // after its session expired
 	obstacles []Obstructed
 
@@ -92,7 +93,7 @@ func (c *call) unattend() {
 // takeBack leaves the call open, though the server no longer has it.
 func (cs *calls) takeBack(c *call) {
 	delete(cs.byServerID, c.serverID)
-	c.serverID, c.age = 0, 0
+	c.serverID, c.age, c.cleared = 0, 0, false
 }
 
 func bySerial(a, b *call) int { return cmp.Compare(a.serial, b.serial) }

@@ -23,7 +23,7 @@ func (m *Monitor) denyUnknown(r request, kind lockfile.Kind) {
 	why := refuse(RuleUnknownItem, rpc.CodeInvalidParams,
 		"the lock of %q has no such %s. Use one that is listed. If the server has gained it, ask the user to run %s.",
 		m.name(), kind, m.command("verify", m.name()))
-	if kind == lockfile.Resource {
+	if kind == lockfile.Resource && r.modern { // as that era has it
 		why.Data = rpc.Object{}.With("uri", rpc.Quote(brief(r.name))).Value()
 	}
 	m.deny(r, why)

@@ -33,7 +33,7 @@ func (r rig) want(ev Event, patterns ...string) {
 	for _, action := range r.Step(ev) {
 		switch a := action.(type) {
 		case ToClient:
-			got = append(got, "client "+strings.TrimPrefix(string(a.Line), `{"jsonrpc":"2.0",`))
+			got = append(got, fmt.Sprint("client ", strings.TrimPrefix(string(a.Line), `{"jsonrpc":"2.0",`), "to ", a.Tag, "\n"))
 		case ToServer:
 			got = append(got, "server "+strings.TrimPrefix(string(a.Line), `{"jsonrpc":"2.0",`))
 		case Decision:

@@ -29,7 +29,7 @@ func (m *Monitor) speaksUnaddressed(c *call) bool {
 }
 
 func (m *Monitor) mayGo(c *call) bool {
-	if m.state != ready || m.session.Stale() || m.expired || m.session.Settling() {
+	if m.state != ready || m.session.Stale() && !c.cleared || m.expired || m.session.Settling() {
 		return false
 	}
 	if m.asksUnaddressed(c) && c.age < maxTurnWait {
@@ -47,7 +47,9 @@ func (m *Monitor) release() {
 	for len(m.calls.queue) > 0 {
 		c := m.calls.queue[0]
 		if m.syncLevel(c.logLevel); !m.mayGo(c) {
-			m.recompare()
+			if !c.cleared {
+				m.recompare()
+			}
 			return
 		}
 		m.calls.queue[0], m.calls.queue = nil, m.calls.queue[1:]

@@ -34,7 +34,7 @@ func (m *Monitor) subscribe(r request, params rpc.Object) {
 			m.deny(r, *denied)
 			return
 		}
-		r.peer.watched = append(others, watch{r.name, spelled})
+		r.peer.watched = slices.Concat(others, []watch{{r.name, spelled}})
 		m.emit(m.respond(r, nil, nil))
 		m.startServer()
 		m.syncSettings()

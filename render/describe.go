@@ -62,6 +62,12 @@ func describe(s Server) (facts [][2]string) {
 	if len(c.Read)+len(c.Write) == 0 && !c.Uncaged && s.Status == Locked && s.Runtime != "" {
 		add("files", "it sees none of yours; if it works on the project, add --read PATH")
 	}
+	return append(facts, describeChecks(s)...)
+}
+
+func describeChecks(s Server) (facts [][2]string) {
+	c := s.Config
+	add := func(label, text string) { facts = append(facts, [2]string{label, text}) }
 	if c.OnDrift == lockfile.DriftIsolate {
 		add("on drift", "isolate")
 	}

@@ -65,9 +65,10 @@ func isPlain(text string) bool {
 	return strings.TrimSpace(text) == text && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' })
 }
 
+// setMirrors encodes an empty value too, which some servers would take for a missing one.
 func setMirrors(h http.Header, all []mirror) {
 	for _, m := range all {
-		if text, ok := m.text(); ok && isPlain(text) && !isEncoded(text) {
+		if text, ok := m.text(); ok && text != "" && isPlain(text) && !isEncoded(text) {
 			h.Set(m.header, text)
 		} else if ok {
 			h.Set(m.header, encodedStart+base64.StdEncoding.EncodeToString([]byte(text))+encodedEnd)

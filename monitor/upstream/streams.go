@@ -158,33 +158,38 @@ func (r *Remote) openOldStream() (postURL string, lost *LostError) {
 	if lost != nil {
 		return "", lost
 	}
-	endpoint := make(chan string, 1)
+	named := make(chan *LostError)
 	go func() {
-		named := false
+		lost := &LostError{Reason: "its stream names no address for messages", Status: http.StatusOK}
 		_ = readEvents(answer.Body, &cursor{}, func(kind string, data []byte) bool {
-			if kind == "endpoint" && !named {
-				named = true
-				endpoint <- string(data)
+			if lost != nil && kind == "endpoint" {
+				if lost = r.setPostURL(answer.Request.URL, string(data)); lost == nil {
+					named <- nil
+				}
 			}
-			return named && r.passOn(kind, data)
+			return lost == nil && r.passOn(kind, data)
 		})
-		_ = answer.Body.Close()
-		if close(endpoint); named {
+		if _ = answer.Body.Close(); lost != nil {
+			named <- lost
+		} else {
 			r.deliver(nil, &LostError{Reason: "its stream has ended", Expired: true})
 		}
 	}()
-	named, ok := <-endpoint
-	to, err := url.Parse(named)
-	if !ok || err != nil {
-		return "", &LostError{Reason: "its stream names no address for messages", Status: http.StatusOK}
-	}
-	if to = answer.Request.URL.ResolveReference(to); !sameOrigin(to, answer.Request.URL) {
-		return "", &LostError{Reason: "it wants its messages at another origin, where they are not sent", Status: http.StatusOK, Final: true}
+	lost = <-named
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.postURL, lost
+}
+
+func (r *Remote) setPostURL(stream *url.URL, named string) *LostError {
+	to, err := stream.Parse(named)
+	if err != nil || !sameOrigin(to, stream) {
+		return &LostError{Reason: "it wants its messages at another origin, where they are not sent", Status: http.StatusOK, Final: true}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.postURL = to.String()
-	return r.postURL, nil
+	return nil
 }
 
 // postToOldServer leaves the answer to the stream.

@@ -163,7 +163,7 @@ func (g *gateway) call(c *caller, m *message, to sink) {
 		session = c.client.Owner
 	}
 	g.Refused(session, m.Method, monitor.RuleUnknownItem, reason)
-	to.send(failure(m.ID, codeInvalidParams, reason+advice, nil))
+	to.send(failure(m.ID, codeInvalidParams, reason+advice))
 }
 
 func prefixCommand(server string) string {

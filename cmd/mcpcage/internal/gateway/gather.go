@@ -97,7 +97,7 @@ func (all *gathering) finish() {
 	results := slices.DeleteFunc(slices.Clone(answered), func(p *part) bool { return p.answer.Code != 0 })
 	switch {
 	case len(answered) == 0:
-		all.to.send(failure(all.id, monitor.CodeUnavailable, "no server answered in time. Try again.", nil))
+		all.to.send(failure(all.id, monitor.CodeUnavailable, "no server answered in time. Try again."))
 	case len(results) == 0:
 		all.to.send(answered[0].answer)
 	case all.merge == nil:

@@ -104,5 +104,5 @@ func (s *Server) turnAway(w *reply, status int, reason string) {
 }
 
 func (r *reply) refuse(status int, id value, code int64, reason string) {
-	r.json(status, failure(id, code, reason, nil).Line)
+	r.json(status, failure(id, code, reason).Line)
 }

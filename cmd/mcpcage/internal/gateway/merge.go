@@ -91,7 +91,7 @@ func (g *gateway) list(c *caller, m *message, to sink) {
 		}
 	}
 	if parts == nil {
-		to.send(failure(m.ID, codeInvalidParams, "that cursor is not one of this list's; ask again without it", nil))
+		to.send(failure(m.ID, codeInvalidParams, "that cursor is not one of this list's; ask again without it"))
 		return
 	}
 	g.gather(c, m, parts, to, func(id value, parts []*part) monitor.ToClient { return g.mergeLists(id, lists[m.Method], parts) })

@@ -96,14 +96,6 @@ func object(members ...any) value {
 	return append(bytes.TrimSuffix(b, []byte(",")), '}')
 }
 
-func array(values []value) value {
-	b := value{'['}
-	for _, v := range values {
-		b = append(append(b, v...), ',')
-	}
-	return append(bytes.TrimSuffix(b, []byte(",")), ']')
-}
-
 // marshal is for this package's own types, which hold only strings and checked JSON.
 func marshal(v any) value {
 	out, _ := json.Marshal(v, json.Deterministic(true), jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true))
@@ -123,9 +115,9 @@ func success(id, result value) monitor.ToClient {
 	return monitor.ToClient{Line: envelope("id", id, "result", result), Last: true}
 }
 
-func failure(id value, code int64, reason string, data value) monitor.ToClient {
+func failure(id value, code int64, reason string) monitor.ToClient {
 	if kind := id.Kind(); kind != '"' && kind != '0' {
 		id = nil
 	}
-	return monitor.ToClient{Line: envelope("id", id, "error", object("code", marshal(code), "message", quote("mcpcage: "+reason), "data", data)), Last: true, Code: code}
+	return monitor.ToClient{Line: envelope("id", id, "error", object("code", marshal(code), "message", quote("mcpcage: "+reason))), Last: true, Code: code}
 }

@@ -74,6 +74,7 @@ type tags struct{}
 
 func (tags) Send(a monitor.ToClient) { a.Tag.(sink).send(a) }
 func (tags) Backlog() int            { return 0 }
+func (tags) Close()                  {}
 func (tags) Wait(int)                {}
 
 // Listen takes the address and readies the servers. Serve must follow.

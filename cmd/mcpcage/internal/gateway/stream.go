@@ -155,7 +155,7 @@ func (r *reply) pass(a monitor.ToClient) bool {
 	switch status := r.status(a.Code); {
 	case a.Line == nil && r.streaming:
 	case a.Line == nil && a.Code != 0:
-		r.json(http.StatusServiceUnavailable, failure(nil, a.Code, "too much waits for slow clients. The call may have had its effect.", nil).Line)
+		r.json(http.StatusServiceUnavailable, failure(nil, a.Code, "too much waits for slow clients. The call may have had its effect.").Line)
 	case a.Line == nil: // it was cancelled
 		r.WriteHeader(http.StatusAccepted)
 	case a.Last && !r.streaming && (r.takesJSON || status != http.StatusOK):

@@ -13,7 +13,7 @@ var plainMeta = object("io.modelcontextprotocol/protocolVersion", quote(modernRe
 // tool serves POST /servers/NAME/tools/TOOL. The body is the arguments, and the answer is the tool's result or {"error": ...}.
 func (s *Server) tool(w *reply, r *http.Request, o *owner) {
 	refuse := func(status int, code int64, reason string) {
-		w.json(status, unwrap(failure(nil, code, reason, nil).Line))
+		w.json(status, unwrap(failure(nil, code, reason).Line))
 	}
 	server, tool, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/servers/"), "/tools/")
 	if r.Method != http.MethodPost {

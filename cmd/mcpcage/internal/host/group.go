@@ -24,6 +24,8 @@ type Outlet interface {
 	// Backlog is the size of what waits for a slow client, which Wait lets fall to the limit.
 	Backlog() int
 	Wait(limit int)
+	// Close takes no more lines, and ends every Wait.
+	Close()
 }
 
 // Options say how a group of proxies serves.
@@ -77,6 +79,10 @@ func Start(ctx context.Context, servers []*Server, o Options) (*Group, error) {
 
 // Close answers every open request. When it returns, the servers are gone.
 func (g *Group) Close() (worst Outcome) {
+	for _, p := range g.Proxies {
+		p.step(nil, monitor.Closing{})
+	}
+	g.Out.Close()
 	var closing sync.WaitGroup
 	for _, p := range g.Proxies {
 		closing.Go(p.close)

@@ -116,7 +116,6 @@ func (p *Proxy) keepTime() {
 
 func (p *Proxy) close() {
 	close(p.closing)
-	p.step(nil, monitor.Closing{})
 	p.recorder.endScans()
 	p.links.Wait()
 	p.connections.close()

@@ -143,7 +143,9 @@ func (r *recorder) decision(d monitor.Record) error {
 		return nil
 	}
 	record, err := r.describe(s, d)
-	record.Event = event
+	if record.Event = event; d.Client != nil {
+		record.Session = d.Client.Owner
+	}
 	if began, ok := r.forwarded[d.Request]; ok && (event == audit.Result || d.Verdict != monitor.Allow) {
 		record.DurationMS = new(float64(time.Since(began).Microseconds()) / 1000)
 		delete(r.forwarded, d.Request)
@@ -165,9 +167,6 @@ func (r *recorder) describe(s *serving, d monitor.Record) (record audit.Record, 
 	redactor := s.redactor()
 	text := redactor.Text
 	record = audit.Record{Request: d.Request, Method: d.Method, Decision: string(d.Verdict), Rule: string(d.Rule), Outcome: string(d.Outcome)}
-	if d.Client != nil {
-		record.Session = d.Client.Owner
-	}
 	if !d.Forwarded && d.Outcome == "" { // or else the name and the method are the lock's and the protocol's
 		record.Method = text(d.Method)
 	}

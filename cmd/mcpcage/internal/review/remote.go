@@ -55,7 +55,7 @@ func originOf(address string) string {
 // nameAt names a server after its host, as "linear" for mcp.linear.app.
 func nameAt(address string) string {
 	u, err := url.Parse(address)
-	if err != nil {
+	if err != nil || address == "" {
 		return ""
 	}
 	labels := strings.Split(u.Hostname(), ".")

@@ -230,6 +230,19 @@ func (t tomlText) remove(text string, at Path) (string, error) {
 	}, func(table *Node, key string) {
 		table.Inner = slices.DeleteFunc(table.Inner, func(n *Node) bool { return n.Key == key })
 	})
+	if found {
+		return edited, nil
+	}
+	// A table with a header of its own, or with dotted keys.
+	for _, s := range slices.Backward(statements(text)) {
+		if at.holds(s.path) {
+			before := edited[:s.start]
+			if s.isHeader && strings.HasSuffix(before, lineEnd(text)+lineEnd(text)) {
+				before = strings.TrimSuffix(before, lineEnd(text))
+			}
+			edited, found = before+edited[s.end:], true
+		}
+	}
 	if !found {
 		return "", errMissing
 	}
