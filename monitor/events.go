@@ -77,8 +77,6 @@ type LockChanged struct {
 	Waiting string
 	// Restart says that the server's cage has changed in a way that Entry doesn't show.
 	Restart bool
-	// Roots is as in [Config].
-	Roots []Root
 }
 
 // PoliciesChanged replaces [Oversight].Policies.

@@ -20,7 +20,12 @@ type Oversight struct {
 	Places policy.Places
 	// Policies hold in addition to the entry's own. See also [PoliciesChanged].
 	Policies []lockfile.Policy
+	// Roots returns the granted folders, of which a server may learn if the lock allows roots. It may be nil.
+	Roots func() []Root
 }
+
+// A Root is a granted folder, as absolute paths outside the cage and inside.
+type Root struct{ Outside, Inside string }
 
 // Taint is the mark that a client has been given untrusted text.
 type Taint interface {
@@ -43,6 +48,9 @@ func (t *ownTaint) Mark(source string) error {
 func (m *Monitor) Oversee(o Oversight) {
 	if o.Taint == nil {
 		o.Taint = &ownTaint{}
+	}
+	if o.Roots == nil {
+		o.Roots = func() []Root { return nil }
 	}
 	m.oversight = o
 	m.compilePolicies()

@@ -34,7 +34,7 @@ func (m *Monitor) startServer() {
 
 func (m *Monitor) view() capture.View {
 	v := capture.View{Resources: m.config.Entry.Server.Resources, Allow: m.config.Entry.Server.Allow, Era: m.config.Entry.Server.Era}
-	for _, root := range m.config.Roots {
+	for _, root := range m.oversight.Roots() {
 		v.Roots = append(v.Roots, capture.Root(root))
 	}
 	return v

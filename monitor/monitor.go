@@ -52,16 +52,11 @@ type Config struct {
 
 	// Prefixed has clients see the server's tools and prompts under its prefix.
 	Prefixed bool
-	// Roots are the granted folders, of which a server may learn if the lock allows roots.
-	Roots []Root
 	// Recheck is how often a remote server is compared again.
 	Recheck time.Duration
 	// RetryAfter, if not zero, is how long a server that keeps failing stays down. Otherwise that is for good.
 	RetryAfter time.Duration
 }
-
-// A Root is a granted folder, as absolute paths outside the cage and inside.
-type Root struct{ Outside, Inside string }
 
 type state int
 

@@ -15,7 +15,7 @@ func allowing(t *testing.T, protocol string, features ...string) rig {
 	t.Helper()
 	r := newRig(t, protocol)
 	r.config.Entry.Server.Allow = features
-	r.config.Roots = []Root{{"/p/docs", "/p/docs"}, {"/data", "/mnt"}}
+	r.Oversee(Oversight{Roots: func() []Root { return []Root{{"/p/docs", "/p/docs"}, {"/data", "/mnt"}} }})
 	r.Step(client(`"id":0,"method":"initialize","params":{"capabilities":{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}}`))
 	r.Step(client(`"method":"notifications/initialized"`))
 	r.Step(ServerStarted{})

@@ -80,7 +80,7 @@ func (p *Proxy) start() {
 	p.log = newProxyLog(&p.serving, p.group.stderr)
 	config := monitor.Config{
 		Entry: s.entry, Waiting: s.refusal(), Timeout: s.Timeout, CallTimeout: p.CallTimeout, LockPath: s.lockPath(),
-		Prefixed: p.Prefixed, Roots: s.roots(), Recheck: p.Recheck,
+		Prefixed: p.Prefixed, Recheck: p.Recheck,
 	}
 	if p.Shared {
 		config.RetryAfter = retryAfter
@@ -94,7 +94,10 @@ func (p *Proxy) start() {
 	places := Places(s.Lock)
 	places.Grants = slices.Concat(s.Personal.Read, s.Personal.Write)
 	mark := &sessionTaint{session, s.redactor().Text(session.ID), p.recorder.append, p.log.printf}
-	p.monitor.Oversee(monitor.Oversight{Record: p.recorder.decision, Taint: mark, Places: places, Policies: p.policies.current})
+	p.monitor.Oversee(monitor.Oversight{
+		Record: p.recorder.decision, Taint: mark, Places: places, Policies: p.policies.current,
+		Roots: func() []monitor.Root { return p.serving.Load().roots() },
+	})
 	p.begin(s)
 	p.log.shadowed(p.policies.current...)
 	p.links.Go(p.keepTime)

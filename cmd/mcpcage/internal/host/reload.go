@@ -183,7 +183,7 @@ func (p *Proxy) takeUp(old, next *serving) {
 	}
 	if lifted || regranted || old.refusal() != next.refusal() || !reflect.DeepEqual(old.entry, next.entry) {
 		p.begin(next)
-		p.apply(monitor.LockChanged{Entry: next.entry, Waiting: next.refusal(), Roots: next.roots(), Restart: old.allowed == nil || next.allowed == nil || !sameCage(old, next)})
+		p.apply(monitor.LockChanged{Entry: next.entry, Waiting: next.refusal(), Restart: old.allowed == nil || next.allowed == nil || !sameCage(old, next)})
 		if p.link != nil && p.link.process != nil { // it is the same program, or it would have been stopped
 			p.connections.follow(next.Server)
 		}
