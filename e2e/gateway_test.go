@@ -66,6 +66,18 @@ func TestOneServersTroubleLeavesTheOthers(t *testing.T) {
 	}
 }
 
+func TestLiveListCannotTakeALockedResource(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockSDK("live", "--resources", "live")
+	w.lockSDK("locked")
+	c := w.connect(true)
+	if listed := c.ask("resources/list", "").result(t); strings.Count(listed, "sdk://watched") != 1 {
+		t.Error(listed)
+	}
+	wantText(t, c.ask("resources/read", `"uri":"sdk://watched"`).result(t), "locked is watched")
+}
+
 func TestDamagedServerIsTakenUpOnceMended(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)

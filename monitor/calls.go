@@ -35,9 +35,6 @@ type call struct {
 	resent    bool // after its session expired
 	obstacles []Obstructed
 
-	// abandoned says that it was cancelled, and is kept so that what the server sends for it reaches no other client.
-	abandoned bool
-
 	// These serve a server's requests for input.
 	fingerprint [sha256.Size]byte
 	state       string // with which a modern client was sent away, until it is back
@@ -48,7 +45,7 @@ type call struct {
 }
 
 // attended reports whether a request of the client's waits for the call.
-func (c *call) attended() bool { return c.state == "" && !c.abandoned }
+func (c *call) attended() bool { return c.state == "" }
 
 // calls holds the open calls. The two sides' ids never mix: the server sees
 // only ids that the session gave out.
@@ -155,10 +152,9 @@ func cancelled(id rpc.Value) []byte {
 // fail ends a call with a refusal, which the client gets if it still waits.
 func (m *Monitor) fail(c *call, why refusal) {
 	m.calls.remove(c)
-	switch m.takeBackQuestions(c); {
-	case c.attended():
+	if m.takeBackQuestions(c); c.attended() {
 		m.deny(c.request, why)
-	case !c.abandoned:
+	} else {
 		m.emit(c.decision(Deny, why.rule, why.reason()))
 	}
 }
@@ -168,12 +164,6 @@ func (m *Monitor) cancel(c *call) {
 	if m.takeBackQuestions(c); c.tag != nil {
 		m.emit(c.last(nil))
 	}
-	// A server doesn't say when it has stopped working on a cancelled call.
-	if c.serverID != 0 && m.speaksUnaddressed(c) {
-		c.unattend()
-		c.abandoned = true
-		return
-	}
 	m.calls.remove(c)
 	m.cancelUpstream(c)
 }
@@ -181,8 +171,8 @@ func (m *Monitor) cancel(c *call) {
 // refuseUnforwarded ends the calls that were checked against what no longer holds.
 func (m *Monitor) refuseUnforwarded(why refusal) {
 	for _, c := range m.calls.inOrder() {
-		if !c.forwarded {
-			m.fail(c, why)
+		if c.serverID == 0 && c.kept == nil {
+			m.fail(c, why.after(c))
 		}
 	}
 }
@@ -241,13 +231,15 @@ func (m *Monitor) forward(c *call) {
 	}
 	c.forwarded, c.timeLeft, c.age = true, m.config.CallTimeout, 0
 	m.calls.byServerID[c.serverID], m.idleRelists = c, 0
-	m.caller = cmp.Or(m.caller, c.peer)
-	m.otherCallers = m.otherCallers || m.caller != c.peer
+	m.noteCaller(c.peer)
 	m.flush()
 }
 
 func (m *Monitor) cancelUpstream(c *call) {
-	if c.serverID != 0 {
-		m.emit(ToServer{cancelled(rpc.Int(c.serverID))})
+	if c.serverID == 0 {
+		return
+	}
+	if m.emit(ToServer{cancelled(rpc.Int(c.serverID))}); m.speaksUnaddressed(c) {
+		m.lingering = append(m.lingering, lingerer{c.peer, c.serverID, lingerTime})
 	}
 }

@@ -90,6 +90,7 @@ func (m *Monitor) clientNotification(p *peer, msg *rpc.Message) {
 
 func (m *Monitor) clientRequest(r request, msg *rpc.Message) {
 	m.requests++
+	m.peers[r.peer.client] = r.peer
 	r.id, r.method, r.serial, r.abilities = msg.ID, msg.Method, m.requests, r.peer.abilities
 	if r.peer.calls[r.id.Key()] != nil || r.peer.findListener(r.id) >= 0 {
 		m.deny(r, refuse(RuleMalformed, rpc.CodeInvalidRequest, "that id belongs to a request that is still open"))

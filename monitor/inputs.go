@@ -35,7 +35,6 @@ type input struct {
 	serverID rpc.Value // of a legacy server's request
 	question rpc.Value // of the request to a legacy client
 	shown    bool      // to a modern client
-	behind   []*call   // other clients' calls, which must end before it is shown
 	timeLeft time.Duration
 }
 
@@ -45,7 +44,12 @@ func (m *Monitor) takesInput() bool {
 
 // keepsTalking reports whether the server may answer the call by asking for input.
 func (m *Monitor) keepsTalking(c *call) bool {
-	return m.session.Modern() && m.takesInput() && slices.Contains([]string{"tools/call", "prompts/get", "resources/read"}, c.method)
+	return m.session.Modern() && m.takesInput() && c.resumable()
+}
+
+// resumable reports whether the modern era lets the call end in a request for input.
+func (c *call) resumable() bool {
+	return c.method == "tools/call" || c.method == "prompts/get" || c.method == "resources/read"
 }
 
 func (m *Monitor) awaitsInput(c *call) bool {
@@ -55,9 +59,8 @@ func (m *Monitor) awaitsInput(c *call) bool {
 // serverRequest takes a legacy server's request that the lock allows.
 func (m *Monitor) serverRequest(msg *rpc.Message) {
 	to, c := m.addressee()
-	var behind []*call
-	if to.peer == nil && msg.Method != "roots/list" {
-		to, c, behind = m.likelyAddressee()
+	if to.modern && !c.resumable() {
+		to.abilities = rpc.Abilities{}
 	}
 	about := request{peer: to.peer, method: msg.Method}
 	in, problem := m.readInput(msg.Method, msg.Params)
@@ -67,29 +70,23 @@ func (m *Monitor) serverRequest(msg *rpc.Message) {
 		m.emit(about.serverDecision(Allow, RuleAllowed, "it was told its granted folders"), ToServer{rpc.Response(msg.ID, m.view().Roots.All())})
 		return
 	case to.peer == nil:
-		problem = "there is no one client that it can be for"
+		problem = "there is no one client that it can be for; try again when other clients' calls have ended"
+		m.dropContested()
 	case !in.needs.Roots && !m.compared:
 		problem = "the server has not been compared with the lock yet"
 	case !to.abilities.Covers(in.needs):
 		problem = "the client doesn't support it"
 	default:
-		in.serverID, in.key, in.behind = bytes.Clone(msg.ID), newState(), behind
+		in.serverID, in.key = bytes.Clone(msg.ID), newState()
 		problem = m.admitInput(in, to.peer, c)
 	}
 	if problem != "" {
 		m.emit(about.serverDecision(Deny, RuleNotAllowed, "the server's request is not passed on: "+problem),
 			ToServer{rpc.Failure(msg.ID, rpc.Error{Code: rpc.CodeInvalidRequest, Message: "mcpcage: the request was not passed on: " + problem})})
-	} else if behind == nil {
-		m.show(to, in)
-	}
-}
-
-// show puts a legacy server's request to the client. One that is away gets it when it is back.
-func (m *Monitor) show(to request, in *input) {
-	if !to.modern {
+	} else if !to.modern {
 		m.askLegacy(to, in)
-	} else if in.call.state == "" {
-		m.park(in.call)
+	} else if c.attended() { // or else the client gets it when it is back
+		m.park(c)
 	}
 }
 
@@ -102,7 +99,7 @@ func (m *Monitor) admitInput(in *input, p *peer, c *call) (problem string) {
 	switch {
 	case len(m.inputs) >= maxInputs || size > maxInputBytes:
 		return fmt.Sprintf("too many are open (the limit is %d, or %d MiB)", maxInputs, maxInputBytes>>20)
-	case !in.needs.Roots && (in.serverID == nil && !m.taint(c) || in.serverID != nil && !m.taintByMessage(p)):
+	case !in.needs.Roots && !m.taintByMessage(p):
 		return "the session can't be marked as tainted"
 	case !m.record(request{peer: p, method: in.method}.serverDecision(Allow, RuleAllowed, "")):
 		return "the audit log can't be written"
@@ -125,6 +122,7 @@ func (m *Monitor) askLegacy(r request, in *input) {
 // nextRound takes a modern server's result that asks for input.
 func (m *Monitor) nextRound(c *call, result rpc.Object) {
 	m.calls.takeBack(c)
+	m.takeBackQuestions(c)
 	refuseRound := func(problem string) {
 		m.fail(c, refuse(RuleNotAllowed, CodeUnavailable, "%q asked for input, which was not passed on: %s.", m.name(), problem).after(c))
 	}
@@ -224,7 +222,7 @@ func (m *Monitor) answerInput(in *input, result rpc.Object) {
 		answer = nil
 	}
 	switch {
-	case in.serverID != nil && answer == nil:
+	case in.serverID != nil && (answer == nil || !m.running()):
 		m.refuseInput(in)
 	case in.serverID != nil:
 		m.emit(ToServer{rpc.Response(in.serverID, answer)})

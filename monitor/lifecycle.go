@@ -66,6 +66,7 @@ func (m *Monitor) serverFailed(reason, detail string) {
 		if next := m.session.Retry(); next != nil {
 			m.state, m.session = starting, next
 			m.emit(StopServer{}, StartServer{})
+			m.dropInputs(func(in *input) bool { return in.serverID != nil })
 			return
 		}
 	}

@@ -111,6 +111,7 @@ type process struct {
 
 	caller       *peer // the first
 	otherCallers bool
+	lingering    []lingerer
 	logLevel     level            // the lowest that a legacy server was told
 	watching     map[string]int64 // by URI, the request that subscribed to it
 	visits       map[string]*peer // by id, who was sent to a server's URL
@@ -173,7 +174,6 @@ func (m *Monitor) Step(ev Event) []Action {
 		m.close()
 	}
 	m.renewSession()
-	m.showHeld()
 	m.release()
 	actions := m.actions
 	m.actions = nil

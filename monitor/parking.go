@@ -11,7 +11,7 @@ import (
 func (m *Monitor) park(c *call) {
 	var requests rpc.Object
 	for _, in := range m.inputs {
-		if in.call == c && in.behind == nil {
+		if in.call == c {
 			in.shown = true
 			requests = requests.With(in.key, rpc.Object{}.With("method", rpc.Quote(in.method)).With("params", in.params.Without("elicitationId").Value()).Value())
 		}
@@ -82,7 +82,7 @@ func (m *Monitor) resume(r request, given rpc.Object) bool {
 	case c.serverID == 0: // a modern server asks again for what is missing
 		m.takeBackQuestions(c)
 		m.dispatch(c)
-	case slices.ContainsFunc(m.inputs, func(in *input) bool { return in.call == c && in.behind == nil }):
+	case m.awaitsInput(c):
 		m.park(c)
 	}
 	return true

@@ -21,13 +21,12 @@ type peer struct {
 	watched             []watch
 }
 
+// peer returns a new one for a client that has made no request, which only that adds.
 func (m *Monitor) peer(c *Client) *peer {
-	p := m.peers[c]
-	if p == nil {
-		p = &peer{client: c, calls: map[string]*call{}}
-		m.peers[c] = p
+	if p := m.peers[c]; p != nil {
+		return p
 	}
-	return p
+	return &peer{client: c, calls: map[string]*call{}}
 }
 
 func (p *peer) owner() string {
@@ -95,7 +94,7 @@ func (m *Monitor) addressee() (request, *call) {
 		}
 	}
 	switch {
-	case found != nil && found.abandoned:
+	case found != nil && found.peer.client != nil && (m.session.Settling() || slices.ContainsFunc(m.lingering, func(l lingerer) bool { return l.peer != found.peer })):
 		return request{}, nil
 	case found != nil:
 		return found.request, found

@@ -55,6 +55,8 @@ func (m *Monitor) readElicitation(in *input, given rpc.Object) (problem string) 
 		}
 	case mode != "form" && !given.Get("mode").Absent() || schema.Kind() != '{':
 		return "it is neither a form nor an address"
+	case slices.ContainsFunc(schema.Members().Get("properties").Members(), func(field rpc.Member) bool { return reveal(field.Name) != field.Name }):
+		return "the name of a field has a hidden character"
 	default:
 		// A form's other strings are values, which must come back as they are.
 		in.needs.Form, in.params = true, in.params.With("mode", rpc.Quote("form")).With("requestedSchema", revealIn(schema, "title", "description", "enumNames"))

@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"slices"
+
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
 	"github.com/mcpcage/mcpcage/monitor/wire"
@@ -84,18 +86,18 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 func (m *Monitor) response(msg *rpc.Message) {
 	c := m.calls.forwarded(msg.ID)
 	if c == nil {
+		n, _ := msg.ID.Int()
+		m.lingering = slices.DeleteFunc(m.lingering, func(l lingerer) bool { return l.serverID == n })
 		// An id of ours is a cancelled call's or a repeat, and hides no lost answer.
 		// Nor does the error that simple servers give for a notification.
 		toNotification := msg.ID == nil && msg.Error.Code == rpc.CodeMethodNotFound
-		if n, _ := msg.ID.Int(); !m.session.Issued(n) && !toNotification {
+		if !m.session.Issued(n) && !toNotification {
 			m.doubt()
 		}
 		m.emit(request{}.serverDecision(Drop, RuleUnrequested, "the server answered no open call"))
 		return
 	}
 	switch {
-	case c.abandoned:
-		m.calls.remove(c)
 	case c.state != "":
 		m.keepAnswer(c, msg)
 	case rpc.NeedsInput(msg.Result) && m.keepsTalking(c):

@@ -54,31 +54,49 @@ func TestQuestionReachesOnlyItsOwnClient(t *testing.T) {
 	id := r.state(server(`"id":7,` + form))
 	r.want(from(bob, client(`"id":`+id+`,"result":`+yes)), "drop unrequested")
 
-	// While ann thinks, bob's call goes ahead, and its question waits until hers can't be the one that asked.
+	// While ann thinks, bob's call goes ahead, and what the server sends could be for either.
 	r.want(Tick{turnLength}, "allow lock", `server "id":4`)
 	r.want(server(log), "drop unrequested")
-	r.want(server(`"id":8,`+form), "allow allowed")
+	r.want(server(`"id":8,`+form), "deny not-allowed", "no one client")
 	r.want(from(ann, client(`"id":`+id+`,"result":`+yes)), "allow allowed", `server "id":7,"result":{"action":"accept"`)
-	r.want(server(`"id":3,"result":{}`), "allow answer", "to ann", `"[s] Which?"`)
-	r.want(ClientLeft{bob}, "drop cancelled", "to bob", `server "id":8,"error"`)
+	r.want(server(`"id":3,"result":{}`), "allow answer", "to ann")
+	r.want(server(`"id":9,`+form), "allow allowed", "to bob")
 
 	// The server may still be working on what was cancelled.
+	r.want(ClientLeft{bob}, "drop cancelled", "to bob", `server "id":9,"error"`, `"requestId":4`)
 	r.want(from(ann, callWithID("2")))
-	r.want(server(`"id":9,`+form), "deny not-allowed", `server "id":9,"error"`)
-	r.want(Tick{turnLength}, "allow lock", `server "id":5`)
 	r.want(server(`"id":10,`+form), "deny not-allowed", "no one client")
-	r.want(server(`"id":4,"result":{}`))
+	r.want(Tick{lingerTime}, "allow lock", `server "id":5`)
 	r.want(server(`"id":11,`+form), "allow allowed", "to ann")
 
-	// A question that nobody answers doesn't hold up the others for good.
+	// A question that nobody answers doesn't stand in the way for good.
 	eve := r.join("eve")
 	r.Step(from(eve, callWithID("1")))
-	r.Step(Tick{turnLength})
-	r.want(server(`"id":12,`+form), "allow allowed")
-	r.want(Tick{contestedAfter}, "to ann", `server "id":11,"error"`)
-	r.want(server(`"id":5,"result":{}`), "allow answer", "to ann", "to eve")
+	r.want(Tick{contestedAfter}, "allow lock", `server "id":6`)
+	r.want(server(`"id":12,`+form), "to ann", `server "id":11,"error"`, "deny not-allowed", `server "id":12,"error"`)
+	r.Step(server(`"id":5,"result":{}`))
+	r.want(server(`"id":13,`+form), "allow allowed", "to eve")
 	r.Step(server(`"id":6,"result":{}`))
 	r.want(server(log), "drop unrequested")
+}
+
+func TestNewProcessGetsNoAnswerToTheOldOnesRequest(t *testing.T) {
+	r := newRig(t, "2026-07-28")
+	r.config.Entry.Server.Allow = []string{"roots"}
+	r.Step(client(`"id":0,"method":"initialize","params":{"capabilities":{"roots":{}}}`))
+	r.Step(client(`"method":"notifications/initialized"`))
+	r.Step(ServerStarted{})
+	id := r.state(server(`"id":7,"method":"roots/list"`))
+	r.want(ServerFailed{}, "StopServer", "StartServer", "notifications/cancelled")
+	r.want(client(`"id":`+id+`,"result":{"roots":[]}`), "drop unrequested")
+}
+
+func TestNewRuleHoldsBetweenRounds(t *testing.T) {
+	r := allowing(t, "2026-07-28", "elicitation")
+	r.Step(callWithID("1"))
+	id := r.state(server(`"id":3,"result":{"resultType":"input_required","inputRequests":{"k":{` + form + `}}}`))
+	r.want(PoliciesChanged{only(lockfile.Deny)}, "allow reload", "notifications/cancelled", "deny reload", "-31003")
+	r.want(client(`"id":`+id+`,"result":`+yes), "drop unrequested")
 }
 
 func TestOnlyGrantedFoldersAreRevealed(t *testing.T) {
@@ -103,6 +121,7 @@ func TestWhatAServerMayNotAskFor(t *testing.T) {
 		`"method":"elicitation/create","params":{"mode":"url","message":"a","url":"file:///etc/passwd"}`,
 		`"method":"elicitation/create","params":{"mode":"url","message":"a","url":"https://bank.test@evil.test/"}`,
 		`"method":"elicitation/create","params":{"message":"a"}`,
+		`"method":"elicitation/create","params":{"message":"a","requestedSchema":{"properties":{"a\u202e":{}}}}`,
 		`"method":"sampling/createMessage","params":{"messages":[],"maxTokens":1,"tools":[{"name":"unlocked"}]}`,
 	} {
 		r.want(server(`"id":7,`+request), "deny not-allowed", `server "id":7,"error"`)

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -11,11 +12,20 @@ const (
 	// A call keeps other clients' calls from the server for this long, and none waits for its turn longer than maxTurnWait.
 	turnLength  = 2 * time.Second
 	maxTurnWait = 10 * time.Second
-	// A question that has had no answer for this long is taken back if another client's waits behind it.
+	// A question that has had no answer for this long is taken back once it has stood in the way of another client's.
 	contestedAfter = 45 * time.Second
+	// A server doesn't say when it has stopped working on a cancelled call, so that counts as open for this long.
+	lingerTime = 5 * time.Second
 	// Calls wait this long for the server to confirm a subscription or a log level.
 	settleTimeout = 2 * time.Second
 )
+
+// A lingerer is a call that was cancelled, and that the server may still speak of.
+type lingerer struct {
+	peer     *peer
+	serverID int64
+	timeLeft time.Duration
+}
 
 // asksUnaddressed reports whether the server may ask for input without saying for which call, as a legacy one does, while
 // it has several clients. They then take turns, so that each question has one client that it can be for.
@@ -38,6 +48,7 @@ func (m *Monitor) mayGo(c *call) bool {
 				return false
 			}
 		}
+		return !slices.ContainsFunc(m.lingering, func(l lingerer) bool { return l.peer != c.peer })
 	}
 	return true
 }
@@ -57,49 +68,23 @@ func (m *Monitor) release() {
 	}
 }
 
-// likelyAddressee returns the one client whose calls don't already wait for an answer, and the others' calls, which do.
-// The question may still be a second one of theirs, so it is shown only if they end without it.
-func (m *Monitor) likelyAddressee() (to request, found *call, behind []*call) {
-	for _, c := range m.calls.byServerID {
-		switch {
-		case m.awaitsInput(c):
-			behind = append(behind, c)
-		case c.abandoned || found != nil && found.peer != c.peer:
-			return request{}, nil, nil
-		default:
-			found = c
-		}
-	}
-	if found == nil {
-		return request{}, nil, nil
-	}
-	return found.request, found, slices.DeleteFunc(behind, func(c *call) bool { return c.peer == found.peer })
+// dropContested frees the server of questions that their clients have walked away from.
+func (m *Monitor) dropContested() {
+	m.dropInputs(func(in *input) bool {
+		return in.serverID != nil && !in.needs.Roots && m.config.CallTimeout-in.timeLeft >= contestedAfter
+	})
 }
 
-func (m *Monitor) showHeld() {
-	if !slices.ContainsFunc(m.inputs, func(in *input) bool { return in.behind != nil }) {
-		return
-	}
-	ended := func(c *call) bool { return m.calls.byServerID[c.serverID] != c }
-	for _, in := range slices.Clone(m.inputs) {
-		if in.behind == nil || !slices.Contains(m.inputs, in) {
-			continue
-		}
-		switch in.behind = slices.DeleteFunc(in.behind, ended); {
-		case ended(in.call) || in.timeLeft <= 0:
-			m.dropInputs(func(other *input) bool { return other == in })
-		case len(in.behind) == 0:
-			in.behind, in.timeLeft = nil, m.config.CallTimeout
-			m.show(in.call.request, in)
-		default:
-			m.dropInputs(func(other *input) bool {
-				return other.behind == nil && slices.Contains(in.behind, other.call) && m.config.CallTimeout-other.timeLeft >= contestedAfter
-			})
-		}
-	}
+func (m *Monitor) noteCaller(p *peer) {
+	m.caller = cmp.Or(m.caller, p)
+	m.otherCallers = m.otherCallers || m.caller != p
 }
 
 func (m *Monitor) tickTurns(elapsed time.Duration) {
+	for i := range m.lingering {
+		m.lingering[i].timeLeft -= elapsed
+	}
+	m.lingering = slices.DeleteFunc(m.lingering, func(l lingerer) bool { return l.timeLeft <= 0 })
 	if m.state != ready {
 		return
 	}

@@ -115,6 +115,11 @@ func (m *Monitor) syncSettings() {
 	for _, p := range m.peers {
 		m.syncLevel(p.logLevel)
 	}
+	m.eachWatcher(func(watched *[]watch, to request, _ rpc.Value) {
+		if len(*watched) > 0 {
+			m.noteCaller(to.peer)
+		}
+	})
 	wanted := m.watched()
 	for _, uri := range slices.Sorted(maps.Keys(m.watching)) {
 		if wanted[uri] {

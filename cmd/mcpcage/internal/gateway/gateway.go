@@ -24,11 +24,11 @@ type gateway struct {
 
 	mu     sync.Mutex
 	routes *routes
-	listed map[string][]*host.Proxy // by URI, the servers whose live lists have had it
+	listed map[*host.Proxy]map[string]bool // the URIs that each live list has had
 }
 
 func newGateway(group *host.Group, version string) *gateway {
-	g := &gateway{Group: group, version: version, listed: map[string][]*host.Proxy{}}
+	g := &gateway{Group: group, version: version, listed: map[*host.Proxy]map[string]bool{}}
 	if len(g.Proxies) > 1 {
 		g.current() // which warns of collisions
 	}

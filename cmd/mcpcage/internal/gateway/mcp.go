@@ -117,7 +117,7 @@ func (s *Server) initialize(w *reply, r *http.Request, o *owner, m *message) {
 
 // exchange routes a message, and writes what comes of it.
 func (s *Server) exchange(w *reply, r *http.Request, c *caller, m *message, spill sink) {
-	end, ok := s.beginCall(w, m.ID, !m.isRequest() || m.Params.State != nil)
+	end, ok := s.beginCall(w, m.ID, !m.isRequest() || text(m.Params.State) != "")
 	if !ok {
 		return
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 )
 
-const maxListed = 100_000
+const maxListed = 10_000 // of one server
 
 type name struct {
 	kind lockfile.Kind
@@ -63,20 +63,40 @@ func (g *gateway) owners(kind lockfile.Kind, text string) []*host.Proxy {
 	if kind == lockfile.Tool || kind == lockfile.Prompt {
 		return g.current().byName[name{kind, text}]
 	}
-	if owners := g.where(func(p *host.Proxy) bool {
-		prefix := p.Entry().Server.URIPrefix()
-		return prefix != "" && strings.HasPrefix(text, prefix)
-	}); owners != nil {
-		return owners
+	has := func(p *host.Proxy, uri string) bool {
+		if kind == lockfile.Template {
+			_, has := p.Entry().Definitions.Find(kind, uri)
+			return has
+		}
+		return host.HasResource(p.Entry().Definitions, uri)
 	}
-	owners := g.claimants(kind, text)
-	if owners == nil && kind == lockfile.Resource {
-		// With two of these, a guess would show one server a URI that was meant for the other.
-		if owners = g.where(isLive); len(owners) > 1 {
-			return nil
+	// What a lock has comes before what a live list claims.
+	for _, claims := range []func(*host.Proxy) bool{
+		func(p *host.Proxy) bool {
+			own, tagged := cutTag(p, text)
+			return tagged && has(p, own)
+		},
+		func(p *host.Proxy) bool { return has(p, text) },
+		func(p *host.Proxy) bool {
+			_, tagged := cutTag(p, text)
+			return tagged && isLive(p)
+		},
+		func(p *host.Proxy) bool { return isLive(p) && g.wasListed(p, text) },
+	} {
+		if owners := g.where(claims); owners != nil {
+			return preferPlain(owners)
 		}
 	}
-	return preferPlain(owners)
+	// With two of these, a guess would show one server a URI that was meant for the other.
+	if owners := g.where(isLive); len(owners) == 1 && kind == lockfile.Resource {
+		return owners
+	}
+	return nil
+}
+
+func cutTag(p *host.Proxy, uri string) (own string, tagged bool) {
+	own = strings.TrimPrefix(uri, p.Entry().Server.URIPrefix())
+	return own, own != uri
 }
 
 func isLive(p *host.Proxy) bool { return p.Entry().Server.Resources == lockfile.ResourcesLive }
@@ -88,20 +108,6 @@ func (g *gateway) where(is func(*host.Proxy) bool) (some []*host.Proxy) {
 		}
 	}
 	return some
-}
-
-// claimants returns the servers that have a URI, or a template, as it is.
-func (g *gateway) claimants(kind lockfile.Kind, text string) []*host.Proxy {
-	g.mu.Lock()
-	listed := g.listed[text]
-	g.mu.Unlock()
-	return g.where(func(p *host.Proxy) bool {
-		if kind == lockfile.Template {
-			_, has := p.Entry().Definitions.Find(kind, text)
-			return has
-		}
-		return isLive(p) && slices.Contains(listed, p) || host.HasResource(p.Entry().Definitions, text)
-	})
 }
 
 // preferPlain leaves a URI to the servers without a prefix, since the others can be told apart by theirs.
@@ -136,10 +142,16 @@ func (g *gateway) noteListed(p *host.Proxy, uri string) {
 	const maxURI = 2 << 10
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if len(g.listed) >= maxListed {
-		clear(g.listed)
+	if g.listed[p] == nil || len(g.listed[p]) >= maxListed {
+		g.listed[p] = map[string]bool{}
 	}
-	if len(uri) <= maxURI && !slices.Contains(g.listed[uri], p) {
-		g.listed[uri] = append(slices.Clip(g.listed[uri]), p)
+	if len(uri) <= maxURI {
+		g.listed[p][uri] = true
 	}
+}
+
+func (g *gateway) wasListed(p *host.Proxy, uri string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.listed[p][uri]
 }

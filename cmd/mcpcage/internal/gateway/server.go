@@ -228,6 +228,8 @@ func (s *Server) readBody(w *reply, r *http.Request) (body []byte, done func()) 
 		s.turnAway(w, http.StatusRequestTimeout, "the body didn't arrive whole, or in time")
 	} else {
 		_ = http.NewResponseController(w.ResponseWriter).SetReadDeadline(time.Time{})
+		s.buffered.Add(int64(len(body)) - charge)
+		charge = int64(len(body))
 		return body, done
 	}
 	done()
