@@ -15,7 +15,7 @@ func TestRemoteEntriesAreProtectedAndRestored(t *testing.T) {
 	for name, c := range map[string]struct{ path, config, passed string }{
 		"header":      {".mcp.json", `{"mcpServers": {"far": {"type": "http", "url": "@URL@", "headers": {"Authorization": "Bearer @TOKEN@"}}}}`, "MCPCAGE_ENV_FAR_TOKEN"},
 		"placeholder": {".vscode/mcp.json", "{\"servers\": {\n  \"far\": {\n    \"url\": \"@URL@\", // ours\n    \"headers\": {\"Authorization\": \"Bearer ${env:KEY}\"}\n  }\n}}", "MCPCAGE_ENV_KEY"},
-		"query":       {".gemini/settings.json", `{"mcpServers": {"far": {"httpUrl": "@URL@?v=1&apiKey=@TOKEN@", "timeout": 5}}}`, "MCPCAGE_ENV_FAR_KEY"},
+		"query":       {".gemini/settings.json", `{"mcpServers": {"far": {"httpUrl": "@URL@?v=1&apiKey=@TOKEN@%2B", "timeout": 5}}}`, "MCPCAGE_ENV_FAR_KEY"},
 		"codex":       {".codex/config.toml", "[mcp_servers.far]\nurl = \"@URL@\"\nbearer_token_env_var = \"KEY\"\n\n[mcp_servers.far.http_headers]\nX-Team = \"a\"\n", "KEY"},
 		"bridge": {".cursor/mcp.json", `{"mcpServers": {"far": {"command": "npx", "args": ["-y", "mcp-remote@latest", "@URL@", "--header", "Authorization:${AUTH}", "--allow-http"],
 			"env": {"AUTH": "Bearer @TOKEN@"}}}}`, "MCPCAGE_ENV_AUTH"},
@@ -24,7 +24,7 @@ func TestRemoteEntriesAreProtectedAndRestored(t *testing.T) {
 			t.Parallel()
 			w, far := newWorkspace(t, usual), serveFar(t, "legacy")
 			far.setFront(func(w http.ResponseWriter, r *http.Request, _ string) bool {
-				refused := r.Header.Get("Authorization") != "Bearer "+token && r.URL.RawQuery != "v=1&apiKey="+token
+				refused := r.Header.Get("Authorization") != "Bearer "+token && r.URL.RawQuery != "v=1&apiKey="+token+"%2B"
 				if refused {
 					w.WriteHeader(http.StatusForbidden)
 				}
@@ -41,7 +41,7 @@ func TestRemoteEntriesAreProtectedAndRestored(t *testing.T) {
 			wantText(t, w.read(c.path), `"proxy"`, c.passed)
 			wantNoText(t, w.read(c.path), far.url, `"http"`, "headers")
 
-			w.env = slices.Concat(bare, []string{c.passed + "=" + map[bool]string{true: "Bearer "}[name == "bridge"] + token})
+			w.env = slices.Concat(bare, []string{c.passed + "=" + map[bool]string{true: "Bearer "}[name == "bridge"] + token + map[bool]string{true: "+"}[name == "query"]})
 			w.connect(false, "--name", "far").echo().text(t)
 			w.mcpcage(0, "verify", "--strict")
 			if w.mcpcage(0, "unwrap"); w.read(c.path) != original {

@@ -5,8 +5,10 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/net/http2"
 
 	"github.com/mcpcage/mcpcage/e2e/internal/sdkserver"
 )
@@ -205,6 +208,69 @@ func TestCallIsNeverSentTwice(t *testing.T) {
 	}
 }
 
+func TestCallIsNotRepeatedWhenHTTP2ResetsIt(t *testing.T) {
+	t.Parallel()
+	w, far := newWorkspace(t, usual), serveFar(t, "modern")
+	ca, err := loopbackCA()
+	must(t, err)
+	w.write("ca.pem", ca.pem)
+	w.env = append(w.env, "SSL_CERT_FILE="+w.path("ca.pem"))
+	var received atomic.Int32
+	private := httptest.NewUnstartedServer(far)
+	private.TLS = &tls.Config{Certificates: []tls.Certificate{ca.server}, NextProtos: []string{"h2"}}
+	private.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+		new(http2.Server).ServeConn(resetter{conn}, &http2.ServeConnOpts{Handler: far})
+	}}
+	private.StartTLS()
+	t.Cleanup(private.Close)
+	w.mcpcage(0, "lock", "--url", private.URL)
+	far.setFront(func(_ http.ResponseWriter, _ *http.Request, body string) bool {
+		if strings.Contains(body, "tools/call") && received.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		return false
+	})
+	if w.connect(true).echo().wantError(t, -31003, "may have had its effect"); received.Load() != 1 {
+		t.Errorf("the call was sent %d times", received.Load())
+	}
+}
+
+// A resetter turns a stream's INTERNAL_ERROR into PROTOCOL_ERROR, after which Go's client would try again.
+type resetter struct{ net.Conn }
+
+func (r resetter) Write(frames []byte) (int, error) {
+	if n := len(frames); n >= 13 && bytes.HasPrefix(frames[n-13:], []byte{0, 0, 4, byte(http2.FrameRSTStream)}) {
+		frames = append(bytes.Clone(frames[:n-1]), byte(http2.ErrCodeProtocol))
+	}
+	return r.Conn.Write(frames)
+}
+
+func TestFailedComparisonSparesACallUnderWay(t *testing.T) {
+	t.Parallel()
+	w, far := newWorkspace(t, usual), serveFar(t, "modern")
+	w.lockFar(far)
+	c := w.connect(true, "--recheck", "200ms")
+	var called, release atomic.Bool
+	var refusals atomic.Int32
+	far.setFront(func(w http.ResponseWriter, _ *http.Request, body string) bool {
+		if strings.Contains(body, "tools/call") {
+			called.Store(true)
+			eventually(patience, release.Load)
+		} else if called.Load() && !release.Load() && strings.Contains(body, "tools/list") {
+			refusals.Add(1)
+			w.WriteHeader(http.StatusTooManyRequests)
+			return true
+		}
+		return false
+	})
+	first := c.send("tools/call", callParams("echo", "{}"))
+	eventually(patience, func() bool { return refusals.Load() > 0 })
+	c.echo().wantError(t, -31003, "can't be compared", "429")
+	release.Store(true)
+	c.await(first).text(t)
+	c.echo().text(t)
+}
+
 func TestBrokenStreamIsResumed(t *testing.T) {
 	t.Parallel()
 	w, far := newWorkspace(t, usual), serveFar(t, "resumable")
@@ -249,7 +315,7 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 		return w.mcpcage(code, "lock", "--name", "far", "--url", strings.TrimSuffix(far.url, "/mcp")+path, "--header", "Authorization: Bearer ${TOKEN}", "--header", "X-Key: ${TOKEN}")
 	}
 	wantText(t, lock(3, "/mcp"), "secrets set TOKEN")
-	w.env = append(w.env, "TOKEN=made-up-wrong-token")
+	w.env = append(w.env, "TOKEN="+strings.Repeat("made-up-wrong-token", 50))
 	wantText(t, lock(3, "/mcp"), "HTTP 401", "not [value of TOKEN]", "check its credential")
 	w.env = append(w.env, "TOKEN="+token)
 	wantText(t, lock(3, "/away"), "it leads to "+other.URL)

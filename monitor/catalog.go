@@ -88,6 +88,11 @@ func (c *catalog) findResource(uri string) (own string, ok bool) {
 }
 
 func (c *catalog) exposes(item lockfile.Item) bool {
+	if c.entry.Server.URL != "" && c.entry.Definitions.Protocol == rpc.Modern {
+		if _, sound := rpc.Mirrors(item.JSON, nil); !sound {
+			return false
+		}
+	}
 	return item.Kind != lockfile.Tool || c.entry.Server.Exposes(item.Name)
 }
 

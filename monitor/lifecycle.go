@@ -44,6 +44,8 @@ func (m *Monitor) view() capture.View {
 func (m *Monitor) advance() {
 	m.flush()
 	switch live, err := m.session.Result(); {
+	case err != nil && m.remote() && m.compared && len(m.calls.byServerID) > 0:
+		m.recheckFailed(err)
 	case err != nil:
 		m.serverFailed(err.Problem, err.Detail)
 	case live != nil:
@@ -82,7 +84,7 @@ func (m *Monitor) giveUp(reason, detail string) {
 	next, advice := "It is started again at the next call", "If this repeats, ask the user to run %s to see why."
 	switch {
 	case m.remote():
-		next = "It is tried again at the next call"
+		next = triedAgain
 	case !again && m.config.RetryAfter > 0:
 		next = fmt.Sprintf("It has failed %d times, and is not started again for %s", m.failures, m.config.RetryAfter)
 	case !again:

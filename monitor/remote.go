@@ -3,10 +3,14 @@ package monitor
 import (
 	"slices"
 	"time"
+
+	"github.com/mcpcage/mcpcage/monitor/internal/capture"
 )
 
 // When a session has expired, the calls that are still out get this long to be answered or turned away.
 const expiryGrace = 2 * time.Second
+
+const triedAgain = "It is tried again at the next call"
 
 func (m *Monitor) remote() bool { return m.config.Entry.Server.URL != "" }
 
@@ -60,6 +64,16 @@ func (m *Monitor) reconnected() {
 		if m.session.Expect(m.config.Entry.Definitions); m.idleRelists < maxIdleRelists {
 			m.recompare()
 		}
+	}
+}
+
+// recheckFailed spares the calls that the server has. No other goes there before a comparison has passed.
+func (m *Monitor) recheckFailed(err *capture.Error) {
+	m.emit(Record{Decision: Decision{Verdict: GiveUp, Rule: RuleUnavailable, Reason: brief(err.Error()) + ". " + triedAgain}, Summary: err.Problem + ". " + triedAgain})
+	m.session.Recover()
+	m.state, m.sinceCompared, m.idleRelists = ready, 0, maxIdleRelists
+	for _, c := range slices.Clone(m.calls.queue) {
+		m.fail(c, refuse(RuleUnavailable, CodeUnavailable, "%q can't be compared with the lock: %s. %s.", m.name(), err.Problem, triedAgain).after(c))
 	}
 }
 

@@ -35,7 +35,7 @@ func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		server, err := upkeep.RemoteServer(m, path, c.Name, c.URL)
+		server, err := upkeep.RemoteServer(m, path, c.Name, c.URL, !c.Logout)
 		if err != nil {
 			return nil, err
 		} else if c.Logout {

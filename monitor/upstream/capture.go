@@ -17,8 +17,9 @@ import (
 const (
 	// How long a server of unknown era has to answer server/discover before it
 	// is started again with initialize.
-	probeTimeout = 5 * time.Second
-	maxBacklog   = 2 * wire.MaxMessage
+	probeTimeout       = 5 * time.Second
+	remoteProbeTimeout = 20 * time.Second // since a hosted one may have to be woken
+	maxBacklog         = 2 * wire.MaxMessage
 )
 
 // Options says how to capture a server.
@@ -77,9 +78,11 @@ func Capture(ctx context.Context, o Options) (*lockfile.Definitions, error) {
 		timeout, probing := o.Timeout, session.Probing()
 		if probing && o.Remote == nil {
 			timeout = min(timeout, probeTimeout)
+		} else if probing {
+			timeout = min(timeout, remoteProbeTimeout)
 		}
 		defs, err := converse(ctx, conn, session, timeout, o.Timeout)
-		if err == nil || ctx.Err() != nil || o.Remote != nil || errors.Is(err, ErrTimeout) && !probing {
+		if err == nil || ctx.Err() != nil || o.Remote != nil && !errors.Is(err, ErrTimeout) || errors.Is(err, ErrTimeout) && !probing {
 			return defs, err
 		}
 		if session = session.Retry(); session == nil {

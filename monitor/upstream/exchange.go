@@ -25,6 +25,7 @@ type exchange struct {
 	once     sync.Once
 	answered bool
 	streamed bool
+	isOld    bool // the server took it for the opening of an HTTP+SSE stream
 }
 
 func (x *exchange) begin() { x.once.Do(func() { close(x.begun) }) }
@@ -71,7 +72,11 @@ func (x *exchange) post(ctx context.Context) *LostError {
 		return nil
 	case contentType(answer) == eventStream:
 		x.streamed = true
-		return x.follow(ctx, answer.Body)
+		if lost = x.follow(ctx, answer.Body); x.isOld && x.method == "initialize" {
+			_ = answer.Body.Close()
+			return x.tryOldTransport(ctx, lost)
+		}
+		return lost
 	case contentType(answer) != "application/json":
 		return &LostError{Reason: "its answer is neither JSON nor a stream of events", Status: answer.StatusCode}
 	}
@@ -139,11 +144,19 @@ func (x *exchange) turnedAway(ctx context.Context, answer *http.Response) *LostE
 		x.take(body)
 		return nil
 	case x.method == "initialize" && (status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed):
-		if postURL, refused := x.openOldStream(); refused == nil {
-			return x.postToOldServer(ctx, postURL)
-		} else if refused.Final {
-			return refused
-		}
+		return x.tryOldTransport(ctx, lost)
+	}
+	return lost
+}
+
+// tryOldTransport returns lost if the server has none.
+func (x *exchange) tryOldTransport(ctx context.Context, lost *LostError) *LostError {
+	postURL, refused := x.openOldStream()
+	switch {
+	case refused == nil:
+		return x.postToOldServer(ctx, postURL)
+	case refused.Final:
+		return refused
 	}
 	return lost
 }

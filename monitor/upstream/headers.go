@@ -1,14 +1,11 @@
 package upstream
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
 )
@@ -27,21 +24,17 @@ func mirrors(method, name string, arguments, tool rpc.Value) []mirror {
 	if method == "tools/call" || method == "prompts/get" || method == "resources/read" {
 		all = append(all, mirror{"Mcp-Name", rpc.Quote(name)})
 	}
-	if method != "tools/call" || !bytes.Contains(tool, []byte(`"x-mcp-header"`)) {
-		return all
+	params, _ := rpc.Mirrors(tool, arguments)
+	for _, p := range params {
+		all = append(all, mirror{"Mcp-Param-" + p.Name, p.Value})
 	}
-	var walk func(schema rpc.Object, value rpc.Value)
-	walk = func(schema rpc.Object, value rpc.Value) {
-		if header, _ := schema.Get("x-mcp-header").Text(); httpguts.ValidHeaderFieldName(header) {
-			all = append(all, mirror{"Mcp-Param-" + header, value})
-		}
-		given := value.Members()
-		for _, property := range schema.Get("properties").Members() {
-			walk(property.Value.Members(), given.Get(property.Name))
-		}
-	}
-	walk(tool.Members().Get("inputSchema").Members(), arguments)
 	return all
+}
+
+// AsksForBadHeaders reports whether a tool's definition uses x-mcp-header as it may not. A monitor hides such a tool of a modern remote server.
+func AsksForBadHeaders(tool []byte) bool {
+	_, sound := rpc.Mirrors(tool, nil)
+	return !sound
 }
 
 func (m mirror) text() (string, bool) {

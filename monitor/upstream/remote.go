@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -46,7 +47,7 @@ type Refusal struct {
 // A LostError says that a request will get no answer. The connection lives on.
 type LostError struct {
 	ID int64 // 0 if no request met with it
-	// Reason holds none of the server's text. Detail may.
+	// Reason holds none of the server's text. Detail may, and is not cut where a secret could be.
 	Reason, Detail string
 	Status         int   // of the HTTP answer, if there was one
 	Err            error // from Endpoint.Token
@@ -91,7 +92,7 @@ type received struct {
 func Connect(ctx context.Context, e Endpoint) *Remote {
 	r := &Remote{Endpoint: e, inbox: make(chan received), slots: make(chan struct{}, maxExchanges), open: map[int64]context.CancelFunc{}}
 	r.ctx, r.stop = context.WithCancel(ctx)
-	r.client = &http.Client{Transport: e.Transport, CheckRedirect: keepToOrigin}
+	r.client = &http.Client{Transport: sendOnce{cmp.Or(e.Transport, http.DefaultTransport)}, CheckRedirect: keepToOrigin}
 	return r
 }
 

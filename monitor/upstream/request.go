@@ -79,6 +79,23 @@ func (r *Remote) roundTrip(ctx context.Context, out outgoing, token string) (_ *
 	return answer, gotConn.Load(), err
 }
 
+// sendOnce keeps a transport from repeating a request that it has begun to send, as Go's does when an HTTP/2 stream is reset.
+type sendOnce struct{ http.RoundTripper }
+
+func (t sendOnce) RoundTrip(r *http.Request) (*http.Response, error) {
+	var begun atomic.Bool
+	once := r.WithContext(httptrace.WithClientTrace(r.Context(), &httptrace.ClientTrace{WroteHeaders: func() { begun.Store(true) }}))
+	if r.GetBody != nil {
+		once.GetBody = func() (io.ReadCloser, error) {
+			if begun.Load() {
+				return nil, errors.New("the server broke it off")
+			}
+			return r.GetBody()
+		}
+	}
+	return t.RoundTripper.RoundTrip(once)
+}
+
 // keepToOrigin follows only a redirect that repeats the request, at the same scheme, host and port.
 func keepToOrigin(next *http.Request, via []*http.Request) error {
 	const maxRedirects = 5
@@ -111,7 +128,7 @@ func unreachable(err error, connected bool) *LostError {
 
 // statusError takes the start of the body, if that has been read.
 func statusError(answer *http.Response, body []byte) *LostError {
-	const maxDetail = 300
+	const maxDetail = 256 << 10
 	code := answer.StatusCode
 	if body == nil {
 		body, _ = io.ReadAll(io.LimitReader(answer.Body, maxDetail))

@@ -11,7 +11,7 @@ import (
 const (
 	firstPause = time.Second
 	maxPause   = time.Minute
-	// A stream is taken up again this often without a new event.
+	// A stream that breaks is taken up again this often without a new event.
 	maxIdleResumes = 3
 )
 
@@ -41,21 +41,30 @@ func (x *exchange) follow(ctx context.Context, body io.ReadCloser) *LostError {
 	for idle := 0; ; idle++ {
 		before := at.lastID
 		err := readEvents(body, &at, func(kind string, data []byte) bool {
+			x.isOld = kind == "endpoint" && (x.method == "initialize" || x.method == "server/discover")
 			done = isMessage(kind) && x.take(data)
-			return !done
+			return !done && !x.isOld
 		})
+		if x.isOld {
+			return &LostError{Reason: "it answered as an HTTP+SSE server", Status: http.StatusOK}
+		}
 		if done {
 			drain(body)
 			return nil
 		}
-		if _ = body.Close(); at.lastID != before {
+		_ = body.Close()
+		wait := max(at.retry, minPause)
+		if at.lastID == before {
+			wait = max(wait, 10*minPause)
+		}
+		if at.lastID != before || err == nil { // which is how a server has itself polled
 			idle = 0
 		}
 		if err == nil {
 			err = io.ErrUnexpectedEOF
 		}
 		lost := brokenAnswer(err)
-		if lost.Status != 0 || at.lastID == "" || x.header.Get("Mcp-Method") != "" || idle >= maxIdleResumes || !pause(ctx, min(max(at.retry, minPause), maxPause)) {
+		if lost.Status != 0 || at.lastID == "" || x.header.Get("Mcp-Method") != "" || idle >= maxIdleResumes || !pause(ctx, min(wait, maxPause)) {
 			return lost
 		}
 		answer, refused := x.openStream(ctx, at)

@@ -35,6 +35,9 @@ func (s *Session) Stale() bool { return s.changed }
 // Expect replaces the locked definitions, and makes what was listed stale.
 func (s *Session) Expect(locked *lockfile.Definitions) { s.locked, s.changed = locked, true }
 
+// Recover forgets a listing that failed, and leaves what was listed before stale.
+func (s *Session) Recover() { s.err, s.listing = nil, listing{changed: true} }
+
 func (s *Session) noticeChange(method string) bool {
 	concerns := slices.ContainsFunc(rpc.Lists, func(l rpc.List) bool { return l.ChangeNotice() == method && l.Locked(s.view.Resources) })
 	s.changed = s.changed || concerns

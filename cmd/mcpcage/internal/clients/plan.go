@@ -97,6 +97,9 @@ func (s *Survey) planStep(ctx context.Context, r *row, o FixOptions, stored map[
 				next.Edit.Values[name], _ = e.guess(v.value)
 			}
 		}
+	case len(r.servers) == 1 && o.MoveSecrets && len(r.Secrets) > 0:
+		r.Notes = append(r.Notes, "its secrets stay in the entry; to move them, run `mcpcage unwrap "+host.ShellWord(r.Name)+"` and then this again")
+		return next, nil
 	default:
 		return next, nil
 	}

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"cmp"
+	"net/url"
 	"os"
 	"regexp"
 	"slices"
@@ -78,14 +79,16 @@ func (e *entry) rewriteAddress(doc *document.Document, to launch, do func(error)
 
 // bridgeArguments returns what follows mcp-remote in an entry that runs it.
 func (e *entry) bridgeArguments() (args []string, isBridge bool) {
-	words := install.Plain(slices.Concat([]string{e.command}, e.args))
-	if len(e.args) == 0 {
+	const bridge = "mcp-remote"
+	words := slices.Concat([]string{e.command}, e.args)
+	if len(e.args) == 0 && strings.Contains(e.command, " ") {
 		words = strings.Fields(e.command)
 	}
-	for i, word := range slices.Backward(words) { // after npx -p mcp-remote, it stands twice
-		if strings.HasPrefix(word[strings.LastIndexAny(word, `/\`)+1:]+"@", "mcp-remote@") && !strings.Contains(word, "://") {
-			return words[i+1:], true
-		}
+	if request, isPackage, _ := install.Parse(words); isPackage {
+		return request.Args, request.Name == bridge
+	}
+	if words = install.Plain(words); len(words) > 0 && words[0] == bridge {
+		return words[1:], true
 	}
 	return nil, false
 }
@@ -194,20 +197,32 @@ func (a *adoption) readURL(address string) (string, error) {
 	if start == "" {
 		return "", host.Errorf("its address is not http or https, or has a host that only the client can fill in").Hint("spell the host out")
 	}
-	rest := regexp.MustCompile(`[^/?&]+`).ReplaceAllStringFunc(a.withCarriers(address[len(start):]), func(part string) string {
-		name, value, isPair := strings.Cut(part, "=")
-		if !isPair {
-			name, value = "", part
-		}
+	carry := func(name, value string) string {
 		isKey := isOpaque(value, 20) || isUUID(value) && !strings.HasSuffix(strings.ToLower(name), "id")
-		if strings.Contains(value, "${") || !isKey && !a.isSecret(name, value) && !review.URLHoldsSecret("?"+part) {
-			return part
+		plain, err := url.PathUnescape(value) // the lock encodes it again
+		if strings.Contains(value, "${") || err != nil || !isKey && !a.isSecret(name, value) && !review.URLHoldsSecret("?"+name+"="+value) {
+			return value
 		}
-		carrier := a.carry(variableName(a.name)+"_KEY", value)
+		carrier := a.carry(variableName(a.name)+"_KEY", plain)
 		a.note("a part of its address may be a secret, so the lock has ${%s} there; verify needs that variable", carrier)
-		return strings.TrimSuffix(part, value) + "${" + carrier + "}"
-	})
-	return start + rest, nil
+		return "${" + carrier + "}"
+	}
+	path, query, hasQuery := strings.Cut(a.withCarriers(address[len(start)-1:]), "?")
+	segments, pairs := strings.Split(path, "/"), strings.Split(query, "&")
+	for i := 1; i < len(segments); i++ {
+		segments[i] = carry("", segments[i])
+	}
+	for i, pair := range pairs {
+		if name, value, isPair := strings.Cut(pair, "="); isPair {
+			pairs[i] = name + "=" + carry(name, value)
+		} else {
+			pairs[i] = carry("", pair)
+		}
+	}
+	if path = start[:len(start)-1] + strings.Join(segments, "/"); hasQuery {
+		path += "?" + strings.Join(pairs, "&")
+	}
+	return path, nil
 }
 
 // renameSecret has the URL and the headers name a secret as the store does.
@@ -230,7 +245,10 @@ func (e *entry) restoreRemote(original *entry) launch {
 		if !has || old.value == "" {
 			continue
 		}
-		update := strings.NewReplacer(old.value, now).Replace
+		if now == old.value {
+			continue
+		}
+		update := strings.NewReplacer(old.value, now, url.QueryEscape(old.value), url.QueryEscape(now)).Replace
 		for k := range to.address {
 			to.address[k].value = update(to.address[k].value)
 		}
@@ -239,6 +257,13 @@ func (e *entry) restoreRemote(original *entry) launch {
 		}
 		for k := range to.env {
 			to.env[k].value = update(to.env[k].value)
+		}
+	}
+	for _, v := range e.env {
+		if i := slices.IndexFunc(to.env, func(own variable) bool { return own.name == v.name }); i >= 0 {
+			to.env[i] = v
+		} else if !strings.HasPrefix(v.name, host.EnvPrefix) && !slices.Contains(ownFolders, v.name) {
+			to.env = append(to.env, v)
 		}
 	}
 	return to

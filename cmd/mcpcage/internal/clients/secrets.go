@@ -85,7 +85,7 @@ func (e *entry) hider() func(string) string {
 		if a, err := e.adopt(terms{unasked: true}); err == nil {
 			for _, v := range a.variables {
 				if e.literal(v.value) == v.value {
-					values = append(values, v.value)
+					values = append(values, v.value, url.QueryEscape(v.value))
 				}
 			}
 		}

@@ -24,9 +24,10 @@ const loginSecret = "its login"
 // A Prompt sends a person to a server's login page.
 type Prompt func(server, address string) error
 
-func (s *Server) account(browse func() *login.Options) *login.Account {
+// account takes the URL with its secrets filled in, which only signing in needs.
+func (s *Server) account(address string, browse func() *login.Options) *login.Account {
 	return login.Open(login.Config{
-		StateDir: s.StateDir, Lock: s.lockPath(), URL: s.Config.URL, Transport: transport(), Browse: browse,
+		StateDir: s.StateDir, Lock: s.lockPath(), URL: s.Config.URL, Address: address, Transport: transport(), Browse: browse,
 		Seen: func(token string) { s.fetched.add(loginSecret, token) },
 	})
 }
@@ -71,7 +72,7 @@ func NeedsLogin(err error) bool {
 }
 
 // HasLogin reports whether the store has tokens for the server.
-func (s *Server) HasLogin() bool { return s.IsRemote() && s.account(nil).Exists() }
+func (s *Server) HasLogin() bool { return s.IsRemote() && s.account("", nil).Exists() }
 
 // Login has a person sign in, and returns where the tokens are kept.
 func (s *Server) Login(ctx context.Context, o login.Options) (secrets.Place, error) {
@@ -101,7 +102,7 @@ func (s *Server) Login(ctx context.Context, o login.Options) (secrets.Place, err
 	if err := s.Record(s.loginRecord("a login was begun")); err != nil {
 		return "", err
 	}
-	place, err := s.account(nil).SignIn(ctx, refused, o)
+	place, err := s.account(e.URL, nil).SignIn(ctx, refused, o)
 	if err != nil {
 		return "", (&loginError{s, err}).explain()
 	}
@@ -120,7 +121,7 @@ func (s *Server) Logout(ctx context.Context) (bool, error) {
 	if !s.HasLogin() {
 		return false, nil
 	}
-	return true, s.Store().Remove(ctx, s.account(nil).SecretName())
+	return true, s.Store().Remove(ctx, s.account("", nil).SecretName())
 }
 
 // signInToCapture lets `login` find a server that is not in the lock yet, in case this attempt fails.

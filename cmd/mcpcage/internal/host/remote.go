@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"time"
@@ -69,7 +70,10 @@ func (s *Server) address(ctx context.Context) (e upstream.Endpoint, err error) {
 	return e, nil
 }
 
-func inURL(value string) string { return strings.ReplaceAll(url.QueryEscape(value), "+", "%20") }
+// inURL leaves an equals sign, which ends many keys, and means nothing in a path or a value.
+func inURL(value string) string {
+	return strings.NewReplacer("+", "%20", "%3D", "=").Replace(url.QueryEscape(value))
+}
 
 // endpoint adds the login, unless a header takes its place. browse may be nil.
 func (s *Server) endpoint(ctx context.Context, browse func() *login.Options) (upstream.Endpoint, error) {
@@ -77,7 +81,7 @@ func (s *Server) endpoint(ctx context.Context, browse func() *login.Options) (up
 	if err != nil || e.Header.Get("Authorization") != "" {
 		return e, err
 	}
-	account := s.account(browse)
+	account := s.account(e.URL, browse)
 	e.Token = func(ctx context.Context, refused *upstream.Refusal) (string, error) {
 		token, err := account.Token(ctx, refused)
 		if err != nil {
@@ -105,7 +109,9 @@ func (s *Server) captureRemote(ctx context.Context, o upstream.Options, r *rende
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		return s.explainRemote(failure)
 	}
-	r.Definitions = defs
+	if r.Definitions = defs; err == nil {
+		_ = os.Remove(s.pendingPath())
+	}
 	return err
 }
 
@@ -156,7 +162,7 @@ func (p *Proxy) runRemote(ctx context.Context, server *Server, l *link) {
 			if refusal, ok := errors.AsType[*loginError](lost); ok {
 				p.log.problem(refusal.explain())
 			}
-			p.step(l, monitor.RequestLost{ID: lost.ID, Reason: lost.Reason, Detail: lost.Detail, Untaken: lost.Untaken, Expired: lost.Expired, Final: lost.Final})
+			p.step(l, monitor.RequestLost{ID: lost.ID, Reason: lost.Reason, Detail: server.Redact(lost.Detail), Untaken: lost.Untaken, Expired: lost.Expired, Final: lost.Final})
 		case errors.Is(err, upstream.ErrReconnected):
 			p.step(l, monitor.ServerReconnected{})
 		case err != nil:

@@ -5,6 +5,7 @@
 package login
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
@@ -54,17 +56,20 @@ func (s saved) fresh() bool {
 // An Account is one lock's login at one server. It is safe for concurrent use.
 type Account struct {
 	Config
-	turn chan struct{} // guards the rest
+	published atomic.Pointer[saved] // current, for whoever needn't wait for their turn
+	turn      chan struct{}         // guards the rest
 
-	current saved
-	entry   secrets.Entry // that current was read from
-	store   os.FileInfo
+	current    saved
+	entry      secrets.Entry // that current was read from
+	store      os.FileInfo
+	quietUntil time.Time // after a refresh that failed
 }
 
 // Config says whose login it is.
 type Config struct {
 	StateDir, Lock string
 	URL            string // as the lock has it
+	Address        string // the same, with its secrets filled in
 	Transport      http.RoundTripper
 	// Seen is told each token, so that it can be kept out of logs.
 	Seen func(token string)
@@ -82,7 +87,7 @@ func (a *Account) SecretName() string { return "login:" + a.server().Hostname() 
 
 // server returns the URL without its query, which is no part of the server's identity and may hold a secret.
 func (a *Account) server() *url.URL {
-	u, err := url.Parse(a.URL)
+	u, err := url.Parse(cmp.Or(a.Address, a.URL))
 	if err != nil {
 		return &url.URL{} // the lock has checked it
 	}
@@ -128,6 +133,7 @@ func (a *Account) load(ctx context.Context, evenIfUnchanged bool) error {
 
 func (a *Account) use(s saved) {
 	a.current = s
+	a.published.Store(&s)
 	for _, token := range []string{s.AccessToken, s.RefreshToken, s.Client.Secret} {
 		if token != "" {
 			a.Seen(token)
@@ -179,10 +185,14 @@ func (a *Account) alone(ctx context.Context, do func() error) error {
 
 // Token is an upstream.Endpoint's Token, but its errors may quote the server or its issuer.
 func (a *Account) Token(ctx context.Context, refused *upstream.Refusal) (token string, err error) {
+	// One call may wait for a person to grant it more, while the token does for the others.
+	if s := a.published.Load(); refused == nil && len(a.turn) > 0 && s != nil && s.fresh() {
+		return s.AccessToken, nil
+	}
 	usable := func() bool {
 		s := a.current
 		if refused == nil {
-			return s.fresh() || s.RefreshToken == ""
+			return s.fresh() || s.RefreshToken == "" || time.Now().Before(a.quietUntil)
 		}
 		return s.fresh() && s.AccessToken != refused.Token
 	}
@@ -208,6 +218,7 @@ func (a *Account) renew(ctx context.Context, refused *upstream.Refusal) error {
 		if _, isRevoked := errors.AsType[*grantError](err); isRevoked {
 			s.AccessToken, s.RefreshToken = "", ""
 		} else if err != nil && refused == nil { // the old token may hold a little longer
+			a.quietUntil = time.Now().Add(requestTimeout)
 			return nil
 		} else if err != nil {
 			return err

@@ -61,11 +61,11 @@ func (a *Account) checkAddress(address string) error {
 	u, err := url.Parse(address)
 	switch {
 	case err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || u.User != nil || strings.ContainsFunc(address, lockfile.Hidden):
-		return fmt.Errorf("it names %.200q, which is not a plain http or https address", address)
+		return fmt.Errorf("it names %q, which is not a plain http or https address", address)
 	case render.IsLoopback(u.Hostname()) && !render.IsLoopback(a.server().Hostname()):
-		return fmt.Errorf("it names %.200q, which is on this machine", address)
+		return fmt.Errorf("it names %q, which is on this machine", address)
 	case u.Scheme == "http" && !render.IsLoopback(u.Hostname()):
-		return fmt.Errorf("%.200q is not https, which a login needs", address)
+		return fmt.Errorf("%q is not https, which a login needs", address)
 	}
 	return nil
 }
@@ -111,16 +111,14 @@ func (a *Account) discover(ctx context.Context, c challenge) (issuer, error) {
 	}) {
 		if found.AuthServerMeta, err = oauthex.GetAuthServerMeta(ctx, address, name, a.client()); found.AuthServerMeta != nil {
 			return found, a.checkIssuer(found)
-		} else if err != nil && resource == nil && strings.Contains(err.Error(), "bad content type") {
-			err = nil // a site that has a page for every path
-		} else if err != nil {
+		} else if err != nil && !strings.Contains(err.Error(), "bad content type") { // as from a site that has a page for every path
 			return found, fmt.Errorf("its issuer's metadata can't be used: %w", err)
 		}
 	}
 	if resource == nil {
 		return found, ErrNoOAuth
 	}
-	return found, fmt.Errorf("its issuer %.200q has no metadata", name)
+	return found, fmt.Errorf("its issuer %q has no metadata", name)
 }
 
 func (a *Account) checkIssuer(found issuer) error {
@@ -149,7 +147,7 @@ func (a *Account) findResource(ctx context.Context, c challenge) (found *oauthex
 	// Or a server could have the user sign in to another, and be handed that token.
 	named, err := url.Parse(found.Resource)
 	if err != nil || !strings.EqualFold(named.Scheme+named.Host, server.Scheme+server.Host) || !strings.HasPrefix(server.Path+"/", strings.TrimSuffix(named.Path, "/")+"/") {
-		return nil, fmt.Errorf("its metadata is for %.200q, which is another server", found.Resource)
+		return nil, fmt.Errorf("its metadata is for %q, which is another server", found.Resource)
 	}
 	if len(found.AuthorizationServers) == 0 {
 		return nil, errors.New("its metadata names no issuer")

@@ -45,7 +45,7 @@ func (a *Account) signIn(ctx context.Context, c challenge, o Options) error {
 	case o.ClientID != "":
 		s.Client = client{ID: o.ClientID, Secret: o.ClientSecret, AuthMethod: authMethod(found, o.ClientSecret != ""), Given: true, Port: o.Port}
 	case old.Client.Given && old.Issuer != found.Issuer:
-		return fmt.Errorf("its issuer is now %.200q, and your client was registered with %.200q: %w", found.Issuer, old.Issuer, ErrNoClient)
+		return fmt.Errorf("its issuer is now %q, and your client was registered with %q: %w", found.Issuer, old.Issuer, ErrNoClient)
 	case old.Client.Given:
 		s.Client = old.Client
 	}
@@ -123,7 +123,7 @@ func (a *Account) register(ctx context.Context, found issuer, redirect string, s
 		GrantTypes: []string{"authorization_code", "refresh_token"}, ResponseTypes: []string{"code"}, TokenEndpointAuthMethod: method,
 	}, a.client())
 	if err != nil {
-		return client{}, fmt.Errorf("%w: %.400s", ErrNoClient, err.Error())
+		return client{}, fmt.Errorf("%w: %w", ErrNoClient, err)
 	}
 	return client{ID: got.ClientID, Secret: got.ClientSecret, AuthMethod: cmp.Or(got.TokenEndpointAuthMethod, authMethod(found, got.ClientSecret != ""))}, nil
 }

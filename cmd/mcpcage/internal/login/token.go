@@ -17,7 +17,7 @@ import (
 type grantError struct{ code, description string }
 
 func (e *grantError) Error() string {
-	return strings.TrimSuffix(fmt.Sprintf("its issuer refused: %.100s: %.300s", e.code, e.description), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("its issuer refused: %s: %s", e.code, e.description), ": ")
 }
 
 func (a *Account) refresh(ctx context.Context, s *saved) error {
@@ -60,6 +60,8 @@ func (a *Account) requestToken(ctx context.Context, s *saved, form url.Values) e
 	switch status := answer.StatusCode; {
 	case got.Error != "" && got.Error != "temporarily_unavailable" && got.Error != "server_error" && status < http.StatusNotFound:
 		return &grantError{got.Error, got.Description}
+	case status == http.StatusBadRequest || status == http.StatusUnauthorized:
+		return &grantError{code: http.StatusText(status)}
 	case status != http.StatusOK:
 		return fmt.Errorf("its issuer answered HTTP %d", status)
 	case got.AccessToken == "" || strings.ContainsFunc(got.AccessToken, func(r rune) bool { return r <= ' ' || r > '~' }) || !strings.EqualFold(cmp.Or(got.TokenType, "bearer"), "bearer"):

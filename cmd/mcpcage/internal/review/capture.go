@@ -12,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/upstream"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 )
@@ -76,10 +77,12 @@ func (j *job) noteExposure() {
 	}
 }
 
+func (j *job) isModern() bool { return j.report.Definitions.Protocol >= "2026" }
+
 // noteEra is for a server on an SDK that speaks both eras, whose tools may ask in a way that only the legacy one has.
 func (j *job) noteEra(isNews bool) {
 	c := j.server.Config
-	if isNews && c.Era == "" && c.URL == "" && j.report.Definitions.Protocol >= "2026" && (c.Allows(lockfile.Elicitation) || c.Allows(lockfile.Sampling)) {
+	if isNews && c.Era == "" && c.URL == "" && j.isModern() && (c.Allows(lockfile.Elicitation) || c.Allows(lockfile.Sampling)) {
 		j.note("if its tools fail to ask for elicitation or sampling, they may be written for the older protocol; add --era legacy")
 	}
 }
@@ -103,6 +106,11 @@ func (j *job) checkSuppressions() error {
 }
 
 func (j *job) noteDisabled() {
+	for _, tool := range j.report.Definitions.List(lockfile.Tool) {
+		if j.server.IsRemote() && j.isModern() && upstream.AsksForBadHeaders(tool.JSON) {
+			j.note(fmt.Sprintf("the tool %q is hidden, because its x-mcp-header breaks the specification's rules", tool.Name))
+		}
+	}
 	disabled := monitor.DisabledTools(j.report.Definitions)
 	for _, tool := range slices.Sorted(maps.Keys(disabled)) {
 		j.note(fmt.Sprintf("the tool %q is disabled, because its input schema doesn't compile: %.300s", tool, disabled[tool]))

@@ -11,15 +11,18 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/secrets"
 )
 
-// RemoteServer returns the server to sign in to: the one at url, the one that `lock` last lacked a login for, or else the lock's.
-func RemoteServer(m host.Machine, lockPath, name, url string) (*host.Server, error) {
+// RemoteServer returns the server to sign in to: the one at url, with orPending the one that `lock` last lacked a login for, or else the lock's.
+func RemoteServer(m host.Machine, lockPath, name, url string, orPending bool) (*host.Server, error) {
 	draft, err := lockfile.OpenDraft(lockPath)
 	if err != nil {
 		return nil, err
 	}
 	config, err := draft.Server(name)
 	s := m.Server(draft.File, name, config, nil)
-	switch url = cmp.Or(url, s.PendingURL()); {
+	if orPending || err != nil {
+		url = cmp.Or(url, s.PendingURL())
+	}
+	switch {
 	case url != "" && url != config.URL:
 		s.Config = lockfile.Server{URL: url}
 		s.Allow(s.Snapshot()) // a person typed it

@@ -1,0 +1,47 @@
+package rpc
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// A Mirror is an argument that the modern era repeats in an HTTP header.
+type Mirror struct {
+	Name  string // without "Mcp-Param-"
+	Value Value  // nil if the arguments lack it
+}
+
+// Mirrors returns those that a tool's definition asks for. sound is false if it asks for one in a way that the specification forbids.
+func Mirrors(tool, arguments Value) (all []Mirror, sound bool) {
+	const key, token = "x-mcp-header", "!#$%&'*+-.^_`|~0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	if sound = true; !bytes.Contains(tool, []byte(key)) {
+		return nil, true
+	}
+	var walk func(schema Object, value Value)
+	walk = func(schema Object, value Value) {
+		name, _ := schema.Get(key).Text()
+		taken := slices.ContainsFunc(all, func(m Mirror) bool { return strings.EqualFold(m.Name, name) })
+		switch {
+		case schema.Get(key) == nil:
+		case name == "" || strings.Trim(name, token) != "" || taken || !isPrimitive(schema.Get("type")):
+			sound = false
+		default:
+			all = append(all, Mirror{name, value})
+		}
+		given := value.Members()
+		for _, property := range schema.Get("properties").Members() {
+			walk(property.Value.Members(), given.Get(property.Name))
+		}
+	}
+	walk(tool.Members().Get("inputSchema").Members(), arguments)
+	return all, sound
+}
+
+// isPrimitive takes a schema's type. One that is not stated may be, and null may stand beside another.
+func isPrimitive(types Value) bool {
+	if name, ok := types.Text(); ok {
+		return name == "string" || name == "integer" || name == "boolean"
+	}
+	return !slices.ContainsFunc(types.Elements(), func(one Value) bool { return string(one) != `"null"` && !isPrimitive(one) })
+}
