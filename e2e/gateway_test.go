@@ -27,7 +27,7 @@ func TestOneProxyServesEveryServer(t *testing.T) {
 		wantText(t, c.call("echo", `{"text":"a"}`).text(t), "old: a")
 		wantText(t, c.call("new__echo", `{"text":"a"}`).text(t), "new: a")
 		wantText(t, c.ask("prompts/get", `"name":"new__greet"`).result(t), "new greets")
-		for uri, want := range map[string]string{"sdk://watched": "old is", "new+sdk://watched": "new is", "notes://note/7": "a note"} {
+		for uri, want := range map[string]string{"sdk://watched": "old is", "new+sdk://watched": `"uri":"new+sdk://watched","text":"new is`, "notes://note/7": "a note"} {
 			wantText(t, c.ask("resources/read", `"uri":"`+uri+`"`).result(t), want)
 		}
 		c.call("add_note", `{"text":"a"}`).wantError(t, -32602, "no server of the lock has that tool")

@@ -145,6 +145,7 @@ func TestToolsCanBeCalledWithCurl(t *testing.T) {
 	e := w.serve("--policy", "rules.yaml")
 	e.want(`200 "text":"sdk: a"`, echoPath, `{"text":"a"}`, "Content-Type: application/x-www-form-urlencoded")
 	e.want(`400 "isError":true`, echoPath, `{"other":1}`)
+	e.want(`400 {"error":{"code":-32602,"message":"mcpcage refused`, echoPath, `{"other":1}`)
 	e.want("400 one JSON object", echoPath, `{},"name":"touch"`)
 	e.want("403 -31002", "/servers/sdk/tools/touch", "")
 	e.want("404 no such tool", "/servers/sdk/tools/add_note", "")

@@ -32,8 +32,9 @@ type request struct {
 }
 
 var (
-	paramsKeys = []string{"_meta", "name", "arguments", "uri", "cursor", "requestId", "protocolVersion", "notifications", "requestState", "inputResponses", "ref", "argument", "context", "level"}
-	metaKeys   = []string{rpc.MetaProgressToken, rpc.MetaVersion, rpc.MetaCapabilities, rpc.MetaLogLevel}
+	paramsKeys     = []string{"_meta", "name", "arguments", "uri", "cursor", "requestId", "protocolVersion", "notifications", "requestState", "inputResponses", "ref", "argument", "context", "level"}
+	methodFeatures = map[string]lockfile.Feature{"completion/complete": lockfile.Completions, "logging/setLevel": lockfile.Logging, "resources/subscribe": lockfile.Subscriptions}
+	metaKeys       = []string{rpc.MetaProgressToken, rpc.MetaVersion, rpc.MetaCapabilities, rpc.MetaLogLevel}
 )
 
 func (m *Monitor) fromClient(ev FromClient) {
@@ -132,7 +133,11 @@ func (m *Monitor) clientRequest(r request, msg *rpc.Message) {
 }
 
 func (m *Monitor) denyMethod(r request) {
-	m.deny(r, refuse(RuleNotAllowed, rpc.CodeMethodNotFound, "the lock of %q doesn't allow this method", m.name()))
+	why := refuse(RuleNotAllowed, rpc.CodeMethodNotFound, "the lock of %q doesn't allow this method", m.name())
+	if f := methodFeatures[r.method]; f != "" && !m.allows(f) {
+		why.Message += ". The user can allow it with " + m.command("lock", "--name", m.name(), "--allow", string(f)) + "."
+	}
+	m.deny(r, why)
 }
 
 // readMeta finds the request's era and progress token. The era is each

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -114,7 +115,15 @@ func run(args []string) error {
 
 func usageError(err error, args []string) error {
 	e := host.Errorf("%w", err)
-	if (args[0] == "lock" || args[0] == "run") && !slices.Contains(args, "--") {
+	switch isURL := func(arg string) bool { return strings.HasPrefix(arg, "http://") || strings.HasPrefix(arg, "https://") }; {
+	case args[0] == "proxy" && strings.Contains(err.Error(), "unexpected argument"):
+		e = e.Hint("name one server with --name NAME, or none for all")
+	case args[0] == "serve" && strings.Contains(err.Error(), "--name"):
+		e = e.Hint("name the servers without a flag, as in `mcpcage serve files`")
+	case args[0] != "lock" && args[0] != "run" || slices.Contains(args, "--"):
+	case slices.ContainsFunc(args, isURL) && !slices.Contains(args, "--url"):
+		e = e.Hint("a remote server's address goes after --url, and a local one's command after --")
+	default:
 		e = e.Hint("a server's command goes after --, as in `mcpcage lock --name NAME -- npx -y PACKAGE`")
 	}
 	if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context != nil && parseErr.Context.Selected() != nil {

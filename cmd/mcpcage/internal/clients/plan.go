@@ -191,7 +191,9 @@ func (p *Plan) dropFailed(next func(*step) error) {
 		}
 		if s.Err != nil {
 			s.row.leave(s.Err)
-			if slices.ContainsFunc(s.row.Error.Hints, namesLocksFlag) {
+			if s.Edit.URL != "" { // which may have been refused for a stand-in
+				s.row.Error.Hints = slices.Concat(s.notes, s.row.Error.Hints)
+			} else if slices.ContainsFunc(s.row.Error.Hints, namesLocksFlag) {
 				s.row.Error.Hints = append(s.row.Error.Hints, "for lock's flags, run "+lockLine(s.lock, s.Name, "FLAGS -- COMMAND")+", and then --fix again")
 			}
 		}

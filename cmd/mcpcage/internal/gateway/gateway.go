@@ -149,6 +149,9 @@ func (g *gateway) call(c *caller, m *message, to sink) {
 	}
 	owners := g.find(kind, name)
 	if len(owners) == 1 {
+		if owners[0].Entry().Server.Prefix != "" {
+			to = linker{g, owners[0], to}
+		}
 		c.send(owners[0], m.line, false, to)
 		return
 	}

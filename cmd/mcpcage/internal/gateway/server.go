@@ -162,7 +162,7 @@ func (s *Server) Serve(ctx context.Context, hurry <-chan struct{}) error {
 // drain keeps listening, since an open call may need its client's answer to a question.
 func (s *Server) drain(hurry <-chan struct{}) {
 	if s.draining.Store(true); s.calls.Load() > 0 {
-		s.Logf("waiting up to %s for %d open calls", s.DrainTimeout, s.calls.Load())
+		s.Logf("waiting up to %s for the open calls, of which there are %d", s.DrainTimeout, s.calls.Load())
 	}
 	for late, poll := time.After(s.DrainTimeout), time.Tick(10*time.Millisecond); s.calls.Load() > 0; {
 		select {

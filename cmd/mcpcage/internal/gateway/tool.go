@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/monitor"
@@ -61,7 +62,7 @@ func (s *Server) tool(w *reply, r *http.Request, o *owner) {
 				refuse(http.StatusServiceUnavailable, a.Code, "too much waits for slow clients. The call may have had its effect.")
 				return
 			} else if a.Last {
-				w.json(toolStatus(a), unwrap(a.Line))
+				w.json(toolStatus(a), withError(a, unwrap(a.Line)))
 				return
 			}
 		}
@@ -77,6 +78,21 @@ func unwrap(line []byte) []byte {
 		return append(answer.Result, '\n')
 	}
 	return append(object("error", answer.Error), '\n')
+}
+
+// withError gives refused arguments an error too, as every other failure has.
+func withError(a monitor.ToClient, body []byte) []byte {
+	var result struct {
+		Content []struct {
+			Text string `json:"text"`
+		} `json:"content"`
+	}
+	if a.Refused != monitor.RuleArguments {
+		return body
+	} else if unmarshal(body, &result); len(result.Content) == 0 {
+		return body
+	}
+	return slices.Concat([]byte(`{"error":`), object("code", marshal(a.Code), "message", quote(result.Content[0].Text)), []byte(","), body[1:])
 }
 
 func toolStatus(a monitor.ToClient) int {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,6 +58,8 @@ func (e *loginError) explain() error {
 	told.ran, told.needsLogin = true, errors.Is(e.err, login.ErrNeeded)
 	const header = "if it takes a token, lock it with --header 'Authorization: Bearer ${TOKEN}'"
 	switch {
+	case len(s.Config.Headers) > 0 && (errors.Is(e.err, login.ErrNoOAuth) || errors.Is(e.err, login.ErrNeeded)):
+		return told.Hint("if one of its headers is its credential, check that value").Hint("if it has OAuth, run %s, and then this again", s.Command("login"))
 	case errors.Is(e.err, login.ErrNoOAuth):
 		return told.Hint("%s", header)
 	case errors.Is(e.err, login.ErrNoClient):
@@ -99,10 +102,17 @@ func (s *Server) Login(ctx context.Context, o login.Options) (secrets.Place, err
 	} else if !errors.Is(err, login.ErrNeeded) {
 		refused = nil
 	}
-	if err := s.Record(s.loginRecord("a login was begun")); err != nil {
-		return "", err
+	visit := o.Visit
+	o.Visit = func(address string) error {
+		if err := s.Record(s.loginRecord("a login was begun")); err != nil {
+			return err
+		}
+		return visit(address)
 	}
 	place, err := s.account(e.URL, nil).SignIn(ctx, refused, o)
+	if errors.Is(err, login.ErrNoOAuth) && refused != nil {
+		err = fmt.Errorf("it answered HTTP %d %s, and %w", refused.Status, http.StatusText(refused.Status), err)
+	}
 	if err != nil {
 		return "", (&loginError{s, err}).explain()
 	}

@@ -91,7 +91,11 @@ func (l *proxyLog) decision(d monitor.Decision) {
 		}
 		l.changes(d.Changes)
 	case monitor.Deny:
-		l.printf("refused %s: %s", cmp.Or(subject(), "a message"), d.Reason)
+		verb := "refused"
+		if strings.Contains(d.Reason, "may have had its effect") {
+			verb = "failed"
+		}
+		l.printf("%s %s: %s", verb, cmp.Or(subject(), "a message"), d.Reason)
 	case monitor.Ask:
 		l.printf("asking the user about %s", subject())
 	case monitor.Drop:

@@ -135,6 +135,9 @@ func (s *Server) explainRemote(failure *upstream.Error) error {
 	case lost != nil && lost.Status == 0:
 		return e.Hint("check the address, that the server is running, and HTTPS_PROXY if you need one")
 	}
+	if s.Config.Era != "" {
+		e = e.Hint("it may not speak the %s era; try the other with --era", s.Config.Era)
+	}
 	return e.Hint("check that the address is the server's MCP endpoint, which often ends in /mcp or /sse")
 }
 

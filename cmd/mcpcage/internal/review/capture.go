@@ -60,7 +60,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 		j.report.Findings = s.Findings(nil, live)
 	}
 	j.noteExposure()
-	j.noteEra(previous.Definitions == nil || !slices.Equal(before.Allow, s.Config.Allow))
+	j.noteAllowed(previous.Definitions == nil || !slices.Equal(before.Allow, s.Config.Allow))
 	if err := j.checkSuppressions(); err != nil {
 		return err
 	}
@@ -79,9 +79,12 @@ func (j *job) noteExposure() {
 
 func (j *job) isModern() bool { return j.report.Definitions.Protocol >= "2026" }
 
-// noteEra is for a server on an SDK that speaks both eras, whose tools may ask in a way that only the legacy one has.
-func (j *job) noteEra(isNews bool) {
+// noteAllowed says where a feature may not do what is hoped. A server on an SDK that speaks both eras may ask in a way that only the legacy one has.
+func (j *job) noteAllowed(isNews bool) {
 	c := j.server.Config
+	if isNews && c.URL != "" && c.Allows(lockfile.Roots) {
+		j.note("a remote server is granted no folder, so its list of roots is empty")
+	}
 	if isNews && c.Era == "" && c.URL == "" && j.isModern() && (c.Allows(lockfile.Elicitation) || c.Allows(lockfile.Sampling)) {
 		j.note("if its tools fail to ask for elicitation or sampling, they may be written for the older protocol; add --era legacy")
 	}

@@ -90,7 +90,9 @@ func remoteSuspects(c lockfile.Server, variable string) (found []suspect) {
 		found = append(found, suspect{c.URL, "a part of the url", remedy})
 	}
 	for _, h := range c.Headers {
-		if HeaderHoldsSecret(h) {
+		if strings.Contains(h.Value, "$") && !strings.Contains(h.Value, "${") && HeaderHoldsSecret(h) {
+			found = append(found, suspect{h.String(), "the header " + h.Name, "a secret's name needs braces, as in ${TOKEN}"})
+		} else if HeaderHoldsSecret(h) {
 			found = append(found, suspect{h.String(), "the header " + h.Name, remedy})
 		}
 	}

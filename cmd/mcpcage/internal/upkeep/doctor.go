@@ -69,7 +69,7 @@ func examine(ctx context.Context, s *host.Server) (c checks) {
 	c.addOversight(s.Machine)
 	if s.IsRemote() {
 		c.addSecrets(ctx, s, approved)
-		c.add("remote", "its code is neither pinned nor caged; "+s.Command("verify")+" connects to it", nil)
+		c.add("remote", "its code is neither pinned nor caged, and it was NOT CONTACTED; "+s.Command("verify")+" does that", nil)
 		if s.HasLogin() {
 			c.add("login", "the store has one", nil)
 		}
