@@ -80,12 +80,13 @@ func (m *Monitor) serverRequest(msg *rpc.Message) {
 		in.serverID, in.key = bytes.Clone(msg.ID), newState()
 		problem = m.admitInput(in, to.peer, c)
 	}
-	if problem != "" {
+	switch {
+	case problem != "":
 		m.emit(about.serverDecision(Deny, RuleNotAllowed, "the server's request is not passed on: "+problem),
 			ToServer{rpc.Failure(msg.ID, rpc.Error{Code: rpc.CodeInvalidRequest, Message: "mcpcage: the request was not passed on: " + problem})})
-	} else if !to.modern {
+	case !to.modern:
 		m.askLegacy(to, in)
-	} else if c.attended() { // or else the client gets it when it is back
+	case c.attended(): // or else the client gets it when it is back
 		m.park(c)
 	}
 }
