@@ -78,7 +78,7 @@ func (d *Draft) Previous(name string) Capture {
 
 // previous finds a server's record also under the name that it had before it was renamed.
 func (d *Draft) previous(name string) *record {
-	if server, ok := d.servers[name]; ok && d.locked[name] == nil {
+	if server, ok := d.servers[name]; ok && d.locked()[name] == nil {
 		for _, orphan := range d.Orphans() {
 			if r, _ := d.record(orphan); r.isFor(server) {
 				return r

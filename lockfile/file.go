@@ -19,8 +19,10 @@ type File struct {
 	servers map[string]Server
 	policy  Policy
 	audit   Audit
-	locked  map[string]any
+	locked  func() map[string]any
 	lines   func() map[string]int // see Line
+	hidden  func() map[string]int // see checkVisible
+	cache   *cache
 }
 
 // An Entry is one server of a lock, checked and ready to serve.
@@ -39,7 +41,7 @@ func Load(path string) (*File, error) { return load(readSource(path)) }
 
 // Parse is like Load for another version of the lock at path.
 func Parse(path string, data []byte) (*File, error) {
-	return load(sourceFrom(path, func(string) ([]byte, error) { return data, nil }))
+	return load(sourceFrom(path, func(string) (string, error) { return string(data), nil }))
 }
 
 func load(src source, exists bool, err error) (*File, error) {
@@ -80,12 +82,14 @@ func newFile(src source, values map[string]any) (*File, error) {
 	}
 	top.known = append(top.known, "version")
 
-	f := &File{src: src, servers: map[string]Server{}, lines: sync.OnceValue(src.lines)}
+	f := &File{servers: map[string]Server{}}
+	f.setSource(src)
 	servers := top.table("servers")
 	policy := top.table("policy")
 	f.policy, f.audit = decodePolicy(policy, false), decodeAudit(top.table("audit"))
 	policy.close()
-	f.locked = top.table("locked").values
+	locked := top.table("locked").values
+	f.locked = func() map[string]any { return locked }
 	top.close()
 	if flaw := top.flaw(); flaw != nil && !top.has("servers") && !strings.Contains(flaw.remedy, foreignRemedy) {
 		flaw.remedy += "; " + foreignRemedy
@@ -102,6 +106,10 @@ func newFile(src source, values map[string]any) (*File, error) {
 	return f, nil
 }
 
+func (f *File) setSource(src source) {
+	f.src, f.lines, f.hidden = src, sync.OnceValue(src.lines), sync.OnceValue(src.hiddenCharacters)
+}
+
 // Path returns the path that the lock was opened by.
 func (f *File) Path() string { return f.src.path }
 
@@ -116,7 +124,7 @@ func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.servers)) }
 
 // Orphans lists what the lower half holds for servers that the upper half no longer has.
 func (f *File) Orphans() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.locked)), func(name string) bool {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.locked())), func(name string) bool {
 		_, ok := f.servers[name]
 		return ok
 	})
@@ -142,11 +150,29 @@ func (f *File) Entry(name string) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	got := f.cache.get(name, true)
+	if got == nil {
+		if got, err = f.check(name, server); err != nil {
+			return nil, err
+		}
+		if f.cache != nil {
+			got.aliases = f.Aliases(name)
+			f.cache.put(name, got)
+		}
+	}
+	policy := f.policy.For(name)
+	for i := range policy.Rules {
+		policy.Rules[i].Line = 0 // an entry stays the same when lines move
+	}
+	return &Entry{Name: name, Server: server, Packages: got.packages, Definitions: got.definitions, ImageDigest: got.imageDigest, Policy: policy, Audit: f.audit}, nil
+}
+
+func (f *File) check(name string, server Server) (*checked, error) {
 	stale := func(key, problem string) error {
 		return f.src.locate(&flaw{[]string{"servers", name, key}, problem,
 			"run `mcpcage lock --name " + name + "` and review the result"})
 	}
-	if f.locked[name] == nil {
+	if f.locked()[name] == nil {
 		return nil, stale("", fmt.Sprintf("%q has not been captured, or the file was cut short", name))
 	}
 	r, flaw := f.record(name)
@@ -182,22 +208,24 @@ func (f *File) Entry(name string) (*Entry, error) {
 	if flaw := server.checkLabels(name, defs); flaw != nil {
 		return nil, f.src.locate(flaw)
 	}
-	policy := f.policy.For(name)
-	for i := range policy.Rules {
-		policy.Rules[i].Line = 0 // an entry stays the same when lines move
-	}
-	return &Entry{Name: name, Server: server, Packages: r.packages, Definitions: defs, ImageDigest: r.imageDigest, Policy: policy, Audit: f.audit}, nil
+	return &checked{digest: r.storedDigest, codeDigest: r.storedCodeDigest, imageDigest: r.imageDigest, packages: r.packages, definitions: defs}, nil
 }
 
 // Digests returns a server's digest and code digest as they are written, unchecked. They are empty if it has none.
 func (f *File) Digests(name string) (all, code string) {
-	t := newTable(f.locked).table(name)
+	if got := f.cached(name); got != nil {
+		return got.digest, got.codeDigest
+	}
+	t := newTable(f.locked()).table(name)
 	return t.text("digest"), t.text("code_digest")
 }
 
 // Aliases lists a server's npm packages that are installed under another name, each as "NAME as FOLDER", unchecked.
 func (f *File) Aliases(name string) (aliases []string) {
-	for _, p := range newTable(f.locked).table(name).tables("packages") {
+	if got := f.cached(name); got != nil {
+		return slices.Clone(got.aliases)
+	}
+	for _, p := range newTable(f.locked()).table(name).tables("packages") {
 		if path, actual := p.text("path"), p.text("name"); path != "" && actual != "" {
 			folders := strings.Split(path, "node_modules/")
 			aliases = append(aliases, actual+" as "+folders[len(folders)-1])
@@ -206,14 +234,21 @@ func (f *File) Aliases(name string) (aliases []string) {
 	return slices.Compact(slices.Sorted(slices.Values(aliases)))
 }
 
+func (f *File) cached(name string) *checked {
+	if _, ok := f.servers[name]; !ok { // or else it may be no file's name
+		return nil
+	}
+	return f.cache.get(name, false)
+}
+
 // ToolNames lists a server's locked tools, unchecked.
 func (f *File) ToolNames(name string) []string {
-	return newTable(f.locked).table(name).table("tools").keys()
+	return newTable(f.locked()).table(name).table("tools").keys()
 }
 
 // record decodes a server's lower half as far as it goes. The record is never nil.
 func (f *File) record(name string) (*record, *flaw) {
-	t := newTable(f.locked, "locked").table(name)
+	t := newTable(f.locked(), "locked").table(name)
 	r := decodeRecord(t)
 	flaw := t.flaw()
 	if flaw != nil {
@@ -225,15 +260,24 @@ func (f *File) record(name string) (*record, *flaw) {
 // checkVisible refuses a hidden character that stands unescaped in a server's
 // lower half. Anyone can compute digests, and a reviewer wouldn't see it.
 func (f *File) checkVisible(name string) error {
-	isHidden := func(r rune) bool { return r > '~' && Hidden(r) }
-	if !strings.ContainsFunc(f.src.text, isHidden) {
-		return nil
-	}
-	for _, st := range tomltext.Scan(f.src.text) {
-		if i := strings.IndexFunc(f.src.text[st.Start:st.End], isHidden); i >= 0 && st.Under("locked", name) {
-			return f.src.errorAt(tomltext.LineAt(f.src.text, st.Start+i),
-				"an invisible character stands here unescaped, which mcpcage never writes", recaptureRemedy(name))
-		}
+	if offset, found := f.hidden()[name]; found {
+		return f.src.errorAt(tomltext.LineAt(f.src.text, offset),
+			"an invisible character stands here unescaped, which mcpcage never writes", recaptureRemedy(name))
 	}
 	return nil
+}
+
+// hiddenCharacters returns the offset of the first in each server's lower half.
+func (s source) hiddenCharacters() map[string]int {
+	isHidden := func(r rune) bool { return r > '~' && Hidden(r) }
+	if !strings.ContainsFunc(s.text, isHidden) {
+		return nil
+	}
+	first := map[string]int{}
+	for _, st := range slices.Backward(tomltext.Scan(s.text)) {
+		if i := strings.IndexFunc(s.text[st.Start:st.End], isHidden); i >= 0 && len(st.Path) > 1 && st.Under("locked") {
+			first[st.Path[1]] = st.Start + i
+		}
+	}
+	return first
 }

@@ -152,7 +152,7 @@ func salvage(name, text string) remnant {
 		if len(values) != 1 || len(locked) != 1 || locked[name] == nil {
 			continue
 		}
-		r, flaw := (&File{locked: locked}).record(name)
+		r, flaw := (&File{locked: func() map[string]any { return locked }}).record(name)
 		return remnant{text[:end], r, flaw == nil && r.checkDigests(name) == nil}
 	}
 	return remnant{}

@@ -22,7 +22,7 @@ func LoadPolicy(path string) (Policy, error) {
 		return Policy{}, src.errorAt(1, "larger than 1 MiB", "use lists of patterns in place of many rules")
 	}
 	var doc, second yaml.Node
-	decoder := yaml.NewDecoder(strings.NewReader(string(data)))
+	decoder := yaml.NewDecoder(strings.NewReader(data))
 	if err = decoder.Decode(&doc); err == nil {
 		if err = decoder.Decode(&second); err == nil && second.Content[0].Tag != "!!null" {
 			return Policy{}, src.errorAt(second.Line, "a second YAML document starts here", "join the rules in one")
@@ -31,7 +31,7 @@ func LoadPolicy(path string) (Policy, error) {
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		line, problem := yamlProblem(err, string(data))
+		line, problem := yamlProblem(err, data)
 		return Policy{}, src.errorAt(line, "not valid YAML: "+problem, "correct that line; indent with plain spaces, and put quotes around a pattern that starts with *, [ or {")
 	}
 

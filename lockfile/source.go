@@ -1,7 +1,6 @@
 package lockfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +39,7 @@ func readSource(path string) (src source, exists bool, err error) {
 	return sourceFrom(path, readLimited)
 }
 
-func sourceFrom(path string, read func(path string) ([]byte, error)) (src source, exists bool, err error) {
+func sourceFrom(path string, read func(path string) (string, error)) (src source, exists bool, err error) {
 	src.path = path
 	fail := func(problem, remedy string) (source, bool, error) {
 		return src, true, &Error{Path: path, Problem: problem, Remedy: remedy}
@@ -56,10 +55,10 @@ func sourceFrom(path string, read func(path string) ([]byte, error)) (src source
 		return fail(reason(err), "--lock takes a readable file, such as ./mcp.lock")
 	case len(data) > maxFileSize:
 		return fail(fmt.Sprintf("larger than %d MiB", maxFileSize>>20), "spread the servers over several locks")
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}):
+	case strings.HasPrefix(data, "\xff\xfe") || strings.HasPrefix(data, "\xfe\xff"):
 		return fail("saved as UTF-16", "save it as UTF-8")
 	}
-	src.text, src.bom = strings.CutPrefix(string(data), byteOrderMark)
+	src.text, src.bom = strings.CutPrefix(data, byteOrderMark)
 	if crlf := strings.Count(src.text, "\r\n"); crlf > 0 {
 		src.crlf = 2*crlf > strings.Count(src.text, "\n")
 		src.text = strings.ReplaceAll(src.text, "\r\n", "\n")
@@ -79,13 +78,18 @@ func resolveFolder(path string) (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-func readLimited(path string) ([]byte, error) {
+func readLimited(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	var text strings.Builder
+	if info, err := f.Stat(); err == nil {
+		text.Grow(int(min(info.Size(), maxFileSize+1)))
+	}
+	_, err = io.Copy(&text, io.LimitReader(f, maxFileSize+1))
+	return text.String(), err
 }
 
 func reason(err error) string {

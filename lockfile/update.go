@@ -1,7 +1,6 @@
 package lockfile
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -48,7 +47,7 @@ func Update(path string, change func(*Draft) error) (written bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if old, err := readLimited(target); err == nil && bytes.Equal(old, data) {
+	if old, err := readLimited(target); err == nil && old == string(data) {
 		return false, nil
 	}
 	if err := replaceFile(target, data); err != nil {

@@ -26,6 +26,8 @@ type Globals struct {
 
 	// orPersonal lets the personal lock stand in for a missing one, even with no server named. A gate mustn't pass that way.
 	orPersonal bool
+	// toServe lets the lock be read through the cache.
+	toServe bool
 }
 
 func defaults() kong.Vars {
@@ -89,7 +91,7 @@ func (g *Globals) findLockOf(m host.Machine, names []string) (path string, found
 		return path, found, err
 	}
 	has := func(path string) (bool, error) {
-		lock, err := lockfile.Load(path)
+		lock, err := g.load(m, path)
 		return err == nil && slices.Contains(lock.Names(), names[0]), err
 	}
 	if len(names) > 0 {
@@ -114,8 +116,15 @@ func (g *Globals) open(names ...string) (host.Machine, *lockfile.File, error) {
 	if !found {
 		return machine, nil, noLock()
 	}
-	lock, err := lockfile.Load(path)
+	lock, err := g.load(machine, path)
 	return machine, lock, err
+}
+
+func (g *Globals) load(m host.Machine, path string) (*lockfile.File, error) {
+	if g.toServe {
+		return m.LoadToServe(path)
+	}
+	return lockfile.Load(path)
 }
 
 // openServers returns the named servers. With no names it returns all, or else none and needs no lock.

@@ -78,6 +78,9 @@ func main() {
 }
 
 func run(args []string) error {
+	if command, globals := parseProxy(args); command != nil {
+		return execute(command, globals)
+	}
 	var grammar cli
 	parser, err := kong.New(&grammar, kong.Name("mcpcage"),
 		kong.Description("Lock an MCP server's definitions and code, and run it in a cage."),
@@ -103,11 +106,32 @@ func run(args []string) error {
 	if typed := slices.Concat(grammar.Lock.Command, grammar.Run.Command); len(typed) > 0 && !slices.Contains(args, "--") {
 		return usageError(fmt.Errorf("unexpected argument %s", typed[0]), args)
 	}
+	return execute(command, &grammar.Globals)
+}
 
+// parseProxy spares a proxy's start the milliseconds that the whole grammar takes to build. It leaves help and errors to that.
+func parseProxy(args []string) (*kong.Context, *Globals) {
+	if len(args) == 0 || args[0] != "proxy" {
+		return nil, nil
+	}
+	var grammar struct {
+		Globals
+		Proxy proxyCmd `cmd:""`
+	}
+	if parser, err := kong.New(&grammar, kong.NoDefaultHelp(), defaults()); err == nil {
+		if command, err := parser.Parse(args); err == nil {
+			return command, &grammar.Globals
+		}
+	}
+	return nil, nil
+}
+
+func execute(command *kong.Context, g *Globals) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err = command.Run(&grammar.Globals); errors.Is(err, context.Canceled) {
+	err := command.Run(g)
+	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; nothing was changed")
 	}
 	return err

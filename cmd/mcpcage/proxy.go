@@ -21,6 +21,7 @@ type proxyCmd struct {
 }
 
 func (c *proxyCmd) Run(ctx context.Context, g *Globals) error {
+	g.toServe = true
 	servers, err := g.openSome(strings.Fields(c.Name), nil)
 	if err != nil {
 		return err

@@ -66,6 +66,7 @@ func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *re
 	if err != nil {
 		return nil, nil, err
 	}
+	g.toServe = true
 	servers, err := g.openSome(c.Names, nil)
 	if err != nil {
 		return nil, nil, err

@@ -75,7 +75,7 @@ func (v *view) coverFolder(grant Mount) error {
 		}
 	}
 	// Check let these through, so the flag is set. It opens only what is named.
-	for _, p := range slices.Concat(v.policy.places, placesByName(grant.Path, false)) {
+	for _, p := range slices.Concat(v.policy.places(), placesByName(grant.Path, false)) {
 		switch {
 		case p.relation(grant.Path, grant.Access == Writable) != "contains" || p.danger == homeDir:
 		case p.danger == runnable || p.danger == system:

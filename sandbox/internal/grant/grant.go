@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
 )
@@ -42,12 +43,12 @@ type Mount struct {
 type Policy struct {
 	root           string
 	allowSensitive bool
-	places         []place
+	places         func() []place // found only if there is a grant to check
 }
 
 // NewPolicy returns the policy for a lock in the folder root.
 func NewPolicy(root, stateDir, cacheDir string, allowSensitive bool) *Policy {
-	return &Policy{root, allowSensitive, sensitivePlaces(stateDir, cacheDir)}
+	return &Policy{root, allowSensitive, sync.OnceValue(func() []place { return sensitivePlaces(stateDir, cacheDir) })}
 }
 
 // Check refuses a resolved path that is sensitive and not allowed. Its message calls the path name.
@@ -56,7 +57,7 @@ func (p *Policy) Check(name, path string, write bool) error {
 		return problem.New("%q can't be granted: it is the whole disk", name).
 			Hint("grant the folders that the server needs")
 	}
-	for _, sensitive := range slices.Concat(p.places, placesByName(path, write)) {
+	for _, sensitive := range slices.Concat(p.places(), placesByName(path, write)) {
 		relation := sensitive.relation(path, write)
 		forbidden := sensitive.danger == never && relation != "contains"
 		if relation == "" || p.allowSensitive && !forbidden {
@@ -115,6 +116,8 @@ func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 // That it is on PATH is no reason to refuse it.
 func (p *Policy) ResolveProgram(path string) ([]Mount, error) {
 	relaxed := *p
-	relaxed.places = slices.DeleteFunc(slices.Clone(p.places), func(s place) bool { return s.danger == runnable })
+	relaxed.places = func() []place {
+		return slices.DeleteFunc(slices.Clone(p.places()), func(s place) bool { return s.danger == runnable })
+	}
 	return relaxed.Resolve(path, false)
 }

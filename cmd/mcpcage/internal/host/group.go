@@ -44,10 +44,11 @@ type Group struct {
 	Options
 	Proxies []*Proxy
 
-	ctx      context.Context
-	stateDir string
-	audit    *audit.Log
-	stderr   *wire.Writer
+	ctx     context.Context
+	machine Machine
+	audit   *audit.Log
+	stderr  *wire.Writer
+	turns   chan struct{} // see awaitTurn
 
 	mu       sync.Mutex
 	lock     *lockfile.File
@@ -56,7 +57,7 @@ type Group struct {
 
 // Start readies a proxy for each server, of which there must be one. Among several, one that can't be served doesn't stop the rest.
 func Start(ctx context.Context, servers []*Server, o Options) (*Group, error) {
-	g := &Group{Options: o, ctx: ctx, stateDir: servers[0].StateDir}
+	g := &Group{Options: o, ctx: ctx, machine: servers[0].Machine, turns: newTurns()}
 	var failure error
 	for _, s := range servers {
 		p, err := g.newProxy(s)
@@ -70,7 +71,12 @@ func Start(ctx context.Context, servers []*Server, o Options) (*Group, error) {
 	if !slices.ContainsFunc(g.Proxies, func(p *Proxy) bool { return p.serving.Load().broken == nil }) {
 		return nil, failure
 	}
-	g.audit, g.stderr = audit.Open(audit.Folder(g.stateDir)), wire.NewWriter(o.Log)
+	if !isCurrent(servers[0].Lock) { // it changed before the watches began, so their next look must say so
+		for _, p := range g.Proxies {
+			p.watch.seen = nil
+		}
+	}
+	g.audit, g.stderr = audit.Open(audit.Folder(g.machine.StateDir)), wire.NewWriter(o.Log)
 	for _, p := range g.Proxies {
 		p.start()
 	}
@@ -130,7 +136,7 @@ func (g *Group) Refused(session, method string, rule monitor.Rule, reason string
 
 // Taint returns the mark of a named session.
 func (g *Group) Taint(session string) monitor.Taint {
-	return &sessionTaint{taint.Open(g.stateDir, session), session, g.audit.Append, g.Logf}
+	return &sessionTaint{taint.Open(g.machine.StateDir, session), session, g.audit.Append, g.Logf}
 }
 
 // loadLock reads each version of the lock once for all proxies.
@@ -141,7 +147,7 @@ func (g *Group) loadLock(path string) (*lockfile.File, error) {
 	if len(g.Proxies) > 1 && g.lock != nil && sameVersion(info, g.lockInfo) {
 		return g.lock, nil
 	}
-	lock, err := lockfile.Load(path)
+	lock, err := g.machine.LoadToServe(path)
 	g.lock, g.lockInfo = lock, info
 	return lock, err
 }

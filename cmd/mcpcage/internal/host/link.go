@@ -24,13 +24,15 @@ type link struct {
 	out      *wire.Writer     // nil until it has started
 	process  *sandbox.Process // likewise
 	compared bool             // with the lock, at least once
+	hurry    func()           // ends its wait for a turn, and gives that turn to the next
 	written  int64
 	stalled  time.Duration
 }
 
 func (p *Proxy) startLink() *link {
 	ctx, cancel := context.WithCancel(p.ctx)
-	l := &link{stop: cancel}
+	waiting, hurry := context.WithCancel(ctx)
+	l := &link{stop: cancel, hurry: hurry}
 	server := p.serving.Load().Server
 	previous, gone := p.lastGone, make(chan struct{})
 	p.lastGone = gone
@@ -39,7 +41,12 @@ func (p *Proxy) startLink() *link {
 		if previous != nil {
 			<-previous // it may hold a port, or a file in its home
 		}
-		p.runLink(ctx, server, l)
+		if !server.IsRemote() {
+			p.group.awaitTurn(waiting)
+		}
+		if ctx.Err() == nil {
+			p.runLink(ctx, server, l)
+		}
 	})
 	return l
 }

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
@@ -41,6 +42,14 @@ func NewMachine(r sandbox.Runtime, timeout time.Duration) (Machine, error) {
 
 // PersonalLock returns the path of the lock that `run` pins in.
 func (m Machine) PersonalLock() string { return filepath.Join(m.StateDir, "personal", "mcp.lock") }
+
+// ParsedLocks returns the part of the cache that is for [lockfile.LoadCached].
+func (m Machine) ParsedLocks() string { return filepath.Join(m.CacheDir, "locks") }
+
+// LoadToServe reads a lock quickly. What reviews or checks a lock reads all of it afresh.
+func (m Machine) LoadToServe(path string) (*lockfile.File, error) {
+	return lockfile.LoadCached(path, m.ParsedLocks())
+}
 
 func folder(variable, inHome string) (string, error) {
 	if dir := os.Getenv(variable); dir != "" {

@@ -189,6 +189,9 @@ func (p *Proxy) step(from *link, ev monitor.Event) {
 		p.apply(monitor.ServerOutdated{Reason: "a file that its cage hides or protects was replaced"})
 	}
 	p.apply(ev)
+	if p.link != nil && p.link.out == nil && p.monitor.OpenCalls() > 0 {
+		p.link.hurry()
+	}
 	if p.link != nil && p.link.overflowing() {
 		p.apply(monitor.ServerFailed{Reason: wedgedReason})
 	}
@@ -226,6 +229,7 @@ func (p *Proxy) decided(d monitor.Decision) {
 		p.outcome = max(p.outcome, Stopped)
 	case d.Rule == monitor.RuleComparison:
 		p.outcome, p.link.compared = Served, true
+		p.link.hurry()
 	case d.Verdict == monitor.Allow && d.Name != "" && !d.FromServer:
 		p.holds.lastCall = time.Now()
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"reflect"
@@ -115,12 +116,25 @@ func sameVersion(a, b fs.FileInfo) bool {
 	return a == nil && b == nil || a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// start notes the files as they are. If the lock has changed since it was read, the next look says so.
+// start notes the files as they are.
 func (w *watch) start(s *Server) {
 	w.paths = append(s.Memory().Files(s.Name), s.Store().Path())
 	w.changed()
-	if now, _ := os.ReadFile(s.Lock.Path()); string(now) != s.Lock.Text() {
-		w.seen = nil
+}
+
+// isCurrent reports whether the lock's file still holds its text.
+func isCurrent(lock *lockfile.File) bool {
+	f, err := os.Open(lock.Path())
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	for rest, buffer := lock.Text(), make([]byte, 32<<10); ; {
+		n, err := f.Read(buffer)
+		if err != nil || n > len(rest) || string(buffer[:n]) != rest[:n] {
+			return errors.Is(err, io.EOF) && rest == ""
+		}
+		rest = rest[n:]
 	}
 }
 

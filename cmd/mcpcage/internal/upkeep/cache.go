@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -133,5 +134,5 @@ func Clean(ctx context.Context, m host.Machine, items []install.Item) (*render.C
 	if has(report, "in use") {
 		report.Hints = []string{"what a running server uses was kept; close its client, and clean again"}
 	}
-	return report, cmp.Or(err, install.Tidy(ctx, m.CacheDir))
+	return report, cmp.Or(err, os.RemoveAll(m.ParsedLocks()), install.Tidy(ctx, m.CacheDir))
 }
