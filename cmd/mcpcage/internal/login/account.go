@@ -132,13 +132,13 @@ func (a *Account) load(ctx context.Context, evenIfUnchanged bool) error {
 }
 
 func (a *Account) use(s saved) {
-	a.current = s
-	a.published.Store(&s)
 	for _, token := range []string{s.AccessToken, s.RefreshToken, s.Client.Secret} {
 		if token != "" {
 			a.Seen(token)
 		}
 	}
+	a.current = s
+	a.published.Store(&s) // last, since another request may send it at once
 }
 
 // save isn't interrupted, since the issuer may have retired the old token already.

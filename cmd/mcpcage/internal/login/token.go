@@ -60,7 +60,7 @@ func (a *Account) requestToken(ctx context.Context, s *saved, form url.Values) e
 	switch status := answer.StatusCode; {
 	case got.Error != "" && got.Error != "temporarily_unavailable" && got.Error != "server_error" && status < http.StatusNotFound:
 		return &grantError{got.Error, got.Description}
-	case status == http.StatusBadRequest || status == http.StatusUnauthorized:
+	case got.Error == "" && (status == http.StatusBadRequest || status == http.StatusUnauthorized):
 		return &grantError{code: http.StatusText(status)}
 	case status != http.StatusOK:
 		return fmt.Errorf("its issuer answered HTTP %d", status)
