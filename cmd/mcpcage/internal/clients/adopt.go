@@ -20,7 +20,8 @@ type adoption struct {
 	review.Adoption
 	// variables are what the rewritten entry passes, without their prefix: its own, and those that carry what was in its arguments.
 	variables []variable
-	passedOn  []string // the variables that a remote entry names for its client to read
+	passedOn  []string   // the variables that a remote entry names for its client to read
+	spellings []variable // how a remote entry's address has the values that were taken from it
 	notes     []string
 	warnings  []string // the notes that the last report repeats
 	terms

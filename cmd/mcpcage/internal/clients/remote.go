@@ -199,11 +199,12 @@ func (a *adoption) readURL(address string) (string, error) {
 	}
 	carry := func(name, value string) string {
 		isKey := isOpaque(value, 20) || isUUID(value) && !strings.HasSuffix(strings.ToLower(name), "id")
-		plain, err := url.PathUnescape(value) // the lock encodes it again
-		if strings.Contains(value, "${") || err != nil || !isKey && !a.isSecret(name, value) && !review.URLHoldsSecret("?"+name+"="+value) {
+		if strings.Contains(value, "${") || !isKey && !a.isSecret(name, value) && !review.URLHoldsSecret("?"+name+"="+value) {
 			return value
 		}
-		carrier := a.carry(variableName(a.name)+"_KEY", plain)
+		plain, _ := url.PathUnescape(value) // the lock encodes it again
+		carrier := a.carry(variableName(a.name)+"_KEY", cmp.Or(plain, value))
+		a.spellings = append(a.spellings, variable{carrier, value})
 		a.note("a part of its address may be a secret, so the lock has ${%s} there; verify needs that variable", carrier)
 		return "${" + carrier + "}"
 	}
@@ -213,7 +214,7 @@ func (a *adoption) readURL(address string) (string, error) {
 		segments[i] = carry("", segments[i])
 	}
 	for i, pair := range pairs {
-		if name, value, isPair := strings.Cut(pair, "="); isPair {
+		if name, value, isPair := strings.Cut(pair, "="); isPair && strings.Trim(value, "=") != "" { // or else it may be a key's padding
 			pairs[i] = name + "=" + carry(name, value)
 		} else {
 			pairs[i] = carry("", pair)
@@ -242,13 +243,19 @@ func (e *entry) restoreRemote(original *entry) launch {
 	for i := 0; err == nil && i < len(carried.variables); i++ {
 		old := carried.variables[i]
 		now, has := e.get(host.EnvPrefix + old.name)
-		if !has || old.value == "" {
+		if !has || old.value == "" || now == old.value {
 			continue
 		}
-		if now == old.value {
-			continue
+		spelled, inAddress := launch{env: carried.spellings}.get(old.name)
+		if inAddress && e.literal(now) == now {
+			now = strings.ReplaceAll(url.QueryEscape(now), "+", "%20")
 		}
-		update := strings.NewReplacer(old.value, now, url.QueryEscape(old.value), url.QueryEscape(now)).Replace
+		update := func(text string) string {
+			if inAddress && !strings.HasPrefix(text, "http") { // a header with the same key has a variable of its own
+				return text
+			}
+			return strings.ReplaceAll(text, cmp.Or(spelled, old.value), now)
+		}
 		for k := range to.address {
 			to.address[k].value = update(to.address[k].value)
 		}

@@ -83,9 +83,9 @@ func (e *entry) hider() func(string) string {
 	}
 	if e.reachesOut() && e.problem == nil { // whose rewritten entry has parts of its values
 		if a, err := e.adopt(terms{unasked: true}); err == nil {
-			for _, v := range a.variables {
+			for _, v := range slices.Concat(a.variables, a.spellings) {
 				if e.literal(v.value) == v.value {
-					values = append(values, v.value, url.QueryEscape(v.value))
+					values = append(values, v.value)
 				}
 			}
 		}
