@@ -211,6 +211,23 @@ func TestTokenIsRenewedBeforeItExpires(t *testing.T) {
 	})
 }
 
+func TestLoginWithASecretInThePath(t *testing.T) {
+	t.Parallel()
+	w, far := newWorkspace(t, usual), serveFar(t, "modern")
+	o := guard(t, far)
+	o.resource += "/made-up-path-key%2B="
+	w.useBrowser(o)
+	w.env = append(w.env, "KEY=made-up-path-key+=")
+	w.mcpcage(0, "lock", "--name", "far", "--url", far.url+"/${KEY}")
+	c := w.connect(true)
+	c.call("touch", "{}").text(t)
+	o.want(t, 2, 0)
+	c.close(0)
+	wantText(t, c.stderr.String(), "waiting for you to sign in at "+o.authorize)
+	wantNoText(t, w.read("mcp.lock")+w.mcpcage(0, "log", "--json")+c.stderr.String(), "made-up-path-key")
+	wantText(t, w.mcpcage(0, "login", "far", "--logout"), "removed")
+}
+
 func TestHostileIssuerGetsNoLogin(t *testing.T) {
 	t.Parallel()
 	w, far := newWorkspace(t, usual), serveFar(t, "modern")

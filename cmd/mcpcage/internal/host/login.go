@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -173,7 +174,12 @@ func (p *Proxy) browse() *login.Options {
 		if err := p.recorder.append(p.serving.Load().loginRecord("a call began a login")); err != nil {
 			return err
 		}
-		if p.log.printf("waiting for you to sign in at %s", address); !login.Browse(address) {
+		// The query names the server's URL, where a secret is then encoded twice, and the log would miss it.
+		shown := address
+		if plain, _ := url.QueryUnescape(address); p.serving.Load().Redact(plain) != plain {
+			shown, _, _ = strings.Cut(address, "?")
+		}
+		if p.log.printf("waiting for you to sign in at %s", shown); !login.Browse(address) {
 			return errors.New("no browser could be opened")
 		}
 		return nil
