@@ -18,16 +18,16 @@ func Mirrors(tool, arguments Value) (all []Mirror, sound bool) {
 	if sound = true; !bytes.Contains(tool, []byte(key)) {
 		return nil, true
 	}
+	taken := map[string]bool{}
 	var walk func(schema Object, value Value)
 	walk = func(schema Object, value Value) {
 		name, _ := schema.Get(key).Text()
-		taken := slices.ContainsFunc(all, func(m Mirror) bool { return strings.EqualFold(m.Name, name) })
 		switch {
 		case schema.Get(key) == nil:
-		case name == "" || strings.Trim(name, token) != "" || taken || !isPrimitive(schema.Get("type")):
+		case name == "" || strings.Trim(name, token) != "" || taken[strings.ToLower(name)] || !isPrimitive(schema.Get("type")):
 			sound = false
 		default:
-			all = append(all, Mirror{name, value})
+			all, taken[strings.ToLower(name)] = append(all, Mirror{name, value}), true
 		}
 		given := value.Members()
 		for _, property := range schema.Get("properties").Members() {
