@@ -75,6 +75,14 @@ func (p *Process) Read(b []byte) (int, error) { return p.stdio.Read(b) }
 
 func (p *Process) Write(b []byte) (int, error) { return p.stdio.Write(b) }
 
+// Input returns what Write writes to: a pipe, unless the runtime has only one stream for everything.
+func (p *Process) Input() io.Writer {
+	if pipes, ok := p.stdio.(pid1.Stdio); ok {
+		return pipes.WriteCloser
+	}
+	return p.stdio
+}
+
 // CloseWrite ends the program's input.
 func (p *Process) CloseWrite() error { return p.endInput() }
 

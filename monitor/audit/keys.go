@@ -29,6 +29,7 @@ type keyError struct{ problem string }
 func (e keyError) Error() string { return e.problem }
 
 type keys struct {
+	macs    sync.Pool // of the digest key
 	private string
 	digest  []byte
 	// The curve's tables take a millisecond to set up, which a proxy's start can do without.
@@ -50,7 +51,7 @@ func (f Folder) loadKeys(today string) (*keys, error) {
 	}
 	digest := hmac.New(sha256.New, []byte(text))
 	digest.Write([]byte("arguments"))
-	return &keys{text, digest.Sum(nil), sync.OnceValues(func() (note.Signer, error) {
+	return &keys{private: text, digest: digest.Sum(nil), signer: sync.OnceValues(func() (note.Signer, error) {
 		signer, err := note.NewSigner(text)
 		if err != nil {
 			return nil, damaged

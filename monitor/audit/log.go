@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -32,6 +33,7 @@ type Log struct {
 	size   int64
 	last   Position
 	closed bool
+	line   []byte // a buffer
 
 	own    Position // the last record that this Log wrote
 	ownKey string   // of the log that it went in
@@ -78,7 +80,12 @@ func (l *Log) Digest(data []byte) (string, error) {
 	if err != nil {
 		return "", l.wrap(err)
 	}
-	mac := hmac.New(sha256.New, keys.digest)
+	mac, reused := keys.macs.Get().(hash.Hash)
+	if !reused {
+		mac = hmac.New(sha256.New, keys.digest)
+	}
+	defer keys.macs.Put(mac)
+	mac.Reset()
 	mac.Write(data)
 	return "hmac-sha256:" + hex.EncodeToString(mac.Sum(nil)), nil
 }
@@ -182,7 +189,7 @@ func (l *Log) atEnd(write func() error) (err error) {
 
 // write appends one line in one system call. sign, if not nil, is given its start.
 func (l *Log) write(members []byte, sign func(start []byte) ([]byte, error)) error {
-	line := l.now().UTC().AppendFormat(opening(l.last.Seq+1), timeLayout)
+	line := l.now().UTC().AppendFormat(opening(l.line[:0], l.last.Seq+1), timeLayout)
 	line = append(append(line, `",`...), members...)
 	if sign != nil {
 		signature, err := sign(signedBytes(line, l.last.Hash))
@@ -191,12 +198,13 @@ func (l *Log) write(members []byte, sign func(start []byte) ([]byte, error)) err
 		}
 		line = append(signatureEncoding.AppendEncode(append(line, signatureKey...), signature), '"')
 	}
-	line, hash := seal(line, l.last.Hash)
+	line, sum := seal(line, l.last.Hash)
+	l.line = line
 	if _, err := l.file.WriteAt(line, l.size); err != nil {
 		_ = l.file.Truncate(l.size) // or else the next writer does
 		return err
 	}
-	l.size, l.last = l.size+int64(len(line)), Position{l.last.Seq + 1, l.day, hash}
+	l.size, l.last = l.size+int64(len(line)), Position{l.last.Seq + 1, l.day, sum}
 	l.own, l.ownKey = l.last, l.keys.private
 	return nil
 }

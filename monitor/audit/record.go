@@ -153,9 +153,9 @@ func (r Record) members() ([]byte, error) {
 	return members, nil
 }
 
-// opening returns the bytes that the record with this number starts with.
-func opening(seq int64) []byte {
-	b := strconv.AppendInt(append(make([]byte, 0, frameSize), `{"version":`...), formatVersion, 10)
+// opening appends the bytes that the record with this number starts with.
+func opening(b []byte, seq int64) []byte {
+	b = strconv.AppendInt(append(b, `{"version":`...), formatVersion, 10)
 	return append(strconv.AppendInt(append(b, `,"seq":`...), seq, 10), `,"time":"`...)
 }
 
@@ -205,6 +205,6 @@ func readFrame(line []byte) (f frame, ok bool) {
 // After a loss of power, a file may also end in zeros.
 func isTorn(fragment []byte, seq int64) bool {
 	fragment = bytes.TrimRight(fragment, "\x00")
-	start := opening(seq)
+	start := opening(nil, seq)
 	return (bytes.HasPrefix(fragment, start) || bytes.HasPrefix(start, fragment)) && !json.Valid(fragment)
 }

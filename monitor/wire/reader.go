@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 )
 
 // MaxMessage is the size of the longest message, in bytes.
@@ -26,7 +27,11 @@ var ErrOversize = errors.New("message is larger than 32 MiB")
 type Reader struct {
 	in       *bufio.Reader
 	skipping bool
+	long     *[]byte // holds the last line, if that was longer than the buffer
 }
+
+// Readers share the room for long lines, since an answer seldom comes before its request has gone.
+var longLines = sync.Pool{New: func() any { return new(make([]byte, 0, 2*readBuffer)) }}
 
 // NewReader returns a Reader of r.
 func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, readBuffer)} }
@@ -49,6 +54,21 @@ func (r *Reader) Next() ([]byte, error) {
 func (r *Reader) line() ([]byte, error) {
 	var chunks [][]byte // joined once at the end; growing one slice would copy more
 	size := 0
+	if r.long != nil {
+		longLines.Put(r.long)
+		r.long = nil
+	}
+	add := func(chunk []byte) {
+		if r.long == nil {
+			r.long = longLines.Get().(*[]byte)
+			chunks = [][]byte{(*r.long)[:0]}
+		}
+		if len(chunks) == 1 && len(chunks[0])+len(chunk) <= cap(chunks[0]) {
+			chunks[0] = append(chunks[0], chunk...)
+		} else {
+			chunks = append(chunks, bytes.Clone(chunk))
+		}
+	}
 	for {
 		chunk, err := r.in.ReadSlice('\n')
 		more := errors.Is(err, bufio.ErrBufferFull)
@@ -64,9 +84,10 @@ func (r *Reader) line() ([]byte, error) {
 		case more && size > MaxMessage:
 			chunks = [][]byte{chunks[0], bytes.Clone(chunk)}
 		case more:
-			chunks = append(chunks, bytes.Clone(chunk))
+			add(chunk)
 		case size > MaxMessage:
-			end := slices.Concat(chunks[len(chunks)-1], chunk)
+			last := chunks[len(chunks)-1]
+			end := slices.Concat(last[len(last)-excerptSize:], chunk)
 			// The NUL, which no JSON holds, keeps the two from reading as one.
 			return slices.Concat(chunks[0][:excerptSize], []byte{0}, end[len(end)-excerptSize:]), ErrOversize
 		case err != nil && (size == 0 || r.skipping):
@@ -74,7 +95,14 @@ func (r *Reader) line() ([]byte, error) {
 		case chunks == nil:
 			return chunk, nil
 		default:
-			return bytes.Join(append(chunks, chunk), nil), nil
+			if add(chunk); len(chunks) > 1 {
+				*r.long = make([]byte, 0, size+readBuffer)
+				for _, chunk := range chunks {
+					*r.long = append(*r.long, chunk...)
+				}
+				return *r.long, nil
+			}
+			return chunks[0], nil
 		}
 	}
 }

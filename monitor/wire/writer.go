@@ -22,11 +22,12 @@ type Writer struct {
 	written int64
 	closed  bool
 	done    chan struct{}
+	try     func([]byte) int // writes what fits without waiting
 }
 
 // NewWriter starts writing to w.
 func NewWriter(w io.Writer) *Writer {
-	q := &Writer{done: make(chan struct{})}
+	q := &Writer{done: make(chan struct{}), try: tryWrite(w)}
 	q.work.L, q.room.L = &q.mu, &q.mu
 	go q.run(w)
 	return q
@@ -37,6 +38,24 @@ func NewWriter(w io.Writer) *Writer {
 func (q *Writer) Send(message []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.enqueue(message)
+}
+
+// SendNow is like Send, but writes on the caller's goroutine what an idle pipe
+// or socket takes at once. That is quicker for one message, and slower for a stream of them.
+func (q *Writer) SendNow(message []byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.backlog == 0 && !q.closed && q.try != nil {
+		n := q.try(message)
+		if q.written, message = q.written+int64(n), message[n:]; len(message) == 0 {
+			return
+		}
+	}
+	q.enqueue(message)
+}
+
+func (q *Writer) enqueue(message []byte) {
 	if !q.closed {
 		q.queue = append(q.queue, message)
 		q.backlog += len(message) + messageOverhead

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -15,30 +16,32 @@ const maxNumberSize = 1000
 
 var errHugeNumber = errors.New("a number has more than 1000 digits, or an exponent beyond 1000")
 
-// decode turns JSON into the validator's values, and counts them. Missing JSON is nil.
+// decode turns JSON into the validator's values, and counts them. Missing JSON is nil. A long string may share data's memory.
 func decode(data []byte) (value any, count int, err error) {
 	if data == nil {
 		return nil, 0, nil
 	}
-	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data))}
+	d := decoder{Decoder: jsontext.NewDecoder(bytes.NewBuffer(data)), data: data}
 	value, err = d.value()
 	return value, d.count, err
 }
 
 type decoder struct {
 	*jsontext.Decoder
+	data  []byte
 	count int
 }
 
 func (d *decoder) value() (any, error) {
 	d.count++
+	if d.PeekKind() == '"' {
+		return d.text()
+	}
 	tok, err := d.ReadToken()
 	if err != nil {
 		return nil, err
 	}
 	switch tok.Kind() {
-	case '"':
-		return tok.String(), nil
 	case '0':
 		return number(tok.String())
 	case 't', 'f':
@@ -50,6 +53,24 @@ func (d *decoder) value() (any, error) {
 	default:
 		return nil, nil //nolint:nilnil // JSON's null
 	}
+}
+
+func (d *decoder) text() (string, error) {
+	const long = 16 << 10
+	quoted, err := d.ReadValue()
+	if err != nil {
+		return "", err
+	}
+	text := quoted[1 : len(quoted)-1]
+	if bytes.IndexByte(text, '\\') >= 0 {
+		text, err = jsontext.AppendUnquote(make([]byte, 0, len(text)), quoted)
+	} else if len(text) < long {
+		return string(text), nil
+	} else {
+		end := d.InputOffset() - 1
+		text = d.data[end-int64(len(text)) : end]
+	}
+	return unsafe.String(unsafe.SliceData(text), len(text)), err //nolint:gosec // nothing changes it while it is checked
 }
 
 func number(spelled string) (json.Number, error) {

@@ -72,10 +72,10 @@ type Server struct {
 // tags is the outlet of a group whose every line has a sink. Each stream bounds its own backlog.
 type tags struct{}
 
-func (tags) Send(a monitor.ToClient) { a.Tag.(sink).send(a) }
-func (tags) Backlog() int            { return 0 }
-func (tags) Close()                  {}
-func (tags) Wait(int)                {}
+func (tags) Send(a monitor.ToClient, _ bool) { a.Tag.(sink).send(a) }
+func (tags) Backlog() int                    { return 0 }
+func (tags) Close()                          {}
+func (tags) Wait(int)                        {}
 
 // Listen takes the address and readies the servers. Serve must follow.
 func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {

@@ -22,10 +22,13 @@ const (
 // A pipe is the one client on standard output.
 type pipe struct{ *wire.Writer }
 
-func (p pipe) Send(a monitor.ToClient) {
-	if to, ok := a.Tag.(sink); ok {
+func (p pipe) Send(a monitor.ToClient, alone bool) {
+	switch to, routed := a.Tag.(sink); {
+	case routed:
 		to.send(a)
-	} else {
+	case alone && a.Line != nil:
+		p.SendNow(a.Line)
+	default:
 		p.send(a)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/taint"
@@ -20,7 +21,8 @@ import (
 
 // An Outlet takes the lines for the clients. Its methods are safe for concurrent use, and only Wait blocks.
 type Outlet interface {
-	Send(monitor.ToClient)
+	// Send is told whether no other line is likely to follow at once.
+	Send(line monitor.ToClient, alone bool)
 	// Backlog is the size of what waits for a slow client, which Wait lets fall to the limit.
 	Backlog() int
 	Wait(limit int)
@@ -49,6 +51,7 @@ type Group struct {
 	audit   *audit.Log
 	stderr  *wire.Writer
 	turns   chan struct{} // see awaitTurn
+	busy     atomic.Bool   // see shrinkWhenIdle
 
 	mu       sync.Mutex
 	lock     *lockfile.File
@@ -80,6 +83,7 @@ func Start(ctx context.Context, servers []*Server, o Options) (*Group, error) {
 	for _, p := range g.Proxies {
 		p.start()
 	}
+	go g.shrinkWhenIdle(g.Proxies[0].closing)
 	return g, nil
 }
 

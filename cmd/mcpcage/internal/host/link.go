@@ -71,7 +71,7 @@ func (p *Proxy) runLink(ctx context.Context, server *Server, l *link) {
 	if unenforced := process.Unenforced(); len(unenforced) > 0 {
 		p.log.printf("%s can't enforce the default limit on %s here", process.Runtime(), strings.Join(unenforced, " and "))
 	}
-	out := wire.NewWriter(process)
+	out := wire.NewWriter(process.Input())
 	defer out.Close()
 	p.mu.Lock()
 	if l.out, l.process = out, process; l == p.link { // its hosts may have changed while it started

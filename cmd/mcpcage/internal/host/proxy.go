@@ -185,6 +185,7 @@ func (p *Proxy) step(from *link, ev monitor.Event) {
 	if from != nil && from != p.link {
 		return
 	}
+	p.group.busy.Store(true)
 	if from == nil && p.link != nil && p.link.process != nil && p.link.process.Uncovered() {
 		p.apply(monitor.ServerOutdated{Reason: "a file that its cage hides or protects was replaced"})
 	}
@@ -198,14 +199,20 @@ func (p *Proxy) step(from *link, ev monitor.Event) {
 }
 
 func (p *Proxy) apply(ev monitor.Event) {
-	for _, action := range p.monitor.Step(ev) {
+	actions := p.monitor.Step(ev)
+	alone := p.monitor.OpenCalls() <= 1 // or else more lines will follow, which can share a write
+	for _, action := range actions {
 		switch a := action.(type) {
 		case monitor.Decision:
 			p.decided(a)
 		case monitor.ToClient:
-			p.Out.Send(a)
+			p.Out.Send(a, alone)
 		case monitor.ToServer:
-			p.link.out.Send(a.Line)
+			if alone {
+				p.link.out.SendNow(a.Line)
+			} else {
+				p.link.out.Send(a.Line)
+			}
 		case monitor.StartServer:
 			p.link = p.startLink()
 		case monitor.StopServer:

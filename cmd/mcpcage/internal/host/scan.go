@@ -16,6 +16,8 @@ const (
 	maxScanBacklog = 2 << 20
 	// At its end, a proxy gives the queue this long.
 	scanGrace = time.Second
+	// It may work for this long on end, and then for one part in scanShare of the time.
+	scanBurst, scanShare = 100 * time.Millisecond, 20
 )
 
 // A scanner notes findings in results, apart from the calls, which never wait for it.
@@ -25,6 +27,7 @@ type scanner struct {
 	backlog   atomic.Int64
 	unscanned atomic.Int64
 	late      atomic.Bool
+	closing   chan struct{}
 	done      chan struct{}
 }
 
@@ -34,7 +37,7 @@ type scan struct {
 }
 
 func newScanner(record func(audit.Record) error) *scanner {
-	s := &scanner{record: record, queue: make(chan scan, maxScanQueue), done: make(chan struct{})}
+	s := &scanner{record: record, queue: make(chan scan, maxScanQueue), closing: make(chan struct{}), done: make(chan struct{})}
 	go s.run()
 	return s
 }
@@ -54,20 +57,36 @@ func (s *scanner) offer(result audit.Record, answer []byte) {
 
 func (s *scanner) run() {
 	defer close(s.done)
+	var paidAt time.Time // when the work so far will have been rested for
 	reported := time.Now()
 	for job := range s.queue {
+		if overdue := time.Until(paidAt) - scanBurst*scanShare; overdue > 0 {
+			s.rest(overdue + scanBurst) // seldom and long, since each waking costs the calls something
+		}
+		began := time.Now()
 		if s.late.Load() {
 			s.unscanned.Add(1)
 		} else if rules := findings.InResult(job.start); rules != nil {
 			r := job.of
 			_ = s.record(audit.Record{Event: audit.Findings, Request: r.Request, Method: r.Method, Tool: r.Tool, Prompt: r.Prompt, URI: r.URI, Findings: rules})
 		}
-		if s.backlog.Add(-int64(len(job.start))); len(s.queue) == 0 && time.Since(reported) > time.Second {
+		if paidAt.Before(began) {
+			paidAt = began
+		}
+		paidAt = paidAt.Add(min(time.Since(began), scanBurst) * scanShare)
+		if s.backlog.Add(-int64(len(job.start))); time.Since(reported) > time.Second {
 			reported = time.Now()
 			s.report()
 		}
 	}
 	s.report()
+}
+
+func (s *scanner) rest(d time.Duration) {
+	select {
+	case <-s.closing:
+	case <-time.After(d):
+	}
 }
 
 func (s *scanner) report() {
@@ -78,6 +97,7 @@ func (s *scanner) report() {
 
 func (s *scanner) close() {
 	close(s.queue)
+	close(s.closing)
 	defer time.AfterFunc(scanGrace, func() { s.late.Store(true) }).Stop()
 	<-s.done
 }

@@ -1,0 +1,31 @@
+package host
+
+import (
+	"runtime"
+	"runtime/debug"
+	"time"
+)
+
+// shrinkWhenIdle gives memory back after work. Go would keep it for minutes, and a proxy is idle for most of its life.
+func (g *Group) shrinkWhenIdle(closing <-chan struct{}) {
+	const worthFreeing = 2 << 20
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	var stats runtime.MemStats
+	for freedAt, worked := uint64(0), false; ; {
+		select {
+		case <-closing:
+			return
+		case <-ticker.C:
+		}
+		busy := g.busy.Swap(false)
+		if worked && !busy {
+			if runtime.ReadMemStats(&stats); stats.TotalAlloc-freedAt > worthFreeing {
+				runtime.GC() // pools are emptied only by the second
+				debug.FreeOSMemory()
+				freedAt = stats.TotalAlloc
+			}
+		}
+		worked = busy
+	}
+}
