@@ -96,25 +96,9 @@ func (m *Memory) stamp(name string) string {
 	return hashOf(s.Settings(), all, code, policy, audit)
 }
 
-// load returns a record for each id. Those that don't exist yet are empty.
-func (m *Memory) load() (records []record, known bool, err error) {
-	for _, id := range m.ids {
-		r := record{Version: formatVersion, Lock: m.path}
-		found, err := read(m.recordPath(id), &r)
-		if err != nil {
-			return nil, false, err
-		}
-		if r.Servers == nil {
-			r.Servers = map[string]serverRecord{}
-		}
-		records, known = append(records, r), known || found
-	}
-	return records, known, nil
-}
-
 // Check returns what keeps the server, as now, from starting, or nil. It changes nothing.
 func (m *Memory) Check(name string, now Snapshot, strict bool) (*Hold, error) {
-	records, known, err := m.load()
+	records, known, err := m.peek()
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +165,7 @@ func (m *Memory) Asked(name string) bool {
 
 // Admit is like Check, but remembers what passes: at a lock's first use, each of its servers that does.
 func (m *Memory) Admit(name string, now Snapshot, strict bool) (hold *Hold, err error) {
-	records, known, err := m.load()
+	records, known, err := m.peek()
 	if err != nil {
 		return nil, err
 	}
