@@ -62,11 +62,12 @@ func (d *decoder) text() (string, error) {
 		return "", err
 	}
 	text := quoted[1 : len(quoted)-1]
-	if bytes.IndexByte(text, '\\') >= 0 {
+	switch {
+	case bytes.IndexByte(text, '\\') >= 0:
 		text, err = jsontext.AppendUnquote(make([]byte, 0, len(text)), quoted)
-	} else if len(text) < long {
+	case len(text) < long:
 		return string(text), nil
-	} else {
+	default:
 		end := d.InputOffset() - 1
 		text = d.data[end-int64(len(text)) : end]
 	}

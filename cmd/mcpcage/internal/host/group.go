@@ -51,7 +51,7 @@ type Group struct {
 	audit   *audit.Log
 	stderr  *wire.Writer
 	turns   chan struct{} // see awaitTurn
-	busy     atomic.Bool   // see shrinkWhenIdle
+	busy    atomic.Bool   // see shrinkWhenIdle
 
 	mu       sync.Mutex
 	lock     *lockfile.File
