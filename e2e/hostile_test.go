@@ -169,6 +169,7 @@ func TestHostileLists(t *testing.T) {
 			w.lockHostile()
 			lock := w.read("mcp.lock")
 			w.setMode("list " + mode)
+			w.capResources()
 			c := w.connect(false)
 			c.addNote().wantError(t, codeUnavailable, reason)
 			c.listAll()

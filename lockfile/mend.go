@@ -144,6 +144,9 @@ func salvage(name, text string) remnant {
 	}
 	for _, end := range ends {
 		var values map[string]any
+		if tomltext.Deeper(text[:end], maxNesting) >= 0 {
+			continue
+		}
 		if _, err := toml.Decode(text[:end], &values); err != nil {
 			continue
 		}

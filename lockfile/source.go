@@ -17,6 +17,7 @@ import (
 const (
 	formatVersion = 1
 	maxFileSize   = 64 << 20
+	maxNesting    = 32
 	byteOrderMark = "\uFEFF"
 
 	// The line between the halves.
@@ -155,6 +156,11 @@ func (s source) decode() (map[string]any, *Error) {
 	}
 	if start := strings.TrimSpace(s.text); strings.HasPrefix(start, "{") {
 		return nil, s.errorAt(1, "this is JSON, not an mcpcage lock", "if it is mcpsum's, `mcpcage lock --import FILE` converts it; "+foreignRemedy)
+	}
+
+	// The decoder has no such limit, and would run out of memory.
+	if at := tomltext.Deeper(s.text, maxNesting); at >= 0 {
+		return nil, s.errorAt(tomltext.LineAt(s.text, at), fmt.Sprintf("nested more than %d deep", maxNesting), "correct that line, or restore the file from version control")
 	}
 
 	var values map[string]any

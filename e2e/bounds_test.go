@@ -1,0 +1,80 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+)
+
+// capResources kills any later mcpcage that takes more than 512 MiB or 30 seconds of processor time. The race detector needs more.
+func (w *workspace) capResources() {
+	if cgo == "0" {
+		w.wrapper = []string{needProgram(w.t, "prlimit"), fmt.Sprint("--data=", 512<<20), "--cpu=30"}
+	}
+}
+
+func TestRequestsBeyondALimitAreRefusedCheaply(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	w.setMode("delay 3m") // so that calls stay open
+	w.capResources()
+	c := w.connect(false, "--timeout=3m")
+
+	c.call("echo", `{"a":`+strings.Repeat("[", 1<<20)+strings.Repeat("]", 1<<20)+`}`).wantError(t, -32600, "256 deep")
+	c.call("echo", `{"a":"`+strings.Repeat("x", 33<<20)+`"}`).wantError(t, -32600, "32 MiB")
+	c.sendLine(`{"jsonrpc":"2.0","id":"` + strings.Repeat("x", 2<<10) + `","method":"ping"}`)
+	c.next().wantError(t, -32600, "short string")
+	for _, number := range []string{"1e999999999", strings.Repeat("9", 1<<20)} {
+		text, _ := c.call("fill", `{"size":`+number+`}`).tool(t)
+		wantText(t, text, "1000 digits")
+	}
+
+	// A line that is longer than the cap.
+	for chunk, i := []byte(strings.Repeat("x", 1<<20)), 0; i < 600; i++ {
+		_, err := c.in.Write(chunk)
+		must(t, err)
+		if i == 200 {
+			c.next().wantError(t, -32600, "32 MiB")
+		}
+	}
+	c.sendLine("")
+
+	large := `{"a":"` + strings.Repeat("x", 8<<20) + `"}`
+	for range 15 {
+		c.send("tools/call", callParams("echo", large))
+	}
+	c.call("echo", large).wantError(t, codeUnavailable, "too many open calls")
+	for range 1024 - 15 {
+		c.send("tools/call", callParams("echo", `{}`))
+	}
+	c.call("echo", `{}`).wantError(t, codeUnavailable, "too many open calls")
+	c.ask("ping", "").result(t)
+	wantNoText(t, w.journal(), "tools/call")
+}
+
+func TestFilesBeyondALimitAreRefusedCheaply(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockHostile()
+	w.write("huge", "")
+	must(t, os.Truncate(w.path("huge"), 8<<30))
+	bomb := "version: 1\nrules:\n- &r0 [x, x]\n"
+	for i := range 40 {
+		bomb += fmt.Sprintf("- &r%d [*r%d, *r%[2]d]\n", i+1, i)
+	}
+	w.write("bomb.yaml", bomb)
+	w.write("deep.lock", "version = 1\na = "+strings.Repeat("[", 8<<20))
+	w.write("dotted.lock", "version = 1\n"+strings.Repeat("a.", 1<<20)+"a = 1\n")
+	w.capResources()
+	wantText(t, w.mcpcage(3, "list", "--lock", "huge"), "larger than 64 MiB")
+	wantText(t, w.mcpcage(3, "proxy", "--policy", "huge"), "larger than 1 MiB")
+	wantText(t, w.mcpcage(3, "proxy", "--policy", "bomb.yaml"), "bomb.yaml:")
+	wantText(t, w.mcpcage(3, "list", "--lock", "deep.lock"), "deep.lock:2")
+	w.write("mcp.lock", w.read("mcp.lock")+"a = "+strings.Repeat("[", 8<<20))
+	w.mcpcage(0, "lock") // which mends it
+	wantText(t, w.mcpcage(3, "list", "--lock", "dotted.lock"), "dotted.lock:2")
+}
