@@ -47,7 +47,7 @@ func dockerCarrier(ctx context.Context, docker string, b *bundle) (carrier, erro
 		"--pull", "never", "--sig-proxy=false", "--init=false",
 		"--log-driver", "none", // or every message would be kept on disk
 		"--read-only", "--cap-drop", "ALL", "--ipc", "private", "--userns", "host",
-		"--security-opt", "no-new-privileges", "--security-opt", "label=disable",
+		"--cgroupns", "private", "--security-opt", "no-new-privileges", "--security-opt", "label=disable",
 		"--network", network, "--user", user, "--hostname", spec.Hostname, "--workdir", spec.Process.Cwd,
 		"--tmpfs", "/sys:ro", "--tmpfs", "/sys/fs/cgroup:ro", // the spec has no /sys
 	}
