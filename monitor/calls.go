@@ -229,7 +229,7 @@ func (m *Monitor) forward(c *call) {
 	} else {
 		c.params, c.arguments = nil, nil
 	}
-	c.forwarded, c.timeLeft, c.age = true, m.config.CallTimeout, 0
+	c.forwarded, c.timeLeft, c.age, c.doubted = true, m.config.CallTimeout, 0, false
 	m.calls.byServerID[c.serverID], m.idleRelists = c, 0
 	m.noteCaller(c.peer)
 	m.flush()

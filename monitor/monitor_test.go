@@ -149,6 +149,18 @@ func TestOversizeLinesAreMatchedByTheirEnd(t *testing.T) {
 	r.want(Tick{doubtTimeout}, "deny", "may have had its effect", "cancelled")
 }
 
+func TestDoubtEndsWithTheRound(t *testing.T) {
+	r := newRig(t, "2026-07-28")
+	r.config.Entry.Server.Allow = []string{"roots"}
+	r.want(callWithID("1"), "StartServer")
+	r.want(ServerStarted{}, "server/discover")
+	r.want(server(`"id":1,"result":{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`), "tools/list")
+	r.want(listed(2, tool), "allow comparison", "allow lock", `server "id":3`)
+	r.want(server(`"id":99,"result":{}`), "drop unrequested")
+	r.want(server(`"id":3,"result":{"resultType":"input_required","requestState":"s"}`), "allow lock", `server "id":4`)
+	r.want(Tick{DefaultCallTimeout}, "server/discover", "deny unavailable", "--call-timeout", `"requestId":4`)
+}
+
 func TestChattyServerIsNotRelistedForEver(t *testing.T) {
 	r := running(t)
 	changed := func() Event { return server(`"method":"notifications/tools/list_changed"`) }
