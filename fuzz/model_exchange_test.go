@@ -186,9 +186,11 @@ func (x *exchange) serverCrashes() {
 	x.step("the server exits", monitor.ServerFailed{Reason: "it exited"}, func() { x.model.serverFailed("crashed") })
 }
 
-// wait ends with an empty tick, since the monitor is exact only to its last one.
+// wait allows for the monitor being exact only to a tick: none is long enough
+// to time out a call that it has itself set going, and the last is empty.
 func (x *exchange) wait(d time.Duration) {
-	for _, elapsed := range []time.Duration{d, 0} {
+	for elapsed := d; elapsed > 0; d -= elapsed {
+		elapsed = min(d, callTimeout/2)
 		x.step(fmt.Sprint("tick ", elapsed), monitor.Tick{Elapsed: elapsed}, func() { x.model.tick(elapsed) })
 	}
 }
@@ -201,8 +203,7 @@ func (x *exchange) finish() {
 		if x.server.starting {
 			x.serverStarts()
 		}
-		x.wait(callTimeout) // a person's time for a server's question
-		x.wait(callTimeout)
+		x.wait(2 * callTimeout) // a person's time for a server's question, and then the server's
 	}
 	for _, from := range x.origins {
 		if want := map[bool]int{true: 1}[from.owed]; from.answers != want {

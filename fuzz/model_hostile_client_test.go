@@ -115,8 +115,8 @@ func (x *exchange) clientMoves(c *hostileClient) {
 	case n < 95:
 		x.clientWrites(c, `"method":"notifications/cancelled","params":{"requestId":`+x.someID(c)+`,"reason":"`+private+`"}`)
 	case n < 98:
-		x.clientWrites(c, fmt.Sprintf(`"method":%q,"params":{"name":"fetch","arguments":{"url":%q}}`,
-			pick(x, "tools/call", "notifications/progress", "notifications/roots/list_changed", "notifications/tools/list_changed"), private))
+		x.clientWrites(c, fmt.Sprintf(`"method":%q,"params":{"name":"fetch","arguments":{"url":"a"}}`,
+			pick(x, "tools/call", "notifications/progress", "notifications/roots/list_changed", "notifications/tools/list_changed")))
 	default:
 		x.clientWrites(c, `"id":`+x.someID(c)+`,"result":`+yes)
 	}

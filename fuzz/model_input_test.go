@@ -38,6 +38,8 @@ func newInput(r inputRequest, c *call) *input {
 		in.timeLeft = 5 * time.Second
 	case r.Params["tools"] != nil, r.Params["url"] != nil: // the hostile server's only address is a file
 		return nil
+	case r.Method == "elicitation/create" && r.Params["message"] == nil:
+		return nil
 	case r.Method == "elicitation/create":
 		in.Params = object{"message": encode(attributed(as[string](r.Params["message"]))), "requestedSchema": r.Params["requestedSchema"]}
 	default:
@@ -69,6 +71,7 @@ func (m *model) serverRequest(l line) {
 // serverRound takes a modern server's result that asks for one input.
 func (m *model) serverRound(c *call, l line) {
 	c.serverID, c.serverState, c.responses = "", l.Result["requestState"], nil
+	m.dropInputsOf(c)
 	for key, r := range inputRequestsOf(l) {
 		switch in, able := newInput(r, c), c.abilities.cover(r.Method); {
 		case !m.allows(inputFeature[r.Method]) || in == nil:

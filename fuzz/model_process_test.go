@@ -141,7 +141,11 @@ func (m *model) listAnswer(method string, l line) {
 		return
 	}
 	for _, item := range items {
-		live.items[as[string](as[object](item)[locked.key])] = canonical(item)
+		if i := slices.IndexFunc(locked.items, func(d definition) bool { return d.json == string(item) }); i >= 0 { // only for speed
+			live.items[locked.items[i].name] = lockedItems[locked.items[i].name]
+		} else {
+			live.items[as[string](as[object](item)[locked.key])] = canonical(item)
+		}
 	}
 	if live.paged = l.Result["nextCursor"] != nil; !live.paged {
 		live.ended[method] = true

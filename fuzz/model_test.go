@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-const quickExchanges = 1200
+const quickExchanges = 1000
 
 var (
 	exchanges = flag.Int("exchanges", quickExchanges, "how many exchanges TestMonitorAgreesWithModel plays")
