@@ -144,7 +144,7 @@ func (x *exchange) read(text []byte, forbidden string) line {
 		x.failf("the monitor wrote what is not one sound line:\n  %q", text)
 	}
 	if bytes.Contains(text, []byte(forbidden)) {
-		x.failf("%s got through:\n  %s", forbidden, text)
+		x.failf("%s got through:\n  %s", forbidden, bytes.TrimSpace(text))
 	}
 	return l
 }

@@ -17,7 +17,7 @@ var (
 func (m *model) fromServer(text []byte, oversize bool) {
 	l, ok := readLine(text, oversize)
 	if !ok {
-		m.malformedFromServer(text)
+		m.malformedFromServer(text, oversize)
 		return
 	}
 	m.process.silence, m.process.pinged = 0, false
@@ -37,11 +37,11 @@ func (m *model) fromServer(text []byte, oversize bool) {
 }
 
 // malformedFromServer is G10: nothing of the line passes, and whoever waited for it doesn't wait long.
-func (m *model) malformedFromServer(text []byte) {
+func (m *model) malformedFromServer(text []byte, oversize bool) {
 	m.reach("malformed from server")
 	switch id, _ := intendedID(text); {
 	case !meantAsAnswer(text):
-	case m.process.awaited[id] != "":
+	case m.process.awaited[id] != "", oversize && id == "" && len(m.process.awaited) > 0: // its id may be in the part that was cut
 		m.serverFailed("listing failed")
 	case m.atServer(id) != nil:
 		m.fail(m.atServer(id), codeUnavailable, "answer refused")
