@@ -45,6 +45,7 @@ func TestLoad(t *testing.T) {
 	var calls, progress atomic.Int64
 	var running sync.WaitGroup
 	var done atomic.Bool
+	begin := make(chan struct{})
 	for i := range clients {
 		// The length of its text comes back as progress.
 		padding := strings.Repeat("x", i)
@@ -61,6 +62,7 @@ func TestLoad(t *testing.T) {
 		u := &user{ClientSession: session, t: t}
 		running.Go(func() {
 			_, err := session.ListTools(t.Context(), nil) // for the headers that a call needs
+			<-begin
 			for n := 0; err == nil && (n == 0 || !done.Load()); n++ {
 				server, text := fmt.Sprint("s", (i+n)%servers), fmt.Sprintf("%09d%s", n, padding)
 				if got := u.try(server+"_echo", text, mcp.Meta{"progressToken": "p"}); got != server+": "+text {
@@ -73,6 +75,7 @@ func TestLoad(t *testing.T) {
 			}
 		})
 	}
+	close(begin)
 	var memory []float64
 	for range 12 {
 		time.Sleep(*loadFor / 12)
