@@ -46,6 +46,8 @@ func FuzzRewriteJSONC(f *testing.F) {
 func FuzzRewriteTOML(f *testing.F) {
 	addEdits(f, "# c1\n[s.a] # c2\ncommand = 'x'\nargs = [\n  \"y\", # c3\n] # c4\n\n[s.a.env]\n\"a=b\" = '''\n[z]'''\n", 4)
 	addEdits(f, "s.a = { args = [\"y\"], env = { A = \"#\" }, n = 1 } # c1\r\ns.b.args = 1.5\r\n[[t]]\r\nu = true", 5)
+	addEdits(f, "s = { args = 'x', timeout = 60.0, never = -inf, odd = nan, list = [{ a = 2.0 }] }", 2)
+	addEdits(f, "s = { args = 'x', timeout = 60.0 }\nt = { day = 1979-05-27, at = 1979-05-27T07:32:00Z }", 3)
 	f.Fuzz(func(t *testing.T, data []byte, table, edit uint8, key, value string) {
 		checkEdit(t, true, data, table, edit, key, value)
 	})

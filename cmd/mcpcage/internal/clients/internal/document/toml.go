@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 )
@@ -116,6 +117,9 @@ func (tomlText) parse(text string) (*Node, error) {
 			}
 		case string:
 			n.Kind, n.Text = Text, value
+		case float64, time.Time: // an inline table is written again from this text, and 60 is not 60.0
+			line, _ := toml.Marshal(map[string]any{"v": value}) // it came from TOML
+			n.Text = strings.TrimSpace(strings.TrimPrefix(string(line), "v ="))
 		default:
 			n.Text = fmt.Sprint(value)
 		}
