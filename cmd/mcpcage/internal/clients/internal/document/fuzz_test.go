@@ -36,6 +36,7 @@ func addEdits(f *testing.F, text string, tables int) {
 func FuzzRewriteJSONC(f *testing.F) {
 	addEdits(f, `{"s":{"a":{"command":"x","args":["y"],"n":1.0}},"args":null}`, 3)
 	addEdits(f, "\ufeff// c1\r\n{\r\n\t\"a\": { /* c2 */\r\n\t\t\"args\": [\r\n\t\t\t\"y\", // c3\r\n\t\t], // c4\r\n\t},\r\n\t\"b\": {} // c5\r\n}", 3)
+	addEdits(f, "{\"a\": {\n  \"args\": [\n    // \"--verbose\"\n  ]\n}}", 2)
 	addEdits(f, "\xff\xfe{\x00}\x00", 1)
 	f.Fuzz(func(t *testing.T, data []byte, table, edit uint8, key, value string) {
 		checkEdit(t, false, data, table, edit, key, value)
@@ -48,6 +49,7 @@ func FuzzRewriteTOML(f *testing.F) {
 	addEdits(f, "s.a = { args = [\"y\"], env = { A = \"#\" }, n = 1 } # c1\r\ns.b.args = 1.5\r\n[[t]]\r\nu = true", 5)
 	addEdits(f, "s = { args = 'x', timeout = 60.0, never = -inf, odd = nan, list = [{ a = 2.0 }] }", 2)
 	addEdits(f, "s = { args = 'x', timeout = 60.0 }\nt = { day = 1979-05-27, at = 1979-05-27T07:32:00Z }", 3)
+	addEdits(f, "s = { args = [\n'x', # c1\n], env = { args = 1 } } # c2", 3)
 	f.Fuzz(func(t *testing.T, data []byte, table, edit uint8, key, value string) {
 		checkEdit(t, true, data, table, edit, key, value)
 	})
@@ -181,7 +183,7 @@ func checkEdit(t *testing.T, isTOML bool, data []byte, table, edit uint8, key, v
 
 // checkComments lets only the comments inside a value that is replaced or removed go with it.
 func checkComments(t *testing.T, before, after *Document, at Path, edit uint8) {
-	if old := before.Root.At(at...); old != nil && (old.Kind == Table && edit != setInTable || old.Kind == List && (edit != setList || len(old.Inner) == 0 ||
+	if old := before.Root.At(at...); old != nil && (old.Kind == Table && edit != setInTable || old.Kind == List && (edit != setList ||
 		slices.ContainsFunc(old.Inner, func(n *Node) bool { return n.Kind >= List }))) && edit != renameKey {
 		return
 	}

@@ -144,7 +144,7 @@ func (j jsonc) set(text string, at Path, value any) (string, error) {
 func keepComments(text string, old hujson.Value, value any, spelled string) string {
 	array, wasList := old.Value.(*hujson.Array)
 	list, isList := value.([]string)
-	if !wasList || !isList || len(array.Elements) == 0 || len(list) == 0 {
+	if !wasList || !isList {
 		return spelled
 	}
 	var comments []string
@@ -158,7 +158,10 @@ func keepComments(text string, old hujson.Value, value any, spelled string) stri
 		keep(element.AfterExtra)
 	}
 	keep(array.AfterExtra)
-	indent, alone := indentAt(text, array.Elements[0].StartOffset)
+	indent, alone := "", false
+	if len(array.Elements) > 0 && len(list) > 0 {
+		indent, alone = indentAt(text, array.Elements[0].StartOffset)
+	}
 	closing, closesAlone := indentAt(text, old.EndOffset-1)
 	if !alone || !closesAlone {
 		if comments == nil {
@@ -173,7 +176,10 @@ func keepComments(text string, old hujson.Value, value any, spelled string) stri
 	for i, item := range list {
 		items[i] = spell(item)
 	}
-	return "[" + separator + strings.Join(append(comments, strings.Join(items, ","+separator)), separator) + lineEnd(text) + closing + "]"
+	if len(items) > 0 {
+		comments = append(comments, strings.Join(items, ","+separator))
+	}
+	return "[" + separator + strings.Join(comments, separator) + lineEnd(text) + closing + "]"
 }
 
 func (j jsonc) remove(text string, at Path) (string, error) {

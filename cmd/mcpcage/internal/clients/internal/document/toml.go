@@ -163,7 +163,9 @@ func (t tomlText) edit(text string, at Path, own func(statement) string, change 
 		}
 		change(table, at[len(at)-1])
 		start, end := s.value(text)
-		return text[:start] + inline(root.At(s.path...)) + text[end:], true
+		// The table ends up on one line, so its comments follow it.
+		parts := append([]string{inline(root.At(s.path...))}, (&Document{syntax: t}).Comments(text[start:end])...)
+		return text[:start] + strings.Join(parts, " ") + text[end:], true
 	}
 	return text, false
 }
