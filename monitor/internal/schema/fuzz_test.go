@@ -86,7 +86,7 @@ func FuzzStrictArguments(f *testing.F) {
 		if !jsontext.Value(repaired).IsValid() || len(violations) == 0 && !bytes.Equal(repaired, arguments) {
 			t.Fatalf("it was repaired to %s", repaired)
 		}
-		for _, key := range object {
+		for key := range object {
 			was, _ := json.Marshal(object[key])
 			now, _ := json.Marshal(after[key])
 			named := slices.ContainsFunc(pointers, func(pointer string) bool { return strings.HasPrefix(pointer+"/", "/"+key+"/") })
