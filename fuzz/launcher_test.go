@@ -34,7 +34,7 @@ func FuzzLauncher(f *testing.F) {
 	for _, seed := range []string{
 		"npx -y @scope/server@^1.2 --port 1", `C:\node\NPX.cmd --package=a -p b@next bin x`, "cmd /c npm --yes exec a -y -- -y", "pnpm dlx a@",
 		"uvx --python 3.12 --with a[x,y]>=1,<2,b --from c[cli]@1.0 bin -v", "uv tool run --prerelease=allow a==1.*", "pipx run --spec a b",
-		"npx github:a/b", "npx ./folder", "uvx git+https://example.com/a.git", "npx a@file:..", "node server.js",
+		"npx github:a/b", "npx ./folder", "uvx git+https://example.com/a.git", "npx a@file:..", "uvx a.whl@latest", "node server.js",
 	} {
 		f.Add(strings.ReplaceAll(seed, " ", "\n"))
 	}

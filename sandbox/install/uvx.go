@@ -99,7 +99,7 @@ func cutRequirement(target string) (name, extras, spec string, err error) {
 	} else if version, ok := strings.CutPrefix(spec, "@"); ok {
 		spec = "==" + version
 	}
-	if !pythonName(name) || !pythonExtras(extras) || !pythonSpecifier(spec) || isArchive(target) {
+	if !pythonName(name) || !pythonExtras(extras) || !pythonSpecifier(spec) || isArchive(name+extras+spec) {
 		err = unpinnable(target, "name a published package; or clone the server, run `uv sync` there, and lock the program in its .venv/bin")
 	}
 	return name, extras, spec, err
