@@ -210,11 +210,29 @@ func (d *Document) Remove(at Path) error {
 	if d.Root.At(at...) == nil {
 		return nil
 	}
-	return d.take(d.syntax.remove(d.text, at))
+	text, err := d.syntax.remove(d.text, at)
+	return d.takeWithout(at, text, err)
 }
 
-// Rename changes a path's last key.
-func (d *Document) Rename(at Path, key string) error { return d.take(d.syntax.rename(d.text, at, key)) }
+// takeWithout is take for an edit after which a key must be gone.
+func (d *Document) takeWithout(at Path, text string, err error) error {
+	edited := d.Clone()
+	if err := edited.take(text, err); err != nil {
+		return err
+	}
+	// The TOML decoder lets a later line add to an inline table, which the edit doesn't see.
+	if left := edited.Root.At(at...); left != nil && d.syntax == (tomlText{}) {
+		return &Error{left.Line, "this part of it stands apart from the rest"}
+	}
+	*d = *edited
+	return nil
+}
+
+// Rename changes a path's last key to another.
+func (d *Document) Rename(at Path, key string) error {
+	text, err := d.syntax.rename(d.text, at, key)
+	return d.takeWithout(at, text, err)
+}
 
 // Spelling returns the text of a table.
 func (d *Document) Spelling(at Path) (string, error) {

@@ -50,6 +50,8 @@ func FuzzRewriteTOML(f *testing.F) {
 	addEdits(f, "s = { args = 'x', timeout = 60.0, never = -inf, odd = nan, list = [{ a = 2.0 }] }", 2)
 	addEdits(f, "s = { args = 'x', timeout = 60.0 }\nt = { day = 1979-05-27, at = 1979-05-27T07:32:00Z }", 3)
 	addEdits(f, "s = { args = [\n'x', # c1\n], env = { args = 1 } } # c2", 3)
+	f.Add([]byte("0={}\n0.0=0"), uint8(1), uint8(removeKey), "0", "0")
+	f.Add([]byte("0={}\n0.0=0"), uint8(1), uint8(renameKey), "0", "1")
 	f.Fuzz(func(t *testing.T, data []byte, table, edit uint8, key, value string) {
 		checkEdit(t, true, data, table, edit, key, value)
 	})
