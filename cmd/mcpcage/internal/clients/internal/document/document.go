@@ -202,7 +202,16 @@ func (d *Document) Set(at Path, value any) error {
 	if d.Root.At(at...).Equal(want) {
 		return nil
 	}
-	return d.take(d.syntax.set(d.text, at, value))
+	edited := d.Clone()
+	if err := edited.take(d.syntax.set(d.text, at, value)); err != nil {
+		return err
+	}
+	// The TOML decoder ignores a value for a key that dotted keys have made a table.
+	if now := edited.Root.At(at...); now != nil && !now.Equal(want) {
+		return &Error{now.Line, "it can't be changed in the form that it is written in"}
+	}
+	*d = *edited
+	return nil
 }
 
 // Remove takes a key away, if it is there.

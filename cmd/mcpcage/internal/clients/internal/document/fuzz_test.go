@@ -52,6 +52,7 @@ func FuzzRewriteTOML(f *testing.F) {
 	addEdits(f, "s = { args = [\n'x', # c1\n], env = { args = 1 } } # c2", 3)
 	f.Add([]byte("0={}\n0.0=0"), uint8(1), uint8(removeKey), "0", "0")
 	f.Add([]byte("0={}\n0.0=0"), uint8(1), uint8(renameKey), "0", "1")
+	f.Add([]byte("0.0.0=0"), uint8(1), uint8(setText), "0", "0")
 	f.Fuzz(func(t *testing.T, data []byte, table, edit uint8, key, value string) {
 		checkEdit(t, true, data, table, edit, key, value)
 	})
