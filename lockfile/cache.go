@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime/debug"
 	"sync"
 )
 
@@ -26,8 +27,8 @@ func LoadCached(path, dir string) (*File, error) {
 	if c == nil {
 		return load(src, true, nil)
 	}
-	if r, ok := c.read(upperName); ok {
-		if f := upperAlone(src, r.number()); f != nil {
+	if _, ok := c.read(upperName); ok {
+		if f := upperAlone(src); f != nil {
 			f.cache = c
 			return f, nil
 		}
@@ -36,19 +37,18 @@ func LoadCached(path, dir string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A string can look like the divider, so a cut is kept only if it gives what the whole text gave.
-	cut := src.lowerStart()
-	if upper := upperAlone(src, cut); upper != nil && reflect.DeepEqual([]any{f.servers, f.policy, f.audit}, []any{upper.servers, upper.policy, upper.audit}) {
-		c.write(upperName, binary.AppendUvarint(nil, uint64(cut)))
+	// A string can look like the divider, so the text is cut there only if that gives what the whole text gave.
+	if upper := upperAlone(src); upper != nil && reflect.DeepEqual([]any{f.servers, f.policy, f.audit}, []any{upper.servers, upper.policy, upper.audit}) {
+		c.write(upperName, nil)
 	}
 	f.cache = c
 	return f, nil
 }
 
 // upperAlone parses the start of a text that is known to load, and leaves the rest until it is asked for.
-func upperAlone(src source, cut int) *File {
+func upperAlone(src source) *File {
 	upper := src
-	upper.text = src.text[:min(cut, len(src.text))]
+	upper.text = src.text[:src.lowerStart()]
 	f, err := load(upper, true, nil)
 	if err != nil {
 		return nil
@@ -61,7 +61,7 @@ func upperAlone(src source, cut int) *File {
 	return f
 }
 
-// No server can have this name.
+// upperName marks a text whose upper half can be parsed alone. No server can have this name.
 const upperName = "_upper"
 
 // A cache is one lock's folder, with a file for each server. A file is a key, a body and the checksum of both.
@@ -85,6 +85,9 @@ func openCache(dir string, src source) *cache {
 	}
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %d %d %q\n", program, info.Size(), info.ModTime().UnixNano(), capturedPlaces(src.root))
+	if build, ok := debug.ReadBuildInfo(); ok { // some installers give every file the same time
+		fmt.Fprintln(h, build.Main.Version, build.Main.Sum, build.Settings)
+	}
 	var buffer [16 << 10]byte // converting the text at once would copy it all
 	for rest := src.text; rest != ""; {
 		n := copy(buffer[:], rest)

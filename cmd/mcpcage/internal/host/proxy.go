@@ -190,9 +190,6 @@ func (p *Proxy) step(from *link, ev monitor.Event) {
 		p.apply(monitor.ServerOutdated{Reason: "a file that its cage hides or protects was replaced"})
 	}
 	p.apply(ev)
-	if p.link != nil && p.link.out == nil && p.monitor.OpenCalls() > 0 {
-		p.link.hurry()
-	}
 	if p.link != nil && p.link.overflowing() {
 		p.apply(monitor.ServerFailed{Reason: wedgedReason})
 	}
@@ -219,6 +216,9 @@ func (p *Proxy) apply(ev monitor.Event) {
 			p.link.stop()
 			p.link = nil
 		}
+	}
+	if p.link != nil && p.link.out == nil && p.monitor.OpenCalls() > 0 {
+		p.link.hurry()
 	}
 }
 
