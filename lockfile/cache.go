@@ -86,7 +86,7 @@ func openCache(dir string, src source) *cache {
 	h := sha256.New()
 	fmt.Fprintf(h, "%q %d %d %q\n", program, info.Size(), info.ModTime().UnixNano(), capturedPlaces(src.root))
 	if build, ok := debug.ReadBuildInfo(); ok { // some installers give every file the same time
-		fmt.Fprintln(h, build.Main.Version, build.Main.Sum, build.Settings)
+		fmt.Fprintf(h, "%q %q %q\n", build.Main.Version, build.Main.Sum, build.Settings)
 	}
 	var buffer [16 << 10]byte // converting the text at once would copy it all
 	for rest := src.text; rest != ""; {
