@@ -132,7 +132,11 @@ func TestCutAnywhereIsNoticedAndMendable(t *testing.T) {
 	frozen := readFile(t, "testdata/v1.lock")
 	path := writeLock(t, frozen)
 	pinsEnd := strings.Index(frozen, "resources_mode")
-	for end := strings.Index(frozen, "# ----"); end < len(frozen)-1; end += 3 {
+	step := 3
+	if testing.Short() {
+		step = 61
+	}
+	for end := strings.Index(frozen, "# ----"); end < len(frozen)-1; end += step {
 		must(t, os.WriteFile(path, []byte(frozen[:end]), 0o600))
 		if _, err := entry(path, "every.key"); err == nil {
 			t.Fatalf("cut at %d, it loads", end)
