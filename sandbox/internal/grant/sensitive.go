@@ -88,12 +88,21 @@ func Homes() []string {
 // sensitivePlaces lists the places by their resolved paths, the most telling first.
 func sensitivePlaces(state, cache string) []place {
 	var places []place
+	resolved := map[string]string{} // most share a folder, and a proxy's start waits for this
 	add := func(path, what string, d danger) {
 		if !filepath.IsAbs(path) {
 			return
 		}
 		// Where it is a link, both the link and what it points to count.
-		link, target := filepath.Join(ResolveExisting(filepath.Dir(path)), filepath.Base(path)), ResolveExisting(path)
+		dir := filepath.Dir(path)
+		if resolved[dir] == "" {
+			resolved[dir] = ResolveExisting(dir)
+		}
+		link := filepath.Join(resolved[dir], filepath.Base(path))
+		target := link
+		if info, err := os.Lstat(path); err == nil && info.Mode()&os.ModeSymlink != 0 || path != filepath.Clean(path) {
+			target = ResolveExisting(path)
+		}
 		places = append(places, place{target, what, d})
 		if link != target {
 			places = append(places, place{link, what, d})

@@ -3,11 +3,12 @@
 package host
 
 import (
-	"os"
+	"errors"
 	"path/filepath"
-	"runtime"
 	"time"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/early"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/folders"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -21,22 +22,12 @@ type Machine struct {
 	Prompt Prompt
 }
 
-// NewMachine finds mcpcage's folders. Clients strip most variables, so the XDG
-// ones are not consulted: a terminal and a client would end up in different places.
-func NewMachine(r sandbox.Runtime, timeout time.Duration) (Machine, error) {
-	state, cache := ".local/state/mcpcage", ".cache/mcpcage"
-	switch runtime.GOOS {
-	case "darwin":
-		state, cache = "Library/Application Support/mcpcage", "Library/Caches/mcpcage"
-	case "windows":
-		state, cache = "AppData/Local/mcpcage/state", "AppData/Local/mcpcage/cache"
+// NewMachine finds mcpcage's folders.
+func NewMachine(r sandbox.Runtime, timeout time.Duration) (m Machine, err error) {
+	m = Machine{Runtime: r, Timeout: timeout}
+	if m.StateDir, m.CacheDir, err = folders.Find(sandbox.Home()); errors.Is(err, folders.ErrNoHome) {
+		err = Errorf("%w", err).Hint("set HOME, or MCPCAGE_STATE_DIR and MCPCAGE_CACHE_DIR")
 	}
-	m := Machine{Runtime: r, Timeout: timeout}
-	var err error
-	if m.StateDir, err = folder("MCPCAGE_STATE_DIR", state); err != nil {
-		return m, err
-	}
-	m.CacheDir, err = folder("MCPCAGE_CACHE_DIR", cache)
 	return m, err
 }
 
@@ -44,20 +35,9 @@ func NewMachine(r sandbox.Runtime, timeout time.Duration) (Machine, error) {
 func (m Machine) PersonalLock() string { return filepath.Join(m.StateDir, "personal", "mcp.lock") }
 
 // ParsedLocks returns the part of the cache that is for [lockfile.LoadCached].
-func (m Machine) ParsedLocks() string { return filepath.Join(m.CacheDir, "locks") }
+func (m Machine) ParsedLocks() string { return folders.ParsedLocks(m.CacheDir) }
 
 // LoadToServe reads a lock quickly. What reviews or checks a lock reads all of it afresh.
 func (m Machine) LoadToServe(path string) (*lockfile.File, error) {
-	return lockfile.LoadCached(path, m.ParsedLocks())
-}
-
-func folder(variable, inHome string) (string, error) {
-	if dir := os.Getenv(variable); dir != "" {
-		return filepath.Abs(dir)
-	}
-	home := sandbox.Home()
-	if home == "" {
-		return "", Errorf("there is no home folder").Hint("set HOME, or MCPCAGE_STATE_DIR and MCPCAGE_CACHE_DIR")
-	}
-	return filepath.Join(home, inHome), nil
+	return early.LoadCached(path, m.ParsedLocks())
 }

@@ -1,0 +1,65 @@
+// Package early reads a proxy's lock while the program still loads.
+//
+// The JSON Schema library compiles its metaschemas before main runs, which takes as long as reading a large lock.
+// Go initialises this package before that one as long as it imports little, so the two overlap.
+// It only guesses which lock is meant. A wrong guess, or another order, costs time and nothing else.
+package early
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/folders"
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+type guess struct {
+	path, dir string
+	lock      chan *lockfile.File // nil if it didn't load
+}
+
+var pending atomic.Pointer[guess]
+
+func init() { begin(os.Args) }
+
+func begin(args []string) {
+	if len(args) < 2 || args[1] != "proxy" {
+		return
+	}
+	home, _ := os.UserHomeDir()
+	if !filepath.IsAbs(home) || home == filepath.Dir(home) {
+		home = ""
+	}
+	_, cache, err := folders.Find(home)
+	if err != nil {
+		return
+	}
+	g := &guess{"mcp.lock", folders.ParsedLocks(cache), make(chan *lockfile.File, 1)}
+	for i, arg := range args {
+		if path, ok := strings.CutPrefix(arg, "--lock="); ok {
+			g.path = path
+		} else if arg == "--lock" && i+1 < len(args) {
+			g.path = args[i+1]
+		}
+	}
+	if info, err := os.Stat(g.path); err != nil || !info.Mode().IsRegular() { // a pipe can't be read twice
+		return
+	}
+	pending.Store(g)
+	go func() {
+		lock, _ := lockfile.LoadCached(g.path, g.dir)
+		g.lock <- lock
+	}()
+}
+
+// LoadCached is [lockfile.LoadCached]. The first call may give the lock as it was when the program started.
+func LoadCached(path, dir string) (*lockfile.File, error) {
+	if g := pending.Swap(nil); g != nil && g.path == path && g.dir == dir {
+		if lock := <-g.lock; lock != nil {
+			return lock, nil
+		}
+	}
+	return lockfile.LoadCached(path, dir)
+}
