@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -116,9 +114,6 @@ func parseProxy(args []string) (*kong.Context, *Globals) {
 	if len(args) == 0 || args[0] != "proxy" {
 		return nil, nil
 	}
-	// Nor is it held up by a collection, of a heap that is small anyway.
-	usual := debug.SetGCPercent(800)
-	time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(usual) })
 	var grammar struct {
 		Globals
 		Proxy proxyCmd `cmd:""`

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,13 +61,15 @@ func (b *bench) memory() {
 	for _, runtime := range b.runtimes {
 		c := connect(b.mcpcage(project, runtime, "proxy"))
 		pid := c.cmd.Process.Pid
-		idle := func() float64 {
+		var ofRuntime float64
+		idle := func() (own float64) {
 			time.Sleep(3 * time.Second)
-			return b.ownMemory(pid)
+			own, ofRuntime = b.memoryBelow(pid)
+			return own
 		}
 		c.latency(200, 1)
 		first := idle()
-		b.row("Idle memory", runtime, mib(first), "", first, target{30, false, " MiB"})
+		b.row("Idle memory, beside that of the runtime's own command", runtime, mib(first), mib(ofRuntime), first, target{30, false, " MiB"})
 
 		const size = 4 << 20
 		before := kibIn(pid, "status", "VmRSS")
@@ -84,20 +87,25 @@ func (b *bench) memory() {
 	}
 }
 
-// ownMemory sums the PSS of the proxy and of all that it started, but for the server. Under Docker, init is the daemon's child, and is left out.
-func (b *bench) ownMemory(pid int) (mib float64) {
+// memoryBelow sums, in MiB, the PSS of the proxy and of all that it started but the server. That of the runc or docker command is kept apart.
+// Under Docker, init is the daemon's child, and is left out.
+func (b *bench) memoryBelow(pid int) (own, ofRuntime float64) {
 	command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
-	if strings.HasPrefix(string(command), b.self+"\x00") {
-		return 0
+	program, _, _ := strings.Cut(string(command), "\x00")
+	if program == b.self {
+		return 0, 0
 	}
-	mib = kibIn(pid, "smaps_rollup", "Pss") / 1024
+	if own = kibIn(pid, "smaps_rollup", "Pss") / 1024; slices.Contains(b.runtimes, filepath.Base(program)) {
+		own, ofRuntime = 0, own
+	}
 	for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))) {
 		children, _ := os.ReadFile(list)
 		for child := range strings.FieldsSeq(string(children)) {
-			mib += b.ownMemory(must(strconv.Atoi(child)))
+			more, moreOfRuntime := b.memoryBelow(must(strconv.Atoi(child)))
+			own, ofRuntime = own+more, ofRuntime+moreOfRuntime
 		}
 	}
-	return mib
+	return own, ofRuntime
 }
 
 func kibIn(pid int, file, key string) float64 {

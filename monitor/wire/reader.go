@@ -8,7 +8,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sync"
 )
 
 // MaxMessage is the size of the longest message, in bytes.
@@ -27,11 +26,11 @@ var ErrOversize = errors.New("message is larger than 32 MiB")
 type Reader struct {
 	in       *bufio.Reader
 	skipping bool
-	long     *[]byte // holds the last line, if that was longer than the buffer
+	long     []byte // holds the last line, if that was longer than the buffer
 }
 
 // Readers share the room for long lines, since an answer seldom comes before its request has gone.
-var longLines = sync.Pool{New: func() any { return new(make([]byte, 0, 2*readBuffer)) }}
+var longLines spare
 
 // NewReader returns a Reader of r.
 func NewReader(r io.Reader) *Reader { return &Reader{in: bufio.NewReaderSize(r, readBuffer)} }
@@ -55,13 +54,13 @@ func (r *Reader) line() ([]byte, error) {
 	var chunks [][]byte // joined once at the end; growing one slice would copy more
 	size := 0
 	if r.long != nil {
-		longLines.Put(r.long)
+		longLines.keep(r.long)
 		r.long = nil
 	}
 	add := func(chunk []byte) {
 		if r.long == nil {
-			r.long = longLines.Get().(*[]byte)
-			chunks = [][]byte{(*r.long)[:0]}
+			r.long = slices.Grow(longLines.take(), 2*readBuffer)
+			chunks = [][]byte{r.long}
 		}
 		if len(chunks) == 1 && len(chunks[0])+len(chunk) <= cap(chunks[0]) {
 			chunks[0] = append(chunks[0], chunk...)
@@ -96,11 +95,11 @@ func (r *Reader) line() ([]byte, error) {
 			return chunk, nil
 		default:
 			if add(chunk); len(chunks) > 1 {
-				*r.long = make([]byte, 0, size+readBuffer)
+				r.long = make([]byte, 0, size+readBuffer)
 				for _, chunk := range chunks {
-					*r.long = append(*r.long, chunk...)
+					r.long = append(r.long, chunk...)
 				}
-				return *r.long, nil
+				return r.long, nil
 			}
 			return chunks[0], nil
 		}

@@ -8,8 +8,10 @@ package early
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/folders"
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -22,12 +24,16 @@ type guess struct {
 
 var pending atomic.Pointer[guess]
 
-func init() { begin(os.Args) }
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "proxy" {
+		// Nor is the start held up by a collection, of a heap that is small anyway.
+		usual := debug.SetGCPercent(800)
+		time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(usual) })
+		begin(os.Args[2:])
+	}
+}
 
 func begin(args []string) {
-	if len(args) < 2 || args[1] != "proxy" {
-		return
-	}
 	home, _ := os.UserHomeDir()
 	if !filepath.IsAbs(home) || home == filepath.Dir(home) {
 		home = ""

@@ -24,15 +24,15 @@ func TestGuessServesOnceAndOnlyForItsLock(t *testing.T) {
 		args       []string
 		path, want string
 	}{
-		{[]string{"proxy"}, "mcp.lock", "before"},
-		{[]string{"proxy", "--lock", other}, other, "before"},
-		{[]string{"proxy", "--lock=" + other}, other, "before"},
-		{[]string{"proxy", "--lock"}, other, "after"},
-		{[]string{"verify"}, "mcp.lock", "after"},
+		{nil, "mcp.lock", "before"},
+		{[]string{"--lock", other}, other, "before"},
+		{[]string{"--lock=" + other}, other, "before"},
+		{[]string{"--lock"}, other, "after"},
+		{[]string{"--lock", "missing"}, "mcp.lock", "after"},
 	} {
 		write("mcp.lock", "before")
 		write(other, "before")
-		begin(append([]string{"mcpcage"}, tt.args...))
+		begin(tt.args)
 		if g := pending.Load(); g != nil {
 			g.lock <- <-g.lock
 		}
