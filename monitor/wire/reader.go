@@ -51,24 +51,13 @@ func (r *Reader) Next() ([]byte, error) {
 }
 
 func (r *Reader) line() ([]byte, error) {
-	var chunks [][]byte // joined once at the end; growing one slice would copy more
-	size := 0
 	if r.long != nil {
 		longLines.keep(r.long)
 		r.long = nil
 	}
-	add := func(chunk []byte) {
-		if r.long == nil {
-			r.long = slices.Grow(longLines.take(), 2*readBuffer)
-			chunks = [][]byte{r.long}
-		}
-		if len(chunks) == 1 && len(chunks[0])+len(chunk) <= cap(chunks[0]) {
-			chunks[0] = append(chunks[0], chunk...)
-		} else {
-			chunks = append(chunks, bytes.Clone(chunk))
-		}
-	}
-	for {
+	var g gathering
+	defer g.close()
+	for size := 0; ; {
 		chunk, err := r.in.ReadSlice('\n')
 		more := errors.Is(err, bufio.ErrBufferFull)
 		if r.skipping && (more || err == nil) {
@@ -79,29 +68,55 @@ func (r *Reader) line() ([]byte, error) {
 		switch {
 		case more && size > maxSkipped:
 			r.skipping = true
-			return chunks[0][:excerptSize], ErrOversize
+			return bytes.Clone(g.text[:excerptSize]), ErrOversize
 		case more && size > MaxMessage:
-			chunks = [][]byte{chunks[0], bytes.Clone(chunk)}
+			g.text = append(g.text[:excerptSize], chunk...)
 		case more:
-			add(chunk)
+			g.add(chunk)
 		case size > MaxMessage:
-			last := chunks[len(chunks)-1]
-			end := slices.Concat(last[len(last)-excerptSize:], chunk)
+			end := slices.Concat(g.text[len(g.text)-excerptSize:], chunk)
 			// The NUL, which no JSON holds, keeps the two from reading as one.
-			return slices.Concat(chunks[0][:excerptSize], []byte{0}, end[len(end)-excerptSize:]), ErrOversize
+			return slices.Concat(g.text[:excerptSize], []byte{0}, end[len(end)-excerptSize:]), ErrOversize
 		case err != nil && (size == 0 || r.skipping):
 			return nil, err
-		case chunks == nil:
+		case g.text == nil:
 			return chunk, nil
 		default:
-			if add(chunk); len(chunks) > 1 {
-				r.long = make([]byte, 0, size+readBuffer)
-				for _, chunk := range chunks {
-					r.long = append(r.long, chunk...)
-				}
-				return r.long, nil
-			}
-			return chunks[0], nil
+			g.add(chunk)
+			r.long = g.whole()
+			return r.long, nil
 		}
+	}
+}
+
+// A gathering collects a long line. What outgrows the spare buffer goes to scratch memory, since growing a slice would leave as much garbage again.
+type gathering struct {
+	text []byte
+	free func() error // nil unless text is scratch memory
+}
+
+func (g *gathering) add(chunk []byte) {
+	if g.text == nil {
+		g.text = slices.Grow(longLines.take(), 2*readBuffer)
+	}
+	if len(g.text)+len(chunk) > cap(g.text) && g.free == nil {
+		start := g.text
+		g.text, g.free = scratch(MaxMessage + readBuffer)
+		g.text = append(g.text, start...)
+	}
+	g.text = append(g.text, chunk...)
+}
+
+// whole returns the line in memory that outlasts close, with room for a slightly longer one.
+func (g *gathering) whole() []byte {
+	if g.free == nil {
+		return g.text
+	}
+	return append(make([]byte, 0, len(g.text)+readBuffer), g.text...)
+}
+
+func (g *gathering) close() {
+	if g.free != nil {
+		_ = g.free()
 	}
 }

@@ -61,3 +61,13 @@ func TestWriterEndsAtAFailedWrite(t *testing.T) {
 		t.Errorf("the queue grew from %d to %d", before, after)
 	}
 }
+
+func TestScratchIsGivenBack(t *testing.T) {
+	buffer, free := scratch(1 << 20)
+	if buffer = append(buffer, "text"...); string(buffer) != "text" {
+		t.Errorf("it holds %q", buffer)
+	}
+	if err := free(); err != nil {
+		t.Error(err)
+	}
+}

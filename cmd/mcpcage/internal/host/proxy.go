@@ -140,6 +140,7 @@ func (p *Proxy) Entry() *lockfile.Entry { return p.serving.Load().entry }
 func (p *Proxy) Send(line monitor.FromClient) {
 	p.Reload()
 	p.step(nil, line)
+	collectAfter(line.Line)
 }
 
 // Leave cancels what a client has open.

@@ -29,3 +29,11 @@ func (g *Group) shrinkWhenIdle(closing <-chan struct{}) {
 		worked = busy
 	}
 }
+
+// collectAfter frees the copies that checking a long request has made, so that its answer can take their place.
+func collectAfter(request []byte) {
+	const long = 2 << 20
+	if len(request) > long {
+		runtime.GC()
+	}
+}
