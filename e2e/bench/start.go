@@ -12,21 +12,14 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-)
 
-// A server is an entry of the list.
-type server struct {
-	Name, Package, Version string
-	Args                   []string
-	Env, Files             map[string]string
-	LockFlags              []string `json:"lock_flags"`
-	Note                   string
-}
+	"github.com/mcpcage/mcpcage/e2e/internal/popular"
+)
 
 // lockAll puts every server of the list in one lock. None gets a network.
 func (b *bench) lockAll() (project string) {
 	project = b.project("all")
-	var servers []server
+	var servers []popular.Server
 	check(json.Unmarshal(must(os.ReadFile(b.servers)), &servers))
 	for _, s := range servers {
 		args := append([]string{"lock", "--name", s.Name, "--not-secret", "--yes"}, s.LockFlags...)

@@ -18,15 +18,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-)
 
-// A server is an entry of the list.
-type server struct {
-	Name, Package, Version string
-	Args                   []string
-	Env, Files             map[string]string
-	LockFlags              []string `json:"lock_flags"`
-}
+	"github.com/mcpcage/mcpcage/e2e/internal/popular"
+)
 
 func main() {
 	log.SetFlags(0)
@@ -49,18 +43,18 @@ func readJSON(path string, v any) error {
 }
 
 func run(list string, names []string, runtime string) error {
-	var servers []server
+	var servers []popular.Server
 	if err := readJSON(list, &servers); err != nil {
 		return err
 	}
 	allowed := 1
 	if len(names) > 0 {
-		allowed, servers = 0, slices.DeleteFunc(servers, func(s server) bool { return !slices.Contains(names, s.Name) })
+		allowed, servers = 0, slices.DeleteFunc(servers, func(s popular.Server) bool { return !slices.Contains(names, s.Name) })
 	}
 	if len(servers) < max(1, len(names)) {
 		return fmt.Errorf("%s lacks a server that was asked for", list)
 	}
-	slices.SortFunc(servers, func(a, b server) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(servers, func(a, b popular.Server) int { return strings.Compare(a.Name, b.Name) })
 	dir, err := os.MkdirTemp("", "mcpcage-compat-")
 	if err != nil {
 		return err
@@ -75,7 +69,7 @@ func run(list string, names []string, runtime string) error {
 	fmt.Println("| Package | Version | Tools | Call answered | Needs |\n|---|---|---|---|---|")
 	failed, called := 0, 0
 	for _, s := range servers {
-		t := &trial{server: s, dir: dir, runtime: runtime}
+		t := &trial{Server: s, dir: dir, runtime: runtime}
 		if err := t.run(context.Background(), filepath.Join(filepath.Dir(list), "definitions", s.Name+".json")); err != nil {
 			failed++
 			log.Printf("%s: %v", s.Name, err)

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcpcage/mcpcage/e2e/internal/popular"
 )
 
 // A call needs no network, and its result must hold want.
@@ -36,7 +38,7 @@ var calls = map[string]call{
 
 // A trial is one server in a project of its own.
 type trial struct {
-	server
+	popular.Server
 	dir, runtime string
 
 	tools  int
