@@ -86,7 +86,7 @@ func TestFlawsHaveTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "<nil>", "\uFEFF // nothing\n": "<nil>", `{"mcpServers": null}`: "<nil>",
 		"{\n\"mcpServers\": {},\n\"mcpServers\": {}}": "line 3", "\n[]": "line 2", "{\n\"mcpServers\": []}": "line 2", "{\n\n\"a\": \"caf\xe9\"}": "line 3", "{\n": "line 2", "{}\n{}": "line 2",
-		strings.Repeat(`["]",`, 30_000): "line 1: its brackets are nested",
+		strings.Repeat(`["]",`, 30_000): "line 1: it is nested",
 	} {
 		if f := (place{client: &anyClient}).parse([]byte(text)); !strings.HasPrefix(fmt.Sprint(f.problem), want) || f.entries != nil {
 			t.Errorf("%.80q: got %v", text, f.problem)

@@ -139,31 +139,10 @@ func Parse(data []byte, isTOML bool) (*Document, error) {
 		valid, _, _ := strings.Cut(strings.ToValidUTF8(text, "\uFFFD"), "\uFFFD")
 		return nil, &Error{lineAt(valid, len(valid)), "it is neither UTF-8 nor UTF-16"}
 	}
-	if d.isTooDeep() {
-		return nil, &Error{1, "its brackets are nested too deeply"}
+	if err := checkNesting(d.text, isTOML); err != nil {
+		return nil, err
 	}
 	return d, d.take(d.text, nil)
-}
-
-// isTooDeep guards the parsers, which call themselves at each level.
-func (d *Document) isTooDeep() bool {
-	const maxDepth = 20_000
-	if strings.Count(d.text, "[")+strings.Count(d.text, "{") <= maxDepth {
-		return false
-	}
-	depth := 0
-	for _, r := range regexp.MustCompile(d.syntax.comments()).ReplaceAllString(d.text, "") { // which matches strings too
-		switch r {
-		case '[', '{':
-			depth++
-		case ']', '}':
-			depth = max(0, depth-1)
-		}
-		if depth > maxDepth {
-			return true
-		}
-	}
-	return false
 }
 
 // Bytes returns the content, encoded as it was.

@@ -11,7 +11,7 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// tomlText finds a statement's end by asking the decoder, which gives no positions.
+// tomlText finds statements itself, since the decoder gives no positions, and asks the decoder what they mean.
 type tomlText struct{}
 
 func (tomlText) comments() string {
@@ -39,9 +39,18 @@ func decodes(text string) (Path, bool) {
 // statements takes valid TOML.
 func statements(text string) (all []statement) {
 	var table Path
-	start, end := 0, 0
-	for line := range strings.Lines(text) {
-		end += len(line)
+	start, open := 0, 0
+	for i, mark := range punctuation(text+"\n", true) {
+		switch mark {
+		case '[', '{':
+			open++
+		case ']', '}':
+			open--
+		}
+		if mark != '\n' || open > 0 {
+			continue
+		}
+		end := min(i+1, len(text))
 		path, ok := decodes(text[start:end])
 		if !ok {
 			continue

@@ -1,0 +1,36 @@
+package document
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestNestingIsLimited(t *testing.T) {
+	lists := func(n int) string { return strings.Repeat("[", n) + strings.Repeat("]", n) }
+	const fine, deepTOML, deepJSON = "<nil>", "line 2: it is nested more than 32 deep", "line 2: it is nested more than 20000 deep"
+	noise := strings.Repeat("[{.", maxJSONDepth)
+	for _, tt := range []struct {
+		isTOML     bool
+		text, want string
+	}{
+		{true, "a = " + lists(32), fine},
+		{true, "\na = " + lists(33), deepTOML},
+		{true, "\n" + strings.Repeat("a.", 33) + "a = 1", deepTOML},
+		{true, "\n[" + strings.Repeat(`"a" . `, 32) + "a]", deepTOML},
+		{true, "\na = " + strings.Repeat("{a.a.a = ", 11), deepTOML},
+		{true, "a = [" + strings.Repeat("1.5, {b.c = [1]}, ", 40) + "]", fine},
+		{true, fmt.Sprintf("a = '%s' # %[1]s\nb = \"\\\"%[1]s\"\nc = '''\n'%[1]s'''", noise), fine},
+		// No way to end a string hides what follows it.
+		{true, `a = """\""""` + "\nb = " + lists(33) + ` # "`, deepTOML},
+		{true, `a = '''x''''` + "\nb = " + lists(33) + ` # '`, deepTOML},
+		{true, `a = ['\', "\\", "", ''] # "` + "\nb = " + lists(33), deepTOML},
+		{false, lists(maxJSONDepth), fine},
+		{false, "/*/ \" */ // \"\n" + lists(maxJSONDepth+1), deepJSON},
+		{false, fmt.Sprintf(`/* %s */ ["\"%[1]s"] // %[1]s`, noise), fine},
+	} {
+		if _, err := Parse([]byte(tt.text), tt.isTOML); !strings.HasPrefix(fmt.Sprint(err), tt.want) {
+			t.Errorf("%.80q: got %v, want %s", tt.text, err, tt.want)
+		}
+	}
+}
