@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -37,8 +38,22 @@ type mcpsumPolicy struct {
 	}
 }
 
+func readImport(path string) ([]byte, error) {
+	const maxSize = 64 << 20 // as for a lock
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxSize+1))
+	if len(data) > maxSize {
+		return nil, errors.New("it is larger than 64 MiB")
+	}
+	return data, err
+}
+
 func readMcpsum(path string) (map[string]mcpsumServer, error) {
-	data, err := os.ReadFile(path)
+	data, err := readImport(path)
 	var lock mcpsumLock
 	if err == nil {
 		err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &lock)
