@@ -17,6 +17,7 @@ const (
 	maxEntries = 2_000_000
 	maxBytes   = 64 << 30
 	maxPath    = 4096
+	maxNames   = 128 << 20 // of all entries and links' targets, which are kept in memory
 
 	whiteout = ".wh."
 	opaque   = ".wh..wh..opq"
@@ -44,6 +45,7 @@ type Tree struct {
 	spooled int64
 	layer   int
 	entries int
+	names   int
 }
 
 // NewTree returns an empty tree that keeps its files' content in spool.
@@ -70,19 +72,27 @@ func (t *Tree) AddLayer(r io.Reader) error {
 
 func (t *Tree) add(h *tar.Header, content io.Reader) error {
 	name := path.Clean(strings.TrimLeft(h.Name, "/"))
-	switch t.entries++; {
+	t.count(path.Base(name))
+	switch t.names += len(h.Linkname); {
+	case t.entries > maxEntries:
+		return fmt.Errorf("the image is too large: it has more than %d entries", maxEntries)
+	case h.Size > maxBytes-t.spooled:
+		return fmt.Errorf("the image is too large: it has more than %d GiB", maxBytes>>30)
+	case len(name) > maxPath || len(h.Linkname) > maxPath:
+		return fmt.Errorf("its path, or its link's target, is longer than %d bytes", maxPath)
+	case t.names > maxNames:
+		return fmt.Errorf("the image is too large: it has more than %d MiB of names", maxNames>>20)
 	case name == "." || h.Typeflag == tar.TypeXGlobalHeader:
 		return nil
 	case name == ".." || strings.HasPrefix(name, "../"):
 		return errors.New("it lies outside the image's root")
-	case t.entries > maxEntries || h.Size > maxBytes-t.spooled || len(name) > maxPath || len(h.Linkname) > maxPath:
-		return errors.New("the image is too large")
 	}
 	dir, base := path.Split(name)
 	parent, err := t.folder(dir)
 	if err != nil {
 		return err
 	}
+	base = strings.Clone(base) // or it would keep the whole header
 	n := &node{layer: t.layer}
 	switch old := parent.children[base]; {
 	case base == opaque:
@@ -100,7 +110,7 @@ func (t *Tree) add(h *tar.Header, content io.Reader) error {
 	case h.Typeflag == tar.TypeDir:
 		n.children = map[string]*node{}
 	case h.Typeflag == tar.TypeSymlink && h.Linkname != "":
-		n.target = h.Linkname
+		n.target = strings.Clone(h.Linkname)
 	case h.Typeflag == tar.TypeLink:
 		err = t.hardLink(n, h.Linkname)
 	case h.Typeflag == tar.TypeReg || h.Typeflag == tar.TypeGNUSparse:
@@ -111,6 +121,11 @@ func (t *Tree) add(h *tar.Header, content io.Reader) error {
 	}
 	parent.children[base] = n
 	return err
+}
+
+func (t *Tree) count(name string) {
+	t.entries++
+	t.names += len(name)
 }
 
 func (t *Tree) hardLink(n *node, to string) error {
@@ -149,7 +164,22 @@ func (t *Tree) find(name string) *node {
 	return n
 }
 
+// passesLink takes a clean path.
+func (t *Tree) passesLink(name string) bool {
+	n := t.root
+	for part := range strings.SplitSeq(name[1:], "/") {
+		if n = n.children[part]; n == nil || n.target != "" {
+			return n != nil
+		}
+	}
+	return false
+}
+
 func (t *Tree) resolve(name string) (string, error) {
+	// Looking up each step from the root takes time by the square of the depth.
+	if clean := path.Clean("/" + name); !strings.Contains("/"+name+"/", "/../") && !t.passesLink(clean) {
+		return clean, nil
+	}
 	return resolve(name, func(p string) string {
 		if n := t.find(p); n != nil {
 			return n.target
@@ -170,8 +200,8 @@ func (t *Tree) folder(name string) (*node, error) {
 			continue
 		}
 		if child := n.children[part]; child == nil || child.children == nil {
-			n.children[part] = &node{children: map[string]*node{}}
-			t.entries++
+			n.children[strings.Clone(part)] = &node{children: map[string]*node{}}
+			t.count(part)
 		}
 		n = n.children[part]
 		n.layer = t.layer
