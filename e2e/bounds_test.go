@@ -4,16 +4,34 @@ package e2e
 
 import (
 	"fmt"
-	"os"
+	"io"
 	"strings"
 	"testing"
 )
 
 // capResources kills any later mcpcage that takes more than 512 MiB or 30 seconds of processor time. The race detector needs more.
-func (w *workspace) capResources() {
+func (w *workspace) capResources() { w.capResourcesAt(512 << 20) }
+
+func (w *workspace) capResourcesAt(memory int) {
 	if cgo == "0" {
-		w.wrapper = []string{needProgram(w.t, "prlimit"), fmt.Sprint("--data=", 512<<20), "--cpu=30"}
+		w.wrapper = []string{needProgram(w.t, "prlimit"), fmt.Sprint("--data=", memory), "--cpu=30"}
 	}
+}
+
+// endless repeats a text for ever.
+func endless(text string) io.Reader {
+	return &repeater{text: strings.Repeat(text, 1+(32<<10)/len(text))}
+}
+
+type repeater struct {
+	text string
+	at   int
+}
+
+func (r *repeater) Read(p []byte) (int, error) {
+	n := copy(p, r.text[r.at:])
+	r.at = (r.at + n) % len(r.text)
+	return n, nil
 }
 
 func TestRequestsBeyondALimitAreRefusedCheaply(t *testing.T) {
@@ -60,8 +78,7 @@ func TestFilesBeyondALimitAreRefusedCheaply(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
 	w.lockHostile()
-	w.write("huge", "")
-	must(t, os.Truncate(w.path("huge"), 8<<30))
+	w.writeHuge("huge")
 	bomb := "version: 1\nrules:\n- &r0 [x, x]\n"
 	for i := range 40 {
 		bomb += fmt.Sprintf("- &r%d [*r%d, *r%[2]d]\n", i+1, i)

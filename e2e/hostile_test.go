@@ -134,6 +134,7 @@ func TestHostileAnswersFailTheirCall(t *testing.T) {
 			w := newWorkspace(t, usual)
 			w.setMode("era dual", "call "+mode)
 			w.lockHostile()
+			w.capResources()
 			c := w.connect(true)
 			bystander := c.send("tools/call", callParams("work", `{}`))
 			c.addNote().wantError(t, codeUnavailable)

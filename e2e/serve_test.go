@@ -199,6 +199,7 @@ func TestTaintAndSessionsAreKeptByToken(t *testing.T) {
 	e.stop()
 	wantText(t, e.stderr.String(), "passes on ANN, which the client didn't set")
 
+	w.capResources()
 	e = w.serve("--token-env", "ANN,BOB", "--idle-timeout", "100ms")
 	e.want("403", sink, `{"text":"a"}`, ann)
 	wantText(t, w.mcpcage(0, "taint", "list")+fmt.Sprint(w.records()), "serve-ANN-", "serve-BOB-")
@@ -239,6 +240,7 @@ func TestServeOverTLSWithFewConnections(t *testing.T) {
 	must(t, err)
 	w.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.server.Certificate[0]})))
 	w.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	w.capResources()
 	e := w.serve("--tls-cert", "cert.pem", "--tls-key", "key.pem", "--max-connections", "1")
 	e.via.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
 	e.via.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(ca.pem))
