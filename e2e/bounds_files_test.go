@@ -45,6 +45,7 @@ func TestPoliciesAndValuesBeyondALimitAreRefusedCheaply(t *testing.T) {
 		{strings.Repeat("[", 1_000_000), "max depth"},
 		{strings.Repeat("- ", 500_000), "max depth"},
 		{"[" + strings.Repeat("a,", 500_000) + "]", "nesting go too far"},
+		{"? " + strings.Repeat("k", 500_000) + "\n  : [" + strings.Repeat("a,", 100_000) + "]", "nesting go too far"},
 	} {
 		w.write("rules.yaml", "version: 1\nrules:\n  "+tt.rules)
 		wantText(t, w.mcpcage(3, "proxy", "--policy", "rules.yaml"), "rules.yaml:", tt.want)

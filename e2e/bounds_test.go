@@ -86,7 +86,13 @@ func TestFilesBeyondALimitAreRefusedCheaply(t *testing.T) {
 	w.write("bomb.yaml", bomb)
 	w.write("deep.lock", "version = 1\na = "+strings.Repeat("[", 8<<20))
 	w.write("dotted.lock", "version = 1\n"+strings.Repeat("a.", 1<<20)+"a = 1\n")
+	wide := "version = 1\n[" + strings.Repeat("k", 500_000) + "]\n"
+	for i := range 5000 {
+		wide += fmt.Sprintf("k%d = 1\n", i)
+	}
+	w.write("wide.lock", wide)
 	w.capResources()
+	wantText(t, w.mcpcage(3, "list", "--lock", "wide.lock"), "too many keys")
 	wantText(t, w.mcpcage(3, "list", "--lock", "huge"), "larger than 64 MiB")
 	wantText(t, w.mcpcage(3, "proxy", "--policy", "huge"), "larger than 1 MiB")
 	wantText(t, w.mcpcage(3, "proxy", "--policy", "bomb.yaml"), "bomb.yaml:")

@@ -85,8 +85,9 @@ func yamlProblem(err error, text string) (line int, problem string) {
 type yamlReader struct {
 	src   source
 	lines map[string]int
-	nodes int
 	err   *Error
+
+	nodes, pathBytes int // read so far
 }
 
 func (r *yamlReader) line(path ...string) int {
@@ -105,13 +106,17 @@ func (r *yamlReader) fail(n *yaml.Node, problem, remedy string) {
 }
 
 func (r *yamlReader) read(n *yaml.Node, path []string) any {
-	const maxNodes, maxDepth = 200_000, 32
-	if r.nodes++; r.nodes > maxNodes || len(path) > maxDepth {
+	const maxNodes, maxDepth, maxPathBytes = 200_000, 32, 32 << 20
+	if r.nodes++; r.nodes > maxNodes || len(path) > maxDepth || r.pathBytes > maxPathBytes {
 		r.fail(n, "its aliases or nesting go too far", "write the rules out")
 	}
 	below := func(key string, at, value *yaml.Node) any {
+		if r.err != nil {
+			return nil
+		}
 		inner := append(slices.Clip(path), key)
-		r.lines[strings.Join(inner, "\x00")] = at.Line
+		joined := strings.Join(inner, "\x00")
+		r.lines[joined], r.pathBytes = at.Line, r.pathBytes+len(joined)
 		return r.read(value, inner)
 	}
 	switch {

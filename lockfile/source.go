@@ -160,7 +160,7 @@ func (s source) decode() (map[string]any, *Error) {
 
 	// The decoder has no such limit, and would run out of memory.
 	if at := tomltext.Deeper(s.text, maxNesting); at >= 0 {
-		return nil, s.errorAt(tomltext.LineAt(s.text, at), fmt.Sprintf("nested more than %d deep", maxNesting), "correct that line, or restore the file from version control")
+		return nil, s.errorAt(tomltext.LineAt(s.text, at), fmt.Sprintf("nested more than %d deep, or too many keys lie below a very long one", maxNesting), "correct that line, or restore the file from version control")
 	}
 
 	var values map[string]any

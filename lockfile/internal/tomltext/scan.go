@@ -191,31 +191,3 @@ func (s *scanner) value(st *Statement) {
 		st.ValueEnd = s.pos
 	}
 }
-
-// Deeper returns the offset where text, which needn't be valid, first nests more than limit brackets or dots, or else -1.
-func Deeper(text string, limit int) int {
-	s, brackets, dots := scanner{text: text}, 0, 0
-	for s.skipTo("\"'#[]{}.,=\n"); s.pos < len(text); s.skipTo("\"'#[]{}.,=\n") {
-		switch s.peek() {
-		case '"', '\'':
-			s.skipString()
-			continue
-		case '#':
-			s.skipTo("\n")
-			continue
-		case '[', '{':
-			brackets++
-		case ']', '}':
-			brackets = max(0, brackets-1)
-		case '.':
-			dots++
-		default:
-			dots = 0
-		}
-		if max(brackets, dots) > limit {
-			return s.pos
-		}
-		s.pos++
-	}
-	return -1
-}
