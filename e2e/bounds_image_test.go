@@ -42,6 +42,11 @@ func TestImagesBeyondALimitAreRefusedCheaply(t *testing.T) {
 	wantText(t, lock(34_000, func(name string) *tar.Header {
 		return &tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: strings.Repeat("x", 4000)}
 	}), "more than 128 MiB of names")
+	// Each link leads far down, to the next.
+	far := strings.Repeat("a/", 1500)
+	wantText(t, lock(3, func(name string) *tar.Header {
+		return &tar.Header{Typeflag: tar.TypeSymlink, Name: map[string]string{"0": "l", "1": "l/l", "2": "l/l/l"}[name], Linkname: far}
+	}), "links lead to a path that is longer")
 
 	if cgo != "0" { // the race detector would take gigabytes
 		return

@@ -36,26 +36,24 @@ func Open(dir string) (*Image, error) {
 	return im, json.Unmarshal(data, im)
 }
 
-// Resolve follows the image's links in an absolute path.
-func (im *Image) Resolve(name string) (string, error) {
-	return resolve(name, func(p string) string { return im.Links[p] })
-}
+const maxLinks = 40
 
-// resolve treats "/" as the root, above which nothing lies. readlink returns "" for what is no link.
-func resolve(name string, readlink func(string) string) (string, error) {
-	const maxLinks = 40
+var errLoop = errors.New("the image's links form a loop")
+
+// Resolve follows the image's links in an absolute path. It treats "/" as the root, above which nothing lies.
+func (im *Image) Resolve(name string) (string, error) {
 	resolved, links := "/", 0
 	for rest := name; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(resolved, part)
-		target := readlink(next)
+		target := im.Links[next]
 		if target == "" {
 			resolved = next
 			continue
 		}
 		if links++; links > maxLinks {
-			return "", errors.New("the image's links form a loop")
+			return "", errLoop
 		}
 		if rest = target + "/" + rest; path.IsAbs(target) {
 			resolved = "/"

@@ -18,6 +18,8 @@ const (
 	maxBytes   = 64 << 30
 	maxPath    = 4096
 	maxNames   = 128 << 20 // of all entries and links' targets, which are kept in memory
+	// maxFollowed bounds the time that finding each entry's folder takes.
+	maxFollowed = 512 << 20
 
 	whiteout = ".wh."
 	opaque   = ".wh..wh..opq"
@@ -46,6 +48,8 @@ type Tree struct {
 	layer   int
 	entries int
 	names   int
+
+	followed int // see maxFollowed
 }
 
 // NewTree returns an empty tree that keeps its files' content in spool.
@@ -164,28 +168,38 @@ func (t *Tree) find(name string) *node {
 	return n
 }
 
-// passesLink takes a clean path.
-func (t *Tree) passesLink(name string) bool {
-	n := t.root
-	for part := range strings.SplitSeq(name[1:], "/") {
-		if n = n.children[part]; n == nil || n.target != "" {
-			return n != nil
-		}
-	}
-	return false
-}
-
+// resolve follows the links in a path, as [Image.Resolve] does. It keeps the folders on its way, since looking each up from the root takes time by the square of the depth.
 func (t *Tree) resolve(name string) (string, error) {
-	// Looking up each step from the root takes time by the square of the depth.
-	if clean := path.Clean("/" + name); !strings.Contains("/"+name+"/", "/../") && !t.passesLink(clean) {
-		return clean, nil
-	}
-	return resolve(name, func(p string) string {
-		if n := t.find(p); n != nil {
-			return n.target
+	parts, nodes, links := []string{""}, []*node{t.root}, 0
+	t.followed += len(name)
+	for rest := name; rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		var n *node
+		if dir := nodes[len(nodes)-1]; dir != nil {
+			n = dir.children[part]
 		}
-		return ""
-	})
+		switch kept := max(1, len(parts)-1); {
+		case part == "" || part == ".":
+		case part == "..":
+			parts, nodes = parts[:kept], nodes[:kept]
+		case n == nil || n.target == "":
+			parts, nodes = append(parts, part), append(nodes, n)
+		case links == maxLinks:
+			return "", errLoop
+		default:
+			if links, rest, t.followed = links+1, n.target+"/"+rest, t.followed+len(n.target); path.IsAbs(n.target) {
+				parts, nodes = parts[:1], nodes[:1]
+			}
+		}
+	}
+	switch name = path.Clean("/" + strings.Join(parts, "/")); {
+	case len(name) > maxPath:
+		return "", fmt.Errorf("its links lead to a path that is longer than %d bytes", maxPath)
+	case t.followed > maxFollowed:
+		return "", fmt.Errorf("the image is too large: its paths have more than %d MiB, with their links followed", maxFollowed>>20)
+	}
+	return name, nil
 }
 
 // folder returns the folder that a path leads to, and makes what is missing.
