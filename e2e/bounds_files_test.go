@@ -24,11 +24,14 @@ func TestConfigsBeyondALimitAreRefusedCheaply(t *testing.T) {
 		{"tables.toml", "a = " + strings.Repeat("{a=", 19_000) + "1" + strings.Repeat("}", 19_000), "more than 32 deep"},
 		{"key.toml", strings.Repeat("a.", 1<<20) + "a = 1", "more than 32 deep"},
 		{"header.toml", "[" + strings.Repeat("a.", 1<<20) + "a]", "more than 32 deep"},
+		{"wide.toml", strings.Repeat("k", 100_000) + " = {" + strings.Repeat("a = 1, ", 10_000), "too many keys"},
 		{"deep.json", strings.Repeat(`{"a":[`, 1<<20), "more than 20000 deep"},
 	} {
 		w.write(tt.name, "\n"+tt.text)
 		wantText(t, w.mcpcage(3, "protect", "--config", tt.name), tt.name, "line 2", tt.want)
 	}
+	w.write("table.toml", "["+strings.Repeat("k", 100_000)+"]\n"+strings.Repeat("a = 1\n", 10_000))
+	wantText(t, w.mcpcage(3, "protect", "--config", "table.toml"), "too many keys")
 	w.write("long.toml", "a = [\n"+strings.Repeat("1,\n", 50_000)+"]\n[mcp_servers.last]\ncommand = 'none'")
 	wantText(t, w.mcpcage(1, "protect", "--config", "long.toml", "--format", "json"), `"line": 50003`)
 	w.writeHuge("huge.json")

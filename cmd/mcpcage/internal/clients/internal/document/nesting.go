@@ -10,6 +10,7 @@ import (
 const (
 	maxJSONDepth = 20_000
 	maxTOMLDepth = 32
+	maxTOMLPaths = 128 << 20 // in bytes, if each level's name were as long as the longest key
 )
 
 // checkNesting takes a text that needn't be valid. In TOML, a key's dots nest as brackets do.
@@ -19,7 +20,11 @@ func checkNesting(text string, isTOML bool) error {
 		limit = maxTOMLDepth
 	}
 	depth, open := 0, []int{0} // the depth just inside each open bracket
+	var paths pathCost
 	for i, mark := range punctuation(text, isTOML) {
+		if isTOML && paths.add(i, mark, len(open)) > maxTOMLPaths {
+			return &Error{lineAt(text, i), "it has too many keys for the length of its longest; shorten or remove that one"}
+		}
 		switch {
 		case mark == '[' || mark == '{':
 			depth++
@@ -39,7 +44,26 @@ func checkNesting(text string, isTOML bool) error {
 	return nil
 }
 
-// punctuation yields the brackets, dots, commas and line ends that stand outside strings and comments, with their offsets.
+// A pathCost is an upper bound on what the TOML parser keeps of the keys so far.
+type pathCost struct {
+	keyStart, longest, total int
+	inValue                  bool
+}
+
+func (c *pathCost) add(at int, mark byte, levels int) int {
+	if mark == '=' || mark == ']' && !c.inValue {
+		c.longest = max(c.longest, at-c.keyStart)
+	}
+	if mark == '=' || mark == '[' || mark == '{' {
+		c.total += c.longest * (levels + 1)
+	}
+	if mark != '.' {
+		c.keyStart, c.inValue = at, mark == '=' || c.inValue && (mark != '\n' || levels > 1)
+	}
+	return c.total
+}
+
+// punctuation yields the brackets, dots, commas, equals signs and line ends that stand outside strings and comments, with their offsets.
 func punctuation(text string, isTOML bool) iter.Seq2[int, byte] {
 	return func(yield func(int, byte) bool) {
 		for i := 0; i < len(text); i++ {
@@ -52,7 +76,7 @@ func punctuation(text string, isTOML bool) iter.Seq2[int, byte] {
 			case !isTOML && strings.HasPrefix(rest, "/*"):
 				comment, _, _ := strings.Cut(rest[len("/*"):], "*/")
 				i += len("/*") + len(comment) + len("*/") - 1
-			case strings.IndexByte("[]{}.,\n", c) >= 0 && !yield(i, c):
+			case strings.IndexByte("[]{}.,=\n", c) >= 0 && !yield(i, c):
 				return
 			}
 		}
