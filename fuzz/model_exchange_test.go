@@ -91,7 +91,7 @@ func (x *exchange) step(name string, ev monitor.Event, predict func()) {
 		}
 	}()
 	predict()
-	actions := x.monitor.Step(ev)
+	actions := stepAndSpoil(x.monitor, ev)
 	x.steps[len(x.steps)-1].actions = actions
 	for _, action := range actions {
 		x.carryOut(action)
@@ -235,4 +235,21 @@ func (x *exchange) transcript() string {
 		}
 	}
 	return b.String()
+}
+
+// stepAndSpoil overwrites a line after its step, as a reader does, so that a monitor which keeps part of one is caught.
+func stepAndSpoil(m *monitor.Monitor, ev monitor.Event) []monitor.Action {
+	var line []byte
+	switch e := ev.(type) {
+	case monitor.FromClient:
+		line = slices.Clone(e.Line)
+		e.Line = line
+		ev = e
+	case monitor.FromServer:
+		line = slices.Clone(e.Line)
+		e.Line = line
+		ev = e
+	}
+	defer clear(line)
+	return m.Step(ev)
 }
