@@ -37,11 +37,11 @@ func (b *bench) calls() {
 		return interleave(7, all...)
 	}
 	for _, call := range []struct {
-		name        string
-		size, calls int
-		bound       float64
-	}{{"200 B", 200, 2000, 3}, {"64 KiB", 64 << 10, 200, 5}, {"4 MiB", 4 << 20, 7, 4}} {
-		times := each(func(c *client) float64 { return c.latency(call.size, call.calls) })
+		payload
+		calls int
+		bound float64
+	}{{small, 2000, 3}, {payload{"64 KiB", 64 << 10, false}, 200, 5}, {large[0], 7, 4}, {large[1], 7, 4}} {
+		times := each(func(c *client) float64 { return c.latency(call.payload, call.calls) })
 		for i, runtime := range b.runtimes {
 			b.row("Median call of "+call.name, runtime, ms(times[i+1]), ms(times[0]), times[i+1]/times[0], target{call.bound, false, "x"})
 		}
@@ -67,16 +67,18 @@ func (b *bench) memory() {
 			own, ofRuntime = b.memoryBelow(pid)
 			return own
 		}
-		c.latency(200, 1)
+		c.latency(small, 1)
 		first := idle()
 		b.row("Idle memory, beside that of the runtime's own command", runtime, mib(first), mib(ofRuntime), first, target{30, false, " MiB"})
 
-		const size = 4 << 20
 		before := kibIn(pid, "status", "VmRSS")
-		check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // which resets the peak
-		c.latency(size, 1)
-		above := (kibIn(pid, "status", "VmHWM") - before) / 1024
-		b.row("Peak above idle, 4 MiB each way", runtime, mib(above), "4 MiB", above/4, target{4, false, "x"})
+		for _, p := range large {
+			check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // which resets the peak
+			c.latency(p, 5)
+			above := (kibIn(pid, "status", "VmHWM") - before) / 1024
+			b.row("Peak above idle, five calls of "+p.name, runtime, mib(above), "4 MiB", above/4, target{4, false, "x"})
+			idle()
+		}
 
 		c.throughput(100_000)
 		warm := idle()

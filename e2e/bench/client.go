@@ -71,19 +71,34 @@ func (c *client) close() {
 	_ = c.cmd.Wait() // its answers were checked
 }
 
-func echoParams(size int) string {
-	const prose = "The quick brown fox jumps over the lazy dog. "
-	return `"name":"echo0","arguments":{"text":"` + strings.Repeat(prose, size/len(prose)+1)[:size] + `"}`
+// A payload is a text of that many bytes in JSON. One with escapes, as a file's lines have, must be copied to be checked.
+type payload struct {
+	name    string
+	size    int
+	escapes bool
+}
+
+var (
+	small = payload{"200 B", 200, false}
+	large = []payload{{"4 MiB", 4 << 20, false}, {"4 MiB with escapes", 4 << 20, true}}
+)
+
+func (p payload) params() string {
+	prose := "The quick brown fox jumps over the lazy dog. "
+	if p.escapes {
+		prose = `The \"quick\" brown fox jumps over the lazy dog.\n`
+	}
+	return `"name":"echo0","arguments":{"text":"` + strings.Repeat(prose, p.size/len(prose)) + strings.Repeat(".", p.size%len(prose)) + `"}`
 }
 
 // latency returns the median time of some calls, one after another.
-func (c *client) latency(size, calls int) float64 {
-	params, times := echoParams(size), make([]float64, calls)
+func (c *client) latency(p payload, calls int) float64 {
+	params, times := p.params(), make([]float64, calls)
 	for i := range times {
 		c.add("tools/call", params)
 		began := time.Now()
 		c.flush()
-		if len(c.next()) < size {
+		if len(c.next()) < p.size {
 			log.Fatal("an answer is too short")
 		}
 		times[i] = since(began)
@@ -94,7 +109,7 @@ func (c *client) latency(size, calls int) float64 {
 // throughput returns the calls a second, with 64 in flight.
 func (c *client) throughput(calls int) float64 {
 	const inFlight = 64
-	params, began := echoParams(200), time.Now()
+	params, began := small.params(), time.Now()
 	for sent, answered := 0, 0; answered < calls; answered++ {
 		for ; sent < min(calls, answered+inFlight); sent++ {
 			c.add("tools/call", params)

@@ -12,7 +12,14 @@ import (
 
 // scale compares a lock with one that has ten times the tools, or ten times the servers.
 func (b *bench) scale() {
-	runtime := b.runtimes[0]
+	for _, runtime := range b.runtimes {
+		if runtime != "docker" { // which takes minutes to start a hundred
+			b.scaleUnder(runtime)
+		}
+	}
+}
+
+func (b *bench) scaleUnder(runtime string) {
 	project := func(servers, tools int) string {
 		dir, lock := b.project(fmt.Sprint("scale-", servers, "-", tools)), "version = 1\n"
 		for i := range servers {

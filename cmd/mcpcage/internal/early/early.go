@@ -2,13 +2,14 @@
 //
 // The JSON Schema library compiles its metaschemas before main runs, which takes as long as reading a large lock.
 // Go initialises this package before that one as long as it imports little, so the two overlap.
-// It only guesses which lock is meant. A wrong guess, or another order, costs time and nothing else.
+// It only guesses which lock is meant. After a wrong guess, or in another order, the start is only slower.
 package early
 
 import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -25,7 +26,7 @@ type guess struct {
 var pending atomic.Pointer[guess]
 
 func init() {
-	if len(os.Args) > 1 && os.Args[1] == "proxy" {
+	if len(os.Args) > 1 && os.Args[1] == "proxy" && !slices.Contains(os.Args, "--help") && !slices.Contains(os.Args, "-h") {
 		// Nor is the start held up by a collection, of a heap that is small anyway.
 		usual := debug.SetGCPercent(800)
 		time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(usual) })
