@@ -10,18 +10,24 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-func canonical(t *testing.T, text string) string {
+func tree(t *testing.T, text string) *Node {
 	t.Helper()
 	n, err := Parse([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(n.Canonical())
+	return n
+}
+
+func canonical(t *testing.T, text string) string {
+	t.Helper()
+	return string(tree(t, text).Canonical())
 }
 
 func TestCanonicalAgreesWithRFC8785(t *testing.T) {
 	inputs := []string{
 		`{"b":[1.0,-0,1E2,0.0000001,1e21,123e18],"\ud83d\ude00":0,"\ufb33":1,"a":"\u00e9\u001f\n/","":null,"aa":true}`,
+		`{"\uffff":0,"\ue000":1,"\udbff\udfff":2,"\ud7ff":3}`,
 	}
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 5000 {
@@ -54,5 +60,20 @@ func TestParseRefuses(t *testing.T) {
 		if _, err := Parse([]byte(input)); err == nil {
 			t.Errorf("%.20q was accepted", input)
 		}
+	}
+}
+
+func TestParseTakesTheDeepestNesting(t *testing.T) {
+	tree(t, strings.Repeat("[", 256)+strings.Repeat("]", 256))
+}
+
+func TestMapTextCopiesWithOtherStringsAndKeys(t *testing.T) {
+	const text = `{"a":["b",true,1e2]}`
+	n := tree(t, text)
+	upper := n.MapText(strings.ToUpper)
+	upper.Add("first", n.Get("a"))
+	upper.Add("absent", n.Get("b"))
+	if got := string(upper.Compact()); got != `{"A":["B",true,1e2],"first":["b",true,1e2]}` || string(n.Compact()) != text {
+		t.Errorf("got %s from %s", got, n.Compact())
 	}
 }
