@@ -90,3 +90,24 @@ func TestCachedLockIsNotParsedAgain(t *testing.T) {
 		t.Errorf("%v allocations with the cache, and %v without", cached, whole)
 	}
 }
+
+func TestCachedPinsAndDigestsAreNotParsedAgain(t *testing.T) {
+	path, dir := writeLock(t, readFile(t, "testdata/v1-code.lock")), t.TempDir()
+	checkCached(t, "wheels", path, dir)
+	allocations := func(ask func(*lockfile.File)) float64 {
+		return testing.AllocsPerRun(1, func() {
+			f, err := lockfile.LoadCached(path, dir)
+			must(t, err)
+			ask(f)
+		})
+	}
+	parsing := allocations(func(f *lockfile.File) { f.ToolNames("wheels") })
+	for what, ask := range map[string]func(*lockfile.File){
+		"Entry":   func(f *lockfile.File) { _, _ = f.Entry("wheels") },
+		"Digests": func(f *lockfile.File) { f.Digests("wheels") },
+	} {
+		if got := allocations(ask); got > parsing*0.9 {
+			t.Errorf("%s takes %v allocations, and parsing the lower half %v", what, got, parsing)
+		}
+	}
+}

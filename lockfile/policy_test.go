@@ -2,6 +2,7 @@ package lockfile_test
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -76,5 +77,42 @@ func TestMendingDropsNoRule(t *testing.T) {
 	path := writeLock(t, readFile(t, "testdata/v1-policy.lock")+"damage\n[[policy.rules]]\nid = 'late'\naction = 'deny'\n")
 	if _, err := lockfile.OpenDraft(path); err == nil || !strings.Contains(err.Error(), "stands in the captured half") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLimitsOfAPolicyFile(t *testing.T) {
+	const head, tooFar = "version: 1\nrules:\n  - id: a\n    action: deny\n    match:\n", "its aliases or nesting go too far"
+	size := func(n int) string { return "version: 1\n#" + strings.Repeat(" ", n-len("version: 1\n#")) }
+	depth := func(n int) string { // rules, the index, match and args are the first four
+		return head + "      args: " + strings.Repeat("{a: ", n-4) + "x" + strings.Repeat("}", n-4)
+	}
+	for _, tt := range []struct{ what, text, want string }{
+		{"1 MiB", size(1 << 20), ""},
+		{"a byte more", size(1<<20 + 1), "1: larger than 1 MiB"},
+		{"32 deep", depth(32), ""},
+		{"33 deep", depth(33), "6: " + tooFar},
+		{"aliases that multiply", "a: [&a [" + strings.Repeat("x,", 500) + "], " + strings.Repeat("*a,", 500) + "]", "1: " + tooFar},
+		{"three documents", "version: 1\n---\n---\nrules: []\n", "1: not valid YAML: it has several documents"},
+		{"an unquoted pattern", head + "      tool: *_file\n", "6: not valid YAML: unknown anchor '_file' referenced"},
+		{"a tab", head + "\ttool: a\n", "6: not valid YAML: found character that cannot start any token"},
+	} {
+		_, err := lockfile.LoadPolicy(writeLock(t, tt.text))
+		if got, _ := refusal(err); got != tt.want {
+			t.Errorf("%s: got %q", tt.what, got)
+		}
+	}
+}
+
+func TestRulesForAServerOnOneLine(t *testing.T) {
+	f, err := parse(`version = 1
+policy.rules = [
+  { id = "a", action = "deny", match = { server = "fil*", tool = ["b", "c"], args = { n = 0.25, force = true } } },
+  { id = "b", action = "allow", match = { server = "wiki" } },
+  { id = "c", action = "ask" },
+]`)
+	must(t, err)
+	const want = `[a (deny server "fil*", tool "b" "c", args.force "true", args.n "0.25") c (ask every call)]`
+	if got := fmt.Sprint(f.Policy().For("files").Rules); got != want {
+		t.Errorf("got %s", got)
 	}
 }
