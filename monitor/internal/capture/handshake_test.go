@@ -1,0 +1,78 @@
+package capture
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/internal/rpc"
+)
+
+func TestLegacyHandshake(t *testing.T) {
+	s := server{New(View{Allow: []string{"roots", "sampling"}}, &lockfile.Definitions{Protocol: "2025-06-18"}), t}
+	s.gets(`"id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25",` +
+		`"capabilities":{"sampling":{},"roots":{"listChanged":true}},"clientInfo":{"name":"mcpcage","version":"1"}}`)
+	s.answers(`{"protocolVersion":"2024-10-07","serverInfo":{"name":"s"},"instructions":"Hi."}`)
+	s.gets(`"method":"notifications/initialized"`, `"id":2,"method":"tools/list","params":{}`)
+	s.answers(`{"tools":null}`)
+	want := &lockfile.Definitions{Protocol: "2024-10-07", ServerInfo: []byte(`{"name":"s"}`), Instructions: "Hi."}
+	if got, err := s.Result(); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	s.yields("")
+}
+
+func TestModernHandshake(t *testing.T) {
+	const (
+		meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":{"name":"mcpcage","version":"1"},` +
+			`"io.modelcontextprotocol/clientCapabilities":{"roots":{}}}`
+		capabilities = `{"tools":{"listChanged":true}}`
+	)
+	for _, locked := range []*lockfile.Definitions{nil, {Protocol: rpc.Modern}} {
+		s := server{New(View{Allow: []string{"roots"}}, locked), t}
+		s.gets(`"id":1,"method":"server/discover","params":{` + meta + `}`)
+		s.answers(`{"supportedVersions":["2026-07-28"],"capabilities":` + capabilities + `,"_meta":{"io.modelcontextprotocol/serverInfo":{"name":"s"}}}`)
+		s.gets(`"id":2,"method":"subscriptions/listen","params":{"notifications":{"toolsListChanged":true},`+meta+`}`,
+			`"id":3,"method":"tools/list","params":{`+meta+`}`)
+		s.answers(`{"tools":[]}`)
+		want := &lockfile.Definitions{Protocol: rpc.Modern, ServerInfo: []byte(`{"name":"s"}`), Capabilities: []byte(capabilities)}
+		if got, err := s.Result(); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	}
+}
+
+func TestOtherEraIsTriedOnceAndTheLegacyRefusalReported(t *testing.T) {
+	for second, locked := range map[string]*lockfile.Definitions{"initialize": nil, "server/discover": {Protocol: rpc.LatestLegacy}} {
+		s := server{New(View{}, locked), t}
+		if s.refuses(-1); s.Waiting() != second {
+			t.Errorf("it waits for %q, want %s", s.Waiting(), second)
+		}
+		s.yields("")
+		s.refuses(-1)
+		s.yields("initialize failed: error -1: no")
+	}
+}
+
+func TestFailedHandshakeInAChosenEra(t *testing.T) {
+	const (
+		unknown   = " failed: it offers no revision of the protocol that mcpcage speaks"
+		malformed = "initialize failed: its instructions, server info or capabilities are malformed"
+	)
+	for _, tt := range []struct {
+		era          lockfile.Era
+		result, want string
+	}{
+		{lockfile.EraModern, `{"supportedVersions":["2025-11-25"]}`, "server/discover" + unknown},
+		{lockfile.EraLegacy, `{"protocolVersion":"2026-07-28"}`, "initialize" + unknown},
+		{lockfile.EraLegacy, `{"protocolVersion":"2025-11-25","instructions":1}`, malformed},
+		{lockfile.EraLegacy, `{"protocolVersion":"2025-11-25","serverInfo":"s"}`, malformed},
+		{lockfile.EraLegacy, `{"protocolVersion":"2025-11-25","capabilities":[]}`, malformed},
+	} {
+		s := server{New(View{Era: tt.era}, nil), t}
+		s.Outbox()
+		s.answers(tt.result)
+		s.gets()
+		s.yields(tt.want)
+	}
+}
