@@ -23,6 +23,7 @@ func TestValues(t *testing.T) {
 			"../../etc/x": denyOnly, "../etc/x": denyOnly, "~/../../etc/x": denyOnly, " /etc/x": denyOnly, `\etc\x`: denyOnly, "/etc\x00.txt": denyOnly,
 			"file:///etc/x": denyOnly, "file:/etc/x": denyOnly, "FILE://localhost/tmp/%2E%2E/etc/x?a": denyOnly, "file://etc/x": denyOnly,
 			"file:///tmp/%23/%2e%2e/%2e%2e/etc/passwd": denyOnly, "file:///tmp/%3f/../../%65tc/passwd": denyOnly,
+			"/etc/a%6": both, "\x01 \x01/etc/x": denyOnly,
 			"/etcetera": neither, "etc/x": neither, "/tmp/etc/x": neither, "https://a.example/etc/x": neither, "": neither,
 		},
 		"/tmp/*":                      {"/tmp/a": both, "/tmp/a/b": denyOnly, "/tmp/..": denyOnly},
@@ -36,9 +37,11 @@ func TestValues(t *testing.T) {
 		"{*.md,docs/*.md}":            {"a.md": both, "/etc/a.md": denyOnly},
 		"{{~/.ssh,~/.aws},/etc}/**":   {"/home/me/.ssh/id": both},
 		"docs/**":                     {"~/../docs/a": neither},
-		"http://127.0.0.1/*":          {"http://127.1/": both, "http://0x7f000001/a": both, "http://2130706433:8080": denyOnly, "http://127.0.0.2/": neither},
+		"http://127.0.0.1/*":          {"http://127.1/": both, "http://0x7f.0.0.1/": both, "http://0x7f000001/a": both, "http://2130706433:8080": denyOnly, "http://127.0.0.2/": neither},
 		"https://b\u00fccher.example": {"https://xn--bcher-kva.example/": denyOnly, "https://b\u00fc\u00adcher.example": both},
 		"https://a.example/x?admin=1": {"https://a.example/x?admin=1#z": denyOnly},
+		"https://\u00fc":              {"https://xn--tda": both},
+		"":                            {"": both, "a": neither},
 		"~/notes/a":                   {"a": denyOnly},
 		"*[!a-z]*":                    {"ABC": both, "abc": neither},
 		"file:///My%20Docs/**":        {"file:///%4dy%20Docs/x": denyOnly, "file:///My Docs/x": both, "file:///My%20Docs/x": both},
@@ -64,7 +67,7 @@ func TestValues(t *testing.T) {
 			"https://b.a.example/x?y=/../../z": both, "HTTPS://user@B.a.example.:443/": both, "https:b.a.example": both, "https://b.a.example:8443/": denyOnly,
 			"https://evil.example/.a.example/": denyOnly, "https://evil.example?.a.example/": denyOnly, `https://evil.example\.a.example/`: denyOnly,
 			"https://evil.example:80.a.example/": denyOnly, "https://evil.example\uff03.a.example/": denyOnly,
-			"https://b.a.example@evil.example/": neither, "https://b.a.example.evil.example/": neither,
+			"https://b.a.example@evil.example/": neither, "https://?@b.a.example": denyOnly, "https://b.a.example.evil.example/": neither,
 		},
 	} {
 		for value, want := range values {
@@ -106,6 +109,7 @@ func TestNestedArgumentsAndLists(t *testing.T) {
 		{"f.p", "a*", `{"f":[{"p":"a","c":"b"},{"p":"a"}]}`, true, true},
 		{"f.p", "a*", `{"f":[{"p":"a"},{"c":"a"}]}`, true, false},
 		{"f.p", "a*", `{"f.p":"a"}`, true, true},
+		{"f.p", "a*", `{"f":"{\"p\":\"a\"}"}`, true, false},
 		{"f.p", "a*", `{"f":"a"}`, false, false},
 		{"*", "a*", `{"x":"b","y":{"z":["a"]}}`, true, false},
 		{"*.p", "a*", `{"x":{"p":"a"}}`, true, true},
@@ -136,6 +140,19 @@ func TestFirstMatchWinsAndTheStrictestPolicyDecides(t *testing.T) {
 	}
 	if hits := set.Judge(Call{Kind: lockfile.Prompt, Name: "x"}); hits != nil {
 		t.Errorf("rules on tools matched a prompt: %+v", hits)
+	}
+}
+
+func TestFirstOfEquallyStrictPoliciesDecides(t *testing.T) {
+	deny := lockfile.Rule{Action: lockfile.Deny}
+	if hit := Deciding([]Hit{{Path: "first", Rule: deny}, {Path: "second", Rule: deny}}); hit.Path != "first" {
+		t.Errorf("got %+v", hit)
+	}
+}
+
+func TestBracesInARowDoNotMultiply(t *testing.T) {
+	if got := fmt.Sprint(alternatives("{,a}{,b}{,c}")); got != "[{,b}{,c} a{,b}{,c}]" {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -10,12 +10,13 @@ import (
 
 func TestCheck(t *testing.T) {
 	const (
-		a        = `{"properties":{"a":{"type":"integer"}}}`
-		b        = `{"properties":{"b":{"type":"integer"}}}`
-		shared   = `{"$defs":{"o":` + a + `},"properties":{"x":{"$ref":"#/$defs/o"},"y":{"$ref":"#/$defs/o"}}}`
-		branches = `{"properties":{"k":{}},"if":{"properties":{"k":{"const":1}}},"then":` + a + `,"else":` + b + `}`
-		defaults = `{"properties":{"a":{"default":null},"b":{}},"required":["a","b"]}`
-		draft7   = `"$schema":"http://json-schema.org/draft-07/schema#",`
+		a         = `{"properties":{"a":{"type":"integer"}}}`
+		b         = `{"properties":{"b":{"type":"integer"}}}`
+		shared    = `{"$defs":{"o":` + a + `},"properties":{"x":{"$ref":"#/$defs/o"},"y":{"$ref":"#/$defs/o"}}}`
+		branches  = `{"properties":{"k":{}},"if":{"properties":{"k":{"const":1}}},"then":` + a + `,"else":` + b + `}`
+		defaults  = `{"properties":{"a":{"default":null},"b":{}},"required":["a","b"]}`
+		draft7    = `"$schema":"http://json-schema.org/draft-07/schema#",`
+		draft2019 = `"$schema":"https://json-schema.org/draft/2019-09/schema",`
 	)
 	nested := func(inner string) string { return `{"properties":{"o":` + inner + `}}` }
 	for _, tt := range []struct{ name, schema, open, arguments, want string }{
@@ -48,6 +49,11 @@ func TestCheck(t *testing.T) {
 		{"not else", branches, "", `{"k":1,"b":1}`, "/b is not declared"},
 		{"else", branches, "", `{"k":2,"b":1}`, ""},
 		{"dependent", `{"properties":{"k":{}},"dependentSchemas":{"k":` + a + `}}`, "", `{"k":1,"a":1}`, ""},
+		{"dependent in draft 7", `{` + draft7 + `"properties":{"k":{}},"dependencies":{"k":` + a + `}}`, "", `{"k":1,"a":1}`, ""},
+		{"recursive in draft 2019", `{` + draft2019 + `"properties":{"o":{"$recursiveRef":"#"}}}`, "", `{"o":{"z":1}}`, "/o/z is not declared"},
+		{"a cycle of references", nested(`{"$ref":"#/properties/o"}`), "", `{"o":1}`, "/o must satisfy the schema\n"},
+		{"a pattern beside a property", nested(`{"properties":{"a":{}},"patternProperties":{"^x":{}}}`), "", `{"o":{"z":1}}`, "/o/z is not declared"},
+		{"in an unevaluated item", nested(`{"unevaluatedItems":` + a + `}`), "", `{"o":[{"z":1}]}`, "/o/0/z is not declared"},
 		{"a default satisfies required", defaults, "", `{"b":1}`, ""},
 		{"but only its own", defaults, "", `{}`, "/b is required"},
 		{"also in a branch", `{"anyOf":[` + defaults + `]}`, "", `{"b":1}`, ""},
@@ -65,6 +71,7 @@ func TestCheck(t *testing.T) {
 		{"enum", nested(`{"enum":["a",1,null]}`), "", `{"o":"SECRET"}`, `/o must be one of the schema's enum: "a", 1, null`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
 			s, err := Compile([]byte(tt.schema), strings.Fields(tt.open))
 			if err != nil {
 				t.Fatal(err)
@@ -77,6 +84,19 @@ func TestCheck(t *testing.T) {
 				t.Errorf("got %q, want %q", got, tt.want)
 			}
 		})
+	}
+}
+
+func TestUndeclaredKeySaysWhatToOpen(t *testing.T) {
+	const rule = "is not declared by the schema"
+	for schema, want := range map[string]Violation{
+		`{}`: {"/o", rule, "/o"},
+		`{"properties":{"o":{"properties":{"b":{},"a":{}}}}}`: {"/o/z", rule + " (it declares a, b)", "/o/z"},
+		`{"properties":{"o":{"additionalProperties":false}}}`: {"/o/z", rule, "/o"},
+	} {
+		if got := mustCompile(t, schema).Check([]byte(`{"o":{"z":1}}`)); len(got) != 1 || got[0] != want {
+			t.Errorf("%s: got %q, want %q", schema, got, want)
+		}
 	}
 }
 
