@@ -1,11 +1,15 @@
 package upstream
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"github.com/mcpcage/mcpcage/monitor/wire"
 )
 
 func TestEventsHoweverTheyAreCut(t *testing.T) {
@@ -19,6 +23,21 @@ func TestEventsHoweverTheyAreCut(t *testing.T) {
 		})
 		if fmt.Sprint(got) != "[a=one\ntwo =three]" || at != (cursor{"2", 25 * time.Millisecond}) || err != nil {
 			t.Errorf("with %q: got %q, %+v, %v", end, got, at, err)
+		}
+	}
+}
+
+func TestEventMayBeAsLargeAsAMessage(t *testing.T) {
+	data := strings.Repeat("a", wire.MaxMessage)
+	for more, want := range map[string]error{"": nil, "a": wire.ErrOversize} {
+		stream := io.MultiReader(strings.NewReader("data: "), strings.NewReader(data), strings.NewReader(more+"\n\n"))
+		passed := false
+		err := readEvents(stream, &cursor{}, func(_ string, got []byte) bool {
+			passed = string(got) == data
+			return true
+		})
+		if !errors.Is(err, want) || passed != (want == nil) {
+			t.Errorf("with %d bytes more: passed is %t, %v", len(more), passed, err)
 		}
 	}
 }
