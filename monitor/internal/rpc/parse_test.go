@@ -72,3 +72,14 @@ func TestObjectKeepsItsBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySpellingOfAnIDHasOneKey(t *testing.T) {
+	for _, tt := range []struct {
+		a, b string
+		same bool
+	}{{`"a"`, `"\u0061"`, true}, {`1`, `1.0`, true}, {`1`, `"1"`, false}} {
+		if same := Value(tt.a).Key() == Value(tt.b).Key(); same != tt.same {
+			t.Errorf("%s and %s: same is %t", tt.a, tt.b, same)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func TestSizeOfANumber(t *testing.T) {
 
 // Each of these 2,100 values takes 100 visits.
 func TestLargerArgumentsMayTakeMoreVisits(t *testing.T) {
-	s := mustCompile(t, `{"properties":{"n":{"type":"integer"},"list":{"items":{"allOf":[{}`+strings.Repeat(",{}", 98)+`]}}}}`)
+	s := mustCompile(t, `{"properties":{"n":{"type":"integer"},"list":{"items":{"allOf":[{"title":""}`+strings.Repeat(`,{"title":""}`, 98)+`]}}}}`)
 	list := `"list":[0` + strings.Repeat(",0", 2099) + `]}`
 	if got := s.Check([]byte(`{` + list)); got != nil {
 		t.Errorf("got %v", got)
