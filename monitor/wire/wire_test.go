@@ -6,11 +6,20 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
 )
+
+func readerOf(parts ...string) *Reader {
+	var readers []io.Reader
+	for _, part := range parts {
+		readers = append(readers, strings.NewReader(part))
+	}
+	return NewReader(io.MultiReader(readers...))
+}
 
 func TestReader(t *testing.T) {
 	longest := strings.Repeat("x", MaxMessage)
-	r := NewReader(strings.NewReader("a\r\n\n \r\n" + longest + "\nb" + longest + "c\n" + strings.Repeat(longest, 5) + "\nlast"))
+	r := readerOf("a\r\n\n \r\n", longest, "\nb", longest, "c\n", longest, longest, longest, longest, longest, "\nlast")
 	for i, want := range []struct {
 		line string
 		err  error
@@ -46,6 +55,48 @@ func TestWriterKeepsOrderAndNeverBlocks(t *testing.T) {
 	if got, _ := io.ReadAll(r); !bytes.Equal(got, want) {
 		t.Error("the bytes differ")
 	}
+}
+
+func TestSmallMessagesShareAWriteOfUpTo64KiB(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, pipe := io.Pipe()
+		w := NewWriter(pipe)
+		defer w.Close()
+		w.Send([]byte("\n"))
+		synctest.Wait() // the rest queue up behind it
+		for _, size := range []int{10, 20, writeChunk - 30, 1, 2, writeChunk + 5} {
+			w.Send(make([]byte, size))
+		}
+		buffer := make([]byte, 2*writeChunk)
+		for i, want := range []int{1, writeChunk, 3, writeChunk, 5} {
+			if n, err := r.Read(buffer); n != want || err != nil {
+				t.Errorf("write %d: got %d bytes and %v, want %d", i, n, err, want)
+				break
+			}
+		}
+		_ = r.Close()
+	})
+}
+
+func TestWaitBlocksWhileTheQueueIsOverTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, pipe := io.Pipe()
+		w := NewWriter(pipe)
+		defer w.Close()
+		w.Send([]byte("a\n"))
+		queued, _ := w.Backlog()
+		w.Wait(queued)
+		returned := make(chan bool, 1)
+		go func() {
+			w.Wait(queued - 1)
+			returned <- true
+		}()
+		if synctest.Wait(); len(returned) > 0 {
+			t.Error("it returned before anything was read")
+		}
+		_, _ = r.Read(make([]byte, 2))
+		<-returned
+	})
 }
 
 func TestWriterEndsAtAFailedWrite(t *testing.T) {
