@@ -17,12 +17,22 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func noonOn(day int) func() time.Time {
+	return func() time.Time { return time.Date(2026, 12, day, 12, 0, 0, 0, time.UTC) }
+}
+
+// openOn returns a Log whose clock stands on a day of December 2026, and which signs only when it is closed.
+func openOn(f Folder, day int) *Log {
+	l := Open(f)
+	l.now = noonOn(day)
+	l.timer = time.NewTimer(time.Hour) // in place of the one that signs
+	return l
+}
+
 // write has a new Log write n records on a day of December 2026. With sign false it ends as if killed.
 func write(t *testing.T, f Folder, day, n int, sign bool) {
 	t.Helper()
-	l := Open(f)
-	l.now = func() time.Time { return time.Date(2026, 12, day, 12, 0, 0, 0, time.UTC) }
-	l.timer = time.NewTimer(time.Hour) // in place of the one that signs
+	l := openOn(f, day)
 	for range n {
 		must(t, l.Append(Record{Event: Call, Server: "s", Method: "tools/call", Tool: "t\u202e", Decision: "allow", Rule: "lock"}))
 	}
@@ -71,6 +81,9 @@ func TestCrashAtEveryByteIsNoTampering(t *testing.T) {
 		whole := read(t, path)
 		end := len(signed) + bytes.IndexByte(whole[len(signed):], '\n')
 		for size := len(signed) + 1; size <= end; size++ {
+			if testing.Short() && size%16 != 0 && size > len(signed)+1 && size < end-1 {
+				continue
+			}
 			must(t, os.WriteFile(path, whole[:size], 0o600))
 			must(t, os.WriteFile(f.Checkpoint(), kept, 0o600))
 			if size == end { // only the newline is lost

@@ -32,8 +32,12 @@ func TestRedactText(t *testing.T) {
 		"https://" + x + "@h/?key=x":                  "https://[token]@h/?key=[api-key]",
 		"<password>x</password> api_key_prod=x":       "<password>[secret]</password> api_key_prod=[api-key]",
 		"mysql -u me -px db":                          "mysql -u me -p[password] db",
+		"ACME-1, ACME-2 and ACME-3":                   "[pattern], [pattern] and [pattern]",
+		"plain%20word%73":                             "[server-secret]",
 		"my password is hunter2":                      "my password is [password]",
 
+		"100%":  "",
+		"100%2": "",
 		"/home/me/Projects/MyApp2/src/components/UserProfileSettingsPage.tsx":  "",
 		"risk-assessment-of-the-quarter, task_manager max_tokens=5 author: me": "",
 		"getHTTPResponseCodeForUserAccount " + strings.Repeat("0a1b", 10):      "",
@@ -47,6 +51,17 @@ func TestRedactText(t *testing.T) {
 	}
 }
 
+func TestWordLooksRandomFrom24BytesWithASwitchInEveryFour(t *testing.T) {
+	for word, want := range map[string]bool{
+		strings.Repeat("q7Zt", 6): true, strings.Repeat("q7Zt", 6)[:23]: false,
+		strings.Repeat("abcD", 6): true, strings.Repeat("abcD", 6) + "e": false,
+	} {
+		if got := redactor.Text("it is " + word); (got == "it is [REDACTED:token]") != want {
+			t.Errorf("%s became %q", word, got)
+		}
+	}
+}
+
 func TestSecretKind(t *testing.T) {
 	for entry, want := range map[string]bool{
 		"API_TOKEN=made-up-1": true, "PGPASSWORD=hunter2": true, "STRIPE_KEY=0123456789abcdef": true, "X=ghp_" + strings.Repeat("x", 36): true,
@@ -54,6 +69,7 @@ func TestSecretKind(t *testing.T) {
 		"header=Authorization: Bearer made-up-1": true, "=" + strings.Repeat("q7Zt", 8): true,
 		"DB_PASSWORD=$uperS3cret": true, "AWS_SECRET_ACCESS_KEY=" + strings.Repeat("/aB3d", 8): true, "DSN=me:pw@tcp(db:3306)/x": true,
 		"=https://a.example/s/" + strings.Repeat("q7Zt", 8) + "/mcp": true,
+		"=STRIPE_KEY=0123456789abcdef":                               true, "API_TOKEN=" + strings.Repeat("/aB3", 8): true, "API_TOKEN=dummy-of-twenty-long": true,
 
 		"API_TOKEN=dummy": false, "API_KEY=fc-dummy": false, "API_TOKEN=": false, "USE_TOKEN=false": false, "MAX_TOKENS=100000": false, "SORT_KEY=created": false,
 		"TOKEN_URL=https://a.example/oauth/token": false, "GOOGLE_APPLICATION_CREDENTIALS=creds.json": false, "SSH_KEY=~/.ssh/id_ed25519": false, "auth=interactive": false,
@@ -61,6 +77,7 @@ func TestSecretKind(t *testing.T) {
 		"=/tmp/" + strings.Repeat("q7Zt", 8): false, "FOLDER_ID=" + strings.Repeat("q7Zt", 8): false, "=" + strings.Repeat("0a1b", 10): false,
 		"=@scope/server@1.2.3": false, "=mysql-mcp-server --port 1": false, "API_KEY=<YOUR_KEY>": false, "API_KEY=YOUR_API_KEY_HERE": false, "no-auth=stdio1": false,
 		"project-key=MYPROJECT-2024-ABCD": false, "CREDENTIALS=default": false, "api-key-env=MY_KEY": false, "secrets=.secrets": false,
+		"API_TOKEN=" + strings.Repeat("/aB3", 8)[:31]: false, "API_TOKEN=a-dummy-of-nineteen": false,
 	} {
 		if name, value, _ := strings.Cut(entry, "="); (SecretKind(name, value) != "") != want {
 			t.Errorf("%s: got %q", entry, SecretKind(name, value))
@@ -75,6 +92,42 @@ func TestCuttingLeavesNoPartOfASecret(t *testing.T) {
 			if rest := strings.TrimSpace(got); rest[0] != '[' || !strings.HasSuffix(got, cutMark) {
 				t.Fatalf("after %d blanks, %q became %q", pad, secret, rest)
 			}
+		}
+	}
+}
+
+func TestTextIsCutAt2KiB(t *testing.T) {
+	full := strings.Repeat(" ", 2<<10)
+	for text, want := range map[string]string{
+		full:                full,
+		full + "x":          full + "[CUT]",
+		full + "ACME-1":     full + "[CUT]",
+		full[1:] + "ACME-1": full[1:] + "[REDACTED:pattern]",
+	} {
+		if got := redactor.Text(text); got != want {
+			t.Errorf("%d bytes ending in %q became %d ending in %q", len(text), strings.TrimSpace(text), len(got), strings.TrimSpace(got))
+		}
+	}
+}
+
+func TestArgumentsAreCutAt16KiB(t *testing.T) {
+	full := "[" + strings.Repeat("12,", (16<<10)/3) // of exactly that size
+	for from, want := range map[string]string{
+		full + "3]":     full + "3]",
+		full + "3,4,5]": full + `3,"[CUT]"]`,
+	} {
+		if got := string(redactor.Arguments([]byte(from))); got != want {
+			t.Errorf("got %d bytes ending in %s, want %s", len(got), got[max(0, len(got)-20):], want[len(want)-20:])
+		}
+	}
+}
+
+func TestOnlyAShortWordInAListNamesTheNext(t *testing.T) {
+	longest := strings.Repeat("a", 55) + "-token"
+	for word, next := range map[string]string{longest: "[REDACTED:token]", "a" + longest: "x", "a token": "x"} {
+		start := `["run","` + word + `",`
+		if got, want := string(redactor.Arguments([]byte(start+`"x"]`))), start+`"`+next+`"]`; got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }
