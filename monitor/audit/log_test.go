@@ -138,3 +138,17 @@ func TestRunningWriterMovesToTheNextDay(t *testing.T) {
 		})
 	}
 }
+
+func TestStartDoesNotGrowWithTheNumberOfDays(t *testing.T) {
+	f := Folder(t.TempDir())
+	write(t, f, 1, 1, true)
+	start := func() { write(t, f, 1, 1, false) }
+	few := testing.AllocsPerRun(5, start)
+	const days = 100
+	for i := range days {
+		must(t, os.WriteFile(f.file(noonOn(-i)().Format(time.DateOnly)), nil, 0o600))
+	}
+	if many := testing.AllocsPerRun(5, start); many > few+days/2 {
+		t.Errorf("%v allocations with one day, and %v with %d more", few, many, days)
+	}
+}

@@ -123,8 +123,11 @@ func TestArgumentsAreCutAt16KiB(t *testing.T) {
 }
 
 func TestOnlyAShortWordInAListNamesTheNext(t *testing.T) {
-	longest := strings.Repeat("a", 55) + "-token"
-	for word, next := range map[string]string{longest: "[REDACTED:token]", "a" + longest: "x", "a token": "x"} {
+	words := map[string]string{strings.Repeat("a", 56) + "-token": "x", "a token": "x"}
+	for n := range 56 {
+		words[strings.Repeat("a", n)+"-token"] = "[REDACTED:token]"
+	}
+	for word, next := range words {
 		start := `["run","` + word + `",`
 		if got, want := string(redactor.Arguments([]byte(start+`"x"]`))), start+`"`+next+`"]`; got != want {
 			t.Errorf("got %s, want %s", got, want)
