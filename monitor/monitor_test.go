@@ -235,6 +235,7 @@ func TestMatchTemplate(t *testing.T) {
 		{"file:///docs/{path}", "file:///docs/%2e%2E%2fetc", false},
 		{"repo://x{/path*}{?ref}", "repo://x/a/b?ref=main", true},
 		{"repo://x{/one}", "repo://x/a/b", false},
+		{"repo://x{/one,two}", "repo://x/a/b", true},
 		{"bad://{", "bad://{", false},
 	} {
 		if got := FitsTemplate(tt.template, tt.uri); got != tt.want {

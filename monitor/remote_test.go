@@ -38,3 +38,36 @@ func TestToolThatAsksForABadHeaderIsHidden(t *testing.T) {
 		})
 	}
 }
+
+var remote = lockfile.Server{URL: "https://mcp.example.com/mcp"}
+
+func TestOnlyARemoteServerIsComparedAgainInTime(t *testing.T) {
+	r := serving(t, "2025-11-25", remote)
+	r.want(Tick{DefaultRecheck - 1})
+	r.want(Tick{1}, `server "id":7,"method":"tools/list"`)
+
+	serving(t, "2025-11-25", lockfile.Server{}).want(Tick{DefaultRecheck})
+}
+
+func TestExpiredSessionIsRenewed(t *testing.T) {
+	// A call that the server turned away is sent again, once.
+	r := serving(t, "2025-11-25", remote)
+	r.want(callWithID("1"), "allow lock", `server "id":7`)
+	r.want(RequestLost{ID: 7, Expired: true, Untaken: true}, "allow reload", "StopServer", "StartServer")
+	r.starts(stock, "allow comparison", "allow lock", `server "id":6,"method":"tools/call"`)
+	r.want(RequestLost{ID: 6, Reason: "it has no such session", Expired: true, Untaken: true},
+		"deny unavailable", `didn't take the call: it has no such session."`, "allow reload", "StopServer")
+
+	// Until then it has had no effect.
+	r = serving(t, "2025-11-25", remote)
+	r.Step(callWithID("1"))
+	r.Step(RequestLost{ID: 7, Expired: true, Untaken: true})
+	r.want(Closing{}, "StopServer", "deny unavailable", `Reconnect to use it again."`)
+
+	// One that it still has gets a moment to end.
+	r = serving(t, "2025-11-25", remote)
+	r.want(callWithID("1"), "allow lock", `server "id":7`)
+	r.want(RequestLost{Expired: true})
+	r.want(Tick{expiryGrace - 1})
+	r.want(Tick{1}, "allow reload", "StopServer", "deny unavailable", "ended its session before it answered. The call may have had its effect.")
+}

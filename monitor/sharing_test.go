@@ -169,3 +169,17 @@ func TestAnswerIsKeptWhileAModernClientIsAway(t *testing.T) {
 	r.want(server(`"id":3,"result":{"content":[],"late":1}`), `server "id":7,"error"`)
 	r.want(client(strings.Replace(call, `"name"`, `"requestState":`+state+`,"name"`, 1)), "allow allowed", "allow answer", `"late":1`)
 }
+
+func TestCallsTakeTurnsInOrderAndWaitOnlySoLong(t *testing.T) {
+	r := allowing(t, "2025-11-25", "elicitation")
+	ann, bob := r.join("ann"), r.join("bob")
+	r.want(from(ann, callWithID("0")), "allow lock", `server "id":3`)
+	for id := range maxTurnWait / turnLength {
+		r.want(from([]*Client{bob, ann}[id%2], callWithID(fmt.Sprint(int(id)+1))))
+	}
+	r.want(from(ann, callWithID(`"last"`)))
+	for id := range maxTurnWait/turnLength - 1 {
+		r.want(Tick{turnLength}, "allow lock", fmt.Sprintf(`server "id":%d`, 4+id))
+	}
+	r.want(Tick{turnLength}, "allow lock", `server "id":8`, "allow lock", `server "id":9`)
+}

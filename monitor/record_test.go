@@ -1,0 +1,65 @@
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// recording returns a list that gains each later record.
+func (r rig) recording() *[]Record {
+	var records []Record
+	r.Oversee(Oversight{Record: func(record Record) error {
+		record.Arguments = slices.Clone(record.Arguments)
+		records = append(records, record)
+		return nil
+	}})
+	return &records
+}
+
+func TestRecordsNumberRequestsAndLeaveAdviceOutOfTheSummary(t *testing.T) {
+	r := running(t)
+	records := r.recording()
+	r.Step(client(`"id":1,"method":"tools/call","params":{"name":"x"}`))
+	r.Step(server(`"id":3,"result":{}`))
+	var got []string
+	for _, record := range *records {
+		got = append(got, fmt.Sprintf("%d %s: %s", record.Request, record.Verdict, record.Summary))
+	}
+	if want := []string{`2 deny: the lock of "s" has no such tool`, "1 allow: "}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestRecordNamesOnlyDeclaredKeysAndIndexes(t *testing.T) {
+	for key, want := range map[string]string{"n": "/n", "1234": "/1234", "12345": "/*", "pin": "/*"} {
+		r := serving(t, "2025-11-25", lockfile.Server{Arguments: lockfile.ArgumentsRepair})
+		records := r.recording()
+		r.Step(client(`"id":1,"method":"tools/call","params":{"name":"u","arguments":{"` + key + `":"5"}}`))
+		if got := (*records)[0].Repaired; !slices.Equal(got, []string{want}) {
+			t.Errorf("%s: got %q, want %q", key, got, want)
+		}
+	}
+}
+
+func TestWaitingCallOutlastsItsLine(t *testing.T) {
+	r := stocked(t, "2025-11-25", lockfile.Server{})
+	records := r.recording()
+	call := client(`"id":1,"method":"tools/call","params":{"name":"t","arguments":{"a":1}}`)
+	r.want(call, "StartServer")
+	clear(call.(FromClient).Line)
+	r.starts(stock, "allow comparison", "allow lock", `"params":{"name":"t","arguments":{"a":1}}}`)
+	if got := string((*records)[1].Arguments); got != `{"a":1}` {
+		t.Errorf("the record has the arguments %q", got)
+	}
+}
+
+func TestUnrecordedQuestionLeavesNoCallOpen(t *testing.T) {
+	r := serving(t, "2025-11-25", lockfile.Server{})
+	r.Oversee(Oversight{Policies: only(lockfile.Ask), Record: func(Record) error { return errors.New("full") }})
+	r.want(callWithID("1"), "deny unrecorded", "-31003")
+	r.want(Closing{}, "StopServer")
+}
