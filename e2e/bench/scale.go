@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"syscall"
 	"time"
 )
@@ -42,6 +43,9 @@ func (b *bench) scaleUnder(runtime string) {
 						took, peaks[i] = untilListed(cmd)
 						return took
 					}
+					// A child's peak starts at its parent's.
+					debug.FreeOSMemory()
+					check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 					began := time.Now()
 					run(cmd)
 					peaks[i] = float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
