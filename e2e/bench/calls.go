@@ -72,14 +72,21 @@ func (b *bench) memory() {
 		b.row("Idle memory, beside that of the runtime's own command", runtime, mib(first), mib(ofRuntime), first, target{30, false, " MiB"})
 
 		before := kibIn(pid, "status", "VmRSS")
-		for _, p := range large {
+		peak := func(name string, p payload, calls int) {
 			check(os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", pid), []byte("5"), 0)) // which resets the peak
-			c.latency(p, 5)
+			c.latency(p, calls)
 			above := (kibIn(pid, "status", "VmHWM") - before) / 1024
-			b.row("Peak above idle, five calls of "+p.name, runtime, mib(above), "4 MiB", above/4, target{4, false, "x"})
+			b.row("Peak above idle, "+name+" of "+p.name, runtime, mib(above), "4 MiB", above/4, target{4, false, "x"})
 			idle()
 		}
+		peak("a call", large[0], 1)
+		peak("a call", large[1], 1)
+		peak("five calls", large[1], 5)
 
+		if b.brief {
+			c.close()
+			continue
+		}
 		c.throughput(100_000)
 		warm := idle()
 		c.throughput(1_000_000)

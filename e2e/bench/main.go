@@ -2,7 +2,7 @@
 
 // Bench measures mcpcage beside its baselines, in one run, and prints a table. docs/performance.md has the method.
 //
-//	go run ./e2e/bench [-dir DIR] [-runtimes runc,builtin,docker] [-only start,calls,memory,scale] SERVERS.json
+//	go run ./e2e/bench [-dir DIR] [-runtimes runc,builtin,docker] [-only start,calls,memory,scale] [-brief] SERVERS.json
 //
 // It exits with 1 if a target is missed. Docker's rows have none.
 package main
@@ -22,7 +22,7 @@ import (
 type bench struct {
 	dir, self, servers string
 	runtimes           []string
-	missed             bool
+	brief, missed      bool
 }
 
 func main() {
@@ -37,11 +37,12 @@ func main() {
 	dir := flag.String("dir", "", "keep the installed servers in this folder, for the next run")
 	runtimes := flag.String("runtimes", "runc,builtin", "what builds the cages")
 	only := flag.String("only", "start,calls,memory,scale", "the parts to run")
+	brief := flag.Bool("brief", false, "leave out the million calls")
 	flag.Parse()
 	if flag.NArg() != 1 {
 		log.Fatal("usage: go run ./e2e/bench [FLAGS] SERVERS.json")
 	}
-	b := &bench{dir: *dir, servers: flag.Arg(0), runtimes: strings.Split(*runtimes, ",")}
+	b := &bench{dir: *dir, servers: flag.Arg(0), runtimes: strings.Split(*runtimes, ","), brief: *brief}
 	if b.dir == "" {
 		b.dir = must(os.MkdirTemp("", "mcpcage-bench-"))
 	}

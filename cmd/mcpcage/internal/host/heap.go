@@ -30,8 +30,8 @@ func (g *Group) shrinkWhenIdle(closing <-chan struct{}) {
 	}
 }
 
-// collectAround is called before and after a long request is checked, so that its copies and its answer take the place of earlier ones.
-func collectAround(request []byte) {
+// collectAfter frees the copies that checking a long request has made, so that its answer can take their place.
+func collectAfter(request []byte) {
 	const long = 2 << 20
 	if len(request) > long {
 		runtime.GC()

@@ -139,9 +139,8 @@ func (p *Proxy) Entry() *lockfile.Entry { return p.serving.Load().entry }
 // Send gives the monitor a client's line. What the lock alone answers has gone to the outlet when it returns.
 func (p *Proxy) Send(line monitor.FromClient) {
 	p.Reload()
-	collectAround(line.Line)
 	p.step(nil, line)
-	collectAround(line.Line)
+	collectAfter(line.Line)
 }
 
 // Leave cancels what a client has open.
