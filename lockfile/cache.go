@@ -38,7 +38,7 @@ func LoadCached(path, dir string) (*File, error) {
 		return nil, err
 	}
 	// A string can look like the divider, so the text is cut there only if that gives what the whole text gave.
-	if upper := upperAlone(src); upper != nil && reflect.DeepEqual([]any{f.servers, f.policy, f.audit}, []any{upper.servers, upper.policy, upper.audit}) {
+	if upper := upperAlone(src); upper != nil && reflect.DeepEqual([]any{f.servers, f.agents, f.policy, f.audit}, []any{upper.servers, upper.agents, upper.policy, upper.audit}) {
 		c.write(upperName, nil)
 	}
 	f.cache = c

@@ -22,12 +22,16 @@ func isVariable(s string) bool {
 	return ok && name != "{root}" && (braced || onlyOf(name, strings.ToUpper(letters)+"_"))
 }
 
-// check records in t, the server's own table, what is wrong with its name or values.
-func (s Server) check(t *table) {
+func checkName(t *table, whose string) {
 	if name := t.path[1]; !onlyOf(name, letters+digits+"_.-") || !onlyOf(name[:1], letters+digits) || len(name) > 64 {
-		t.fail("", fmt.Sprintf("%q can't be a server's name", name),
+		t.fail("", fmt.Sprintf("%q can't be %s name", name, whose),
 			"use up to 64 letters, digits, dashes, dots and underscores, starting with a letter or digit")
 	}
+}
+
+// check records in t, the server's own table, what is wrong with its name or values.
+func (s Server) check(t *table) {
+	checkName(t, "a server's")
 	s.checkRemote(t)
 	s.checkCode(t)
 	for _, k := range s.keys() {

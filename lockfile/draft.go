@@ -24,9 +24,10 @@ type Draft struct {
 	// parse, and could be saved only in part. They need capturing again.
 	Damaged []string
 
-	upper   string
-	current map[string]Server
-	lower   map[string]string // each server's tables
+	upper         string
+	current       map[string]Server
+	currentAgents map[string]Agent
+	lower         map[string]string // each server's tables
 }
 
 // OpenDraft reads the lock at path for changing; see [Update] for writing it.
@@ -56,7 +57,7 @@ func OpenDraft(path string) (*Draft, error) {
 	if err := src.checkPlaces(true); err != nil {
 		return nil, err
 	}
-	d.current = maps.Clone(d.servers)
+	d.current, d.currentAgents = maps.Clone(d.servers), maps.Clone(d.agents)
 	d.upper, d.lower = splitHalves(src.text)
 	return d, nil
 }

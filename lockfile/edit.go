@@ -9,60 +9,83 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
 )
 
-// editUpper returns the upper half with a server added, or with the keys changed
-// in which it differs. Every other byte stays.
+// A tableAt is where a server's or an agent's table stands.
+type tableAt struct{ kind, name string }
+
+func (p tableAt) holds(st tomltext.Statement, below ...string) bool {
+	return st.Under(append([]string{p.kind, p.name}, below...)...)
+}
+
+// editUpper returns the upper half with a server added or changed.
 func (d *Draft) editUpper(name string, s Server) (string, error) {
 	t := newTable(nil, "servers", name)
-	s.check(t)
-	if flaw := t.flaw(); flaw != nil {
-		return "", d.src.errorAt(0, flaw.problem, flaw.remedy)
+	if _, taken := d.currentAgents[name]; taken {
+		failSharedName(t)
 	}
-	edited := d.src
-	edited.text = d.upper
+	if s.check(t); t.flaw() != nil {
+		return "", d.src.errorAt(0, t.flaw().problem, t.flaw().remedy)
+	}
 	old, exists := d.current[name]
-	if !exists {
-		edited.text = insertTable(edited.text, name)
+	return d.editTable(tableAt{"servers", name}, exists, old.keys(), s.keys(), func(f *File) []tableKey { return f.servers[name].keys() })
+}
+
+// editTable returns the upper half with a table added, or with the keys changed in which it differs. Every other byte stays.
+func (d *Draft) editTable(at tableAt, exists bool, old, keys []tableKey, keysIn func(*File) []tableKey) (string, error) {
+	edited := d.src
+	if edited.text = d.upper; !exists {
+		edited.text = insertTable(edited.text, at)
 	}
-	oldKeys := old.keys()
-	for i, k := range s.keys() {
-		if !k.equal(oldKeys[i]) {
-			edited.text = setKey(edited.text, name, oldKeys[i], k)
+	for i, k := range keys {
+		if !k.equal(old[i]) {
+			edited.text = setKey(edited.text, at, old[i], k)
 		}
 	}
 
 	// The edit was made on text, so let the decoder confirm what it means.
 	if values, err := edited.decode(); err == nil {
-		if f, err := newFile(edited, values); err == nil && slices.EqualFunc(f.servers[name].keys(), s.keys(), serverKey.equal) {
+		if f, err := newFile(edited, values); err == nil && slices.EqualFunc(keysIn(f), keys, tableKey.equal) {
 			return edited.text, nil
 		}
 	}
-	return "", d.src.locate(&flaw{[]string{"servers", name},
-		fmt.Sprintf("mcpcage can't change %q in the form that it is written in", name),
-		"write each server as its own [servers.NAME] table, or make the change by hand and run `mcpcage lock`"})
+	return "", d.src.locate(&flaw{[]string{at.kind, at.name},
+		fmt.Sprintf("mcpcage can't change %q in the form that it is written in", at.name),
+		"write each " + strings.TrimSuffix(at.kind, "s") + " as its own [" + at.kind + ".NAME] table, or make the change by hand and run `mcpcage lock`"})
 }
 
-// Remove takes a server out of both halves, along with the comment directly above its table.
+// Remove takes a server out of both halves, along with the comment directly above its table. It refuses one that an agent uses.
 func (d *Draft) Remove(name string) error {
 	if _, err := d.Server(name); err != nil {
 		return err
 	}
+	for _, agent := range slices.Sorted(maps.Keys(d.currentAgents)) {
+		if slices.Contains(d.currentAgents[agent].Servers, name) {
+			return d.src.locate(&flaw{[]string{"agents", agent, "servers"}, fmt.Sprintf("the agent %q uses %q", agent, name), "take it out of that list first, or remove the agent too"})
+		}
+	}
+	err := d.remove(tableAt{"servers", name})
+	if err == nil {
+		delete(d.current, name)
+	}
+	return err
+}
+
+func (d *Draft) remove(at tableAt) error {
 	edited := d.src
-	edited.text = removeTable(d.upper, name)
+	edited.text = removeTable(d.upper, at)
 	if values, err := edited.decode(); err == nil {
-		if f, err := newFile(edited, values); err == nil && len(f.servers) == len(d.current)-1 {
+		if f, err := newFile(edited, values); err == nil && len(f.servers)+len(f.agents) == len(d.current)+len(d.currentAgents)-1 {
 			d.upper = edited.text
-			delete(d.current, name)
 			return nil
 		}
 	}
-	return d.src.locate(&flaw{[]string{"servers", name},
-		fmt.Sprintf("mcpcage can't remove %q in the form that it is written in", name), "remove it by hand, and run `mcpcage lock`"})
+	return d.src.locate(&flaw{[]string{at.kind, at.name},
+		fmt.Sprintf("mcpcage can't remove %q in the form that it is written in", at.name), "remove it by hand, and run `mcpcage lock`"})
 }
 
-func removeTable(text, name string) string {
+func removeTable(text string, at tableAt) string {
 	statements := tomltext.Scan(text)
 	for i, st := range slices.Backward(statements) {
-		if !st.Under("servers", name) {
+		if !at.holds(st) {
 			continue
 		}
 		floor := 0
@@ -70,7 +93,7 @@ func removeTable(text, name string) string {
 			floor = statements[i-1].End
 		}
 		start := tomltext.CommentStart(text, floor, st.Start)
-		if i > 0 && statements[i-1].Under("servers", name) {
+		if i > 0 && at.holds(statements[i-1]) {
 			start = floor
 		} else if st.Header && strings.HasSuffix(text[:start], "\n\n") && (st.End == len(text) || text[st.End] == '\n') {
 			start--
@@ -80,17 +103,17 @@ func removeTable(text, name string) string {
 	return text
 }
 
-func (k serverKey) equal(other serverKey) bool {
+func (k tableKey) equal(other tableKey) bool {
 	return k.scalar == other.scalar && slices.Equal(k.list, other.list)
 }
 
-// insertTable places a new server in name order, so that branches that add
+// insertTable places a new table in name order, so that branches that add
 // different servers tend to touch different lines.
-func insertTable(text, name string) string {
-	header := "[servers." + tomltext.Key(name) + "]\n"
+func insertTable(text string, p tableAt) string {
+	header := "[" + p.kind + "." + tomltext.Key(p.name) + "]\n"
 	floor := 0
 	for _, st := range tomltext.Scan(text) {
-		if st.Header && len(st.Path) == 2 && st.Under("servers") && st.Path[1] > name {
+		if st.Header && len(st.Path) == 2 && st.Under(p.kind) && st.Path[1] > p.name {
 			at := tomltext.CommentStart(text, floor, st.Start)
 			return text[:at] + header + "\n" + text[at:]
 		}
@@ -99,7 +122,7 @@ func insertTable(text, name string) string {
 	return text + "\n" + header
 }
 
-func setKey(text, server string, old, k serverKey) string {
+func setKey(text string, at tableAt, old, k tableKey) string {
 	value := k.scalar
 	if value == "" {
 		value = tomltext.Strings(k.list)
@@ -107,34 +130,34 @@ func setKey(text, server string, old, k serverKey) string {
 	var last *tomltext.Statement
 	for _, st := range tomltext.Scan(text) {
 		switch {
-		case st.Under("servers", server, "headers") && (len(st.Path) > 3 || st.Header) && k.name == "headers":
-			return setHeaders(text, server, k)
-		case st.Under("servers", server, "headers") && len(st.Table) > 2: // no other key can follow these
-		case st.Under("servers", server, k.name) && k.isDefault && (k.omitDefault || k.name == "command" || k.name == "entrypoint" || k.name == "mount_at"):
+		case at.holds(st, "headers") && (len(st.Path) > 3 || st.Header) && k.name == "headers":
+			return setHeaders(text, at.name, k)
+		case at.holds(st, "headers") && len(st.Table) > 2: // no other key can follow these
+		case at.holds(st, k.name) && k.isDefault && (k.omitDefault || k.name == "command" || k.name == "entrypoint" || k.name == "mount_at"):
 			return text[:st.Start] + text[st.End:]
-		case st.Under("servers", server, k.name):
+		case at.holds(st, k.name):
 			if edited, ok := editList(text, st, old.list, k.list); ok && k.scalar == "" {
 				return edited
 			}
 			return text[:st.ValueStart] + value + text[st.ValueEnd:]
-		case st.Under("servers", server):
+		case at.holds(st):
 			last = &st
 		}
 	}
 	if last == nil || k.isDefault {
 		return text
 	}
-	// Where the server is written with dotted keys, the new key is dotted too.
+	// Where the table is written with dotted keys, the new key is dotted too.
 	line := text[last.Start:last.End]
 	key := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-	for _, part := range []string{"servers", server}[min(len(last.Table), 2):] {
+	for _, part := range []string{at.kind, at.name}[min(len(last.Table), 2):] {
 		key += tomltext.Key(part) + "."
 	}
 	return text[:last.End] + key + k.name + " = " + value + "\n" + text[last.End:]
 }
 
 // setHeaders changes headers that are written as a table of their own, or with dotted keys.
-func setHeaders(text, server string, k serverKey) string {
+func setHeaders(text, server string, k tableKey) string {
 	values := map[string]string{}
 	for _, entry := range k.list {
 		name, value, _ := strings.Cut(entry, ": ")

@@ -17,6 +17,7 @@ import (
 type File struct {
 	src     source
 	servers map[string]Server
+	agents  map[string]Agent
 	policy  Policy
 	audit   Audit
 	locked  func() map[string]any
@@ -82,9 +83,9 @@ func newFile(src source, values map[string]any) (*File, error) {
 	}
 	top.known = append(top.known, "version")
 
-	f := &File{servers: map[string]Server{}}
+	f := &File{servers: map[string]Server{}, agents: map[string]Agent{}}
 	f.setSource(src)
-	servers := top.table("servers")
+	servers, agents := top.table("servers"), top.table("agents")
 	policy := top.table("policy")
 	f.policy, f.audit = decodePolicy(policy, false), decodeAudit(top.table("audit"))
 	policy.close()
@@ -96,6 +97,12 @@ func newFile(src source, values map[string]any) (*File, error) {
 	}
 	for _, name := range servers.keys() {
 		f.servers[name] = decodeServer(servers.table(name))
+	}
+	for _, name := range agents.keys() {
+		t := agents.table(name)
+		if f.agents[name] = decodeAgent(t); servers.has(name) {
+			failSharedName(t)
+		}
 	}
 	if flaw := top.flaw(); flaw != nil {
 		return nil, src.locate(flaw)

@@ -15,7 +15,7 @@ func isCaptured(st tomltext.Statement) bool { return len(st.Table) > 0 && st.Tab
 // Unless strays are allowed, it also refuses settings among the captured text,
 // where no reviewer looks for them.
 func (s source) checkPlaces(allowStrays bool) *Error {
-	tables := map[string][]string{} // where each server's keys stand
+	tables := map[string][]string{} // where the keys of each server or agent stand
 	lowerStart := s.lowerStart()
 	all := tomltext.Scan(s.text)
 	for i, st := range all {
@@ -25,11 +25,11 @@ func (s source) checkPlaces(allowStrays bool) *Error {
 		}
 		// Headers may have a table of their own, directly below the server's.
 		followsItsServer := len(st.Table) == 3 && st.Table[2] == "headers" && i > 0 && all[i-1].Under(st.Table[:2]...)
-		if len(st.Path) > 1 && st.Under("servers") && !followsItsServer {
+		if len(st.Path) > 1 && (st.Under("servers") || st.Under("agents")) && !followsItsServer {
 			name := st.Path[1]
 			if table, seen := tables[name]; seen && !slices.Equal(table, st.Table) {
 				return s.errorAt(tomltext.LineAt(s.text, st.Start), fmt.Sprintf("this key of %q stands apart from its others", name),
-					"if you didn't write it, find out who did; remove it, or move it into [servers."+tomltext.Key(name)+"]")
+					"if you didn't write it, find out who did; remove it, or move it into ["+st.Path[0]+"."+tomltext.Key(name)+"]")
 			}
 			tables[name] = st.Table
 		}

@@ -171,7 +171,7 @@ func TestErrorsGiveLineAndRemedy(t *testing.T) {
 		{head + "env = ['A=${env:A}']\n", 4, "not expanded"},
 		{head + "open = ['tool']\n", 4, "TOOL:/json/pointer"},
 		{head + "resources = ''\n", 4, "resources can't be"},
-		{head + "\n[[agents.rules]]\nid = 'x'\n", 5, `unknown key "agents"`},
+		{head + "\n[[helpers.rules]]\nid = 'x'\n", 5, `unknown key "helpers"`},
 		{head + rule + rule, 8, "two rules have the id"},
 		{head + rule + "[[policy.rules]]\nid = 'b'\naction = 'block'\n", 9, `can't be "block"`},
 		{head + rule + "[[policy.rules]]\nid = 'b'\naction = 'ask'\n[policy.rules.match]\ntools = 'x'\n", 11, `unknown key "tools"`},

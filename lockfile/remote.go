@@ -55,8 +55,8 @@ func decodeHeaders(t *table) (headers []Header) {
 	return headers
 }
 
-func headersKey(headers []Header) serverKey {
-	k := serverKey{name: "headers", isDefault: len(headers) == 0, omitDefault: true}
+func headersKey(headers []Header) tableKey {
+	k := tableKey{name: "headers", isDefault: len(headers) == 0, omitDefault: true}
 	var members []string
 	for _, h := range slices.SortedFunc(slices.Values(headers), func(a, b Header) int { return strings.Compare(a.Name, b.Name) }) {
 		k.list, members = append(k.list, h.String()), append(members, tomltext.Key(h.Name)+" = "+tomltext.String(h.Value))

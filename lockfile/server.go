@@ -156,9 +156,9 @@ func decodeServer(t *table) Server {
 	return s
 }
 
-// A serverKey is one key of a server's table with its value: a list, a scalar
+// A tableKey is one key of a server's or an agent's table with its value: a list, a scalar
 // as TOML spells it, or for an inline table, both.
-type serverKey struct {
+type tableKey struct {
 	name        string
 	list        []string
 	scalar      string
@@ -166,20 +166,20 @@ type serverKey struct {
 	omitDefault bool // its default can't be written, so the key is left out
 }
 
-func (s Server) keys() []serverKey {
-	list := func(name string, v []string) serverKey {
-		return serverKey{name: name, list: v, isDefault: len(v) == 0}
+func (s Server) keys() []tableKey {
+	list := func(name string, v []string) tableKey {
+		return tableKey{name: name, list: v, isDefault: len(v) == 0}
 	}
-	scalar := func(name, verb string, v, standard any) serverKey {
-		return serverKey{name: name, scalar: fmt.Sprintf(verb, v), isDefault: v == standard}
+	scalar := func(name, verb string, v, standard any) tableKey {
+		return tableKey{name: name, scalar: fmt.Sprintf(verb, v), isDefault: v == standard}
 	}
-	optional := func(name, spelled string, unset bool) serverKey {
-		return serverKey{name: name, scalar: spelled, isDefault: unset, omitDefault: true}
+	optional := func(name, spelled string, unset bool) tableKey {
+		return tableKey{name: name, scalar: spelled, isDefault: unset, omitDefault: true}
 	}
-	text := func(name, v string) serverKey { return optional(name, tomltext.String(v), v == "") }
+	text := func(name, v string) tableKey { return optional(name, tomltext.String(v), v == "") }
 	tools := list("tools", s.Tools)
 	tools.omitDefault = true
-	return []serverKey{
+	return []tableKey{
 		text("url", s.URL),
 		headersKey(s.Headers),
 		text("image", s.Image),
@@ -219,9 +219,11 @@ func (s Server) keys() []serverKey {
 }
 
 // Settings returns each key that doesn't have its default, with its entries or its one value.
-func (s Server) Settings() map[string][]string {
+func (s Server) Settings() map[string][]string { return settingsOf(s.keys()) }
+
+func settingsOf(keys []tableKey) map[string][]string {
 	settings := map[string][]string{}
-	for _, k := range s.keys() {
+	for _, k := range keys {
 		if k.list != nil && !k.isDefault {
 			settings[k.name] = slices.Clone(k.list)
 		} else if !k.isDefault {

@@ -1,0 +1,199 @@
+package lockfile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/internal/tomltext"
+)
+
+// A Provider names the API through which an agent reaches its model.
+type Provider string
+
+// The values of the provider key.
+const (
+	Anthropic Provider = "anthropic" // the Messages API
+	OpenAI    Provider = "openai"    // chat completions, which many others speak too
+)
+
+// An Agent is one [agents.NAME] table of the upper half, as written. A cap that is zero is not set.
+type Agent struct {
+	Servers    []string
+	Prompt     string
+	PromptFile string // from the lock's folder, with forward slashes
+	Provider   Provider
+	Model      string
+	BaseURL    string
+
+	MaxSteps        int64 // requests to the model in one run
+	MaxTokens       int64 // of one run, read and written
+	MaxOutputTokens int64 // of one answer
+	MaxUSD          float64
+	// The prices are in US dollars for a million tokens.
+	InputPrice, OutputPrice float64
+}
+
+// WithDefaults returns the agent as it takes effect.
+func (a Agent) WithDefaults() Agent {
+	const maxSteps, maxOutputTokens = 20, 4096
+	own := map[Provider]string{Anthropic: "https://api.anthropic.com", OpenAI: "https://api.openai.com/v1"}
+	a.BaseURL = cmp.Or(strings.TrimRight(a.BaseURL, "/"), own[a.Provider])
+	a.MaxSteps, a.MaxOutputTokens = cmp.Or(a.MaxSteps, maxSteps), cmp.Or(a.MaxOutputTokens, maxOutputTokens)
+	return a
+}
+
+func decodeAgent(t *table) Agent {
+	const whole = "a whole number, without quotes"
+	a := Agent{
+		Servers: t.list("servers"), Prompt: t.text("prompt"), PromptFile: t.text("prompt_file"),
+		Provider: Provider(t.text("provider")), Model: t.text("model"), BaseURL: t.text("base_url"),
+		MaxSteps: get[int64](t, "max_steps", whole), MaxTokens: get[int64](t, "max_tokens", whole), MaxOutputTokens: get[int64](t, "max_output_tokens", whole),
+		MaxUSD: t.number("max_usd"), InputPrice: t.number("input_usd_per_mtok"), OutputPrice: t.number("output_usd_per_mtok"),
+	}
+	t.close()
+	// A cap of zero would read as "nothing" to a person, and as "no cap" here.
+	for _, k := range a.keys() {
+		if t.has(k.name) && k.isDefault && (strings.HasPrefix(k.name, "max_") || k.name == "base_url" || k.name == "prompt_file") {
+			t.fail(k.name, k.name+" can't be empty or zero", "give it a value, or remove the key")
+		}
+	}
+	a.check(t)
+	return a
+}
+
+func (a Agent) keys() []tableKey {
+	optional := func(name, spelled string, unset bool) tableKey {
+		return tableKey{name: name, scalar: spelled, isDefault: unset, omitDefault: true}
+	}
+	text := func(name, v string) tableKey { return optional(name, tomltext.String(v), v == "") }
+	whole := func(name string, n int64) tableKey { return optional(name, fmt.Sprint(n), n == 0) }
+	number := func(name string, n float64) tableKey {
+		return optional(name, strconv.FormatFloat(n, 'f', -1, 64), n == 0)
+	}
+	return []tableKey{
+		{name: "servers", list: a.Servers, isDefault: len(a.Servers) == 0},
+		text("provider", string(a.Provider)),
+		text("model", a.Model),
+		text("base_url", a.BaseURL),
+		optional("prompt", tomltext.Prose(a.Prompt), a.Prompt == ""),
+		text("prompt_file", a.PromptFile),
+		whole("max_steps", a.MaxSteps),
+		whole("max_tokens", a.MaxTokens),
+		whole("max_output_tokens", a.MaxOutputTokens),
+		number("max_usd", a.MaxUSD),
+		number("input_usd_per_mtok", a.InputPrice),
+		number("output_usd_per_mtok", a.OutputPrice),
+	}
+}
+
+// Settings returns each key that is set, with its entries or its one value.
+func (a Agent) Settings() map[string][]string {
+	settings := settingsOf(a.keys())
+	for key, text := range map[string]string{"prompt": a.Prompt, "prompt_file": a.PromptFile, "model": a.Model, "base_url": a.BaseURL} {
+		if text != "" {
+			settings[key] = []string{text} // without TOML's escapes
+		}
+	}
+	return settings
+}
+
+// check records in t, the agent's own table, what is wrong with its name or values.
+func (a Agent) check(t *table) {
+	checkName(t, "an agent's")
+	if len(a.Servers) == 0 || len(slices.Compact(slices.Sorted(slices.Values(a.Servers)))) < len(a.Servers) {
+		t.fail("servers", "an agent needs one server or more, each named once", `write it like servers = ["files", "github"]`)
+	}
+	if a.Provider != Anthropic && a.Provider != OpenAI {
+		t.fail("provider", fmt.Sprintf("provider can't be %q", a.Provider), `use "anthropic", or "openai" for any API that is compatible with it`)
+	}
+	if a.Model == "" || strings.ContainsFunc(a.Model, Hidden) {
+		t.fail("model", fmt.Sprintf("model can't be %q", a.Model), "give the model's name as its provider spells it")
+	}
+	if a.Prompt != "" && a.PromptFile != "" {
+		t.fail("prompt_file", "an agent can't have both prompt and prompt_file", "keep one of them")
+	}
+	// The file's text goes to the provider, so a lock mustn't name just any.
+	if file := path.Clean(cmp.Or(a.PromptFile, "none")); strings.ContainsAny(file, `\:`) || strings.ContainsAny(file[:1], "/~$") || strings.HasPrefix(file, "../") || path.Base(file)[0] == '.' {
+		t.fail("prompt_file", fmt.Sprintf("prompt_file can't be %q", a.PromptFile), `give a file in the lock's folder that is no dot-file, such as "prompts/triage.md"`)
+	}
+	// The error doesn't quote it, since a secret may stand there by mistake.
+	if u, err := url.Parse(a.BaseURL); a.BaseURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
+		strings.ContainsFunc(a.BaseURL, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("?#$", r) })) {
+		t.fail("base_url", "base_url is not an http or https address in ASCII, without a user, a query or a variable", `write it like "http://localhost:11434/v1"`)
+	}
+	a.checkCaps(t)
+}
+
+func (a Agent) checkCaps(t *table) {
+	const most = 1e12
+	for _, k := range a.keys() {
+		if n, err := strconv.ParseFloat(k.scalar, 64); err == nil && (n < 0 || n > most || math.IsNaN(n)) {
+			t.fail(k.name, fmt.Sprintf("%s can't be %s", k.name, k.scalar), "give a number above zero, up to a million million")
+		}
+	}
+	if a.MaxUSD > 0 && (a.InputPrice == 0 || a.OutputPrice == 0) {
+		t.fail("max_usd", "max_usd needs the model's prices", "add input_usd_per_mtok and output_usd_per_mtok, in US dollars for a million tokens")
+	}
+}
+
+// AgentNames lists the agents, sorted.
+func (f *File) AgentNames() []string { return slices.Sorted(maps.Keys(f.agents)) }
+
+// Agent returns an agent. One that names a server which the lock lacks is returned along with the error, and stops nothing else.
+func (f *File) Agent(name string) (Agent, error) {
+	a, ok := f.agents[name]
+	if !ok {
+		remedy := "add a table [agents." + tomltext.Key(name) + "] with servers, provider and model"
+		if len(f.agents) > 0 {
+			remedy = "it has " + strings.Join(f.AgentNames(), ", ") + "; use one of those, or " + remedy
+		}
+		return a, f.src.errorAt(0, fmt.Sprintf("no agent named %q", name), remedy)
+	}
+	for _, server := range a.Servers {
+		if _, ok := f.servers[server]; !ok {
+			return a, f.src.locate(&flaw{[]string{"agents", name, "servers"}, fmt.Sprintf("the agent %q names %q, which is no server of the lock", name, server),
+				"correct that, or add it with `mcpcage lock --name NAME -- COMMAND...`"})
+		}
+	}
+	return a, nil
+}
+
+// StoreAgent adds an agent, or changes the keys in which it differs. After an error the draft is as it was.
+func (d *Draft) StoreAgent(name string, a Agent) error {
+	t := newTable(nil, "agents", name)
+	if _, taken := d.current[name]; taken {
+		failSharedName(t)
+	}
+	if a.check(t); t.flaw() != nil {
+		return d.src.errorAt(0, t.flaw().problem, t.flaw().remedy)
+	}
+	old, exists := d.currentAgents[name]
+	upper, err := d.editTable(tableAt{"agents", name}, exists, old.keys(), a.keys(), func(f *File) []tableKey { return f.agents[name].keys() })
+	if err == nil {
+		d.upper, d.currentAgents[name] = upper, a
+	}
+	return err
+}
+
+// RemoveAgent takes an agent out, along with the comment directly above its table. Its servers stay.
+func (d *Draft) RemoveAgent(name string) error {
+	if _, exists := d.currentAgents[name]; !exists {
+		return d.src.errorAt(0, fmt.Sprintf("no agent named %q", name), "see `mcpcage list`")
+	}
+	err := d.remove(tableAt{"agents", name})
+	if err == nil {
+		delete(d.currentAgents, name)
+	}
+	return err
+}
+
+func failSharedName(t *table) {
+	t.fail("", fmt.Sprintf("a server and an agent can't both be named %q", t.path[1]), "give one of them another name")
+}
