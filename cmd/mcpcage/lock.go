@@ -90,3 +90,6 @@ func (c *lockCmd) known() []string {
 	}
 	return strings.Fields(c.Name)
 }
+
+// takeReference is for a line with no "--". It returns the words that are left over.
+func (c *lockCmd) takeReference() []string { return c.Command }

@@ -40,6 +40,9 @@ type cli struct {
 	Protect protectCmd `cmd:"" help:"Say which servers in your clients' configs are caged, and with --fix, cage the others."`
 	Unwrap  unwrapCmd  `cmd:"" help:"Restore the entries that protect --fix rewrote."`
 	Run     runCmd     `cmd:"" help:"Pin a server on first use in your personal lock, and serve it."`
+	Ask     askCmd     `cmd:"" help:"Have an agent work on a goal with its caged servers."`
+	Push    pushCmd    `cmd:"" help:"Sign a locked server or agent, and store it with its packages in an OCI registry."`
+	Pull    pullCmd    `cmd:"" help:"Check a pushed server or agent, and add it to the lock."`
 	Show    showCmd    `cmd:"" help:"Spell out what was locked and granted, with its findings."`
 	Diff    diffCmd    `cmd:"" help:"Show how a server, or the lock, has changed."`
 	Approve approveCmd `cmd:"" help:"Accept a server's changed definitions, or wider grants."`
@@ -103,8 +106,10 @@ func run(args []string) error {
 	if err != nil {
 		return usageError(err, args)
 	}
-	if typed := slices.Concat(grammar.Lock.Command, grammar.Run.Command); len(typed) > 0 && !slices.Contains(args, "--") {
-		return usageError(fmt.Errorf("unexpected argument %s", typed[0]), args)
+	if !slices.Contains(args, "--") {
+		if stray := slices.Concat(grammar.Lock.takeReference(), grammar.Run.takeReference()); len(stray) > 0 {
+			return usageError(fmt.Errorf("unexpected argument %s", stray[0]), args)
+		}
 	}
 	return execute(command, &grammar.Globals)
 }

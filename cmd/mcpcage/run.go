@@ -54,3 +54,6 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 	}
 	return c.serve(ctx, []*host.Server{server}, false)
 }
+
+// takeReference is for a line with no "--". It returns the words that are left over.
+func (c *runCmd) takeReference() []string { return c.Command }
