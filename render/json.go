@@ -16,6 +16,7 @@ type (
 		Lock     string       `json:"lock"`
 		Written  bool         `json:"written"`
 		Servers  []jsonServer `json:"servers"`
+		Agents   []jsonAgent  `json:"agents,omitempty"`
 		Notes    []string     `json:"notes,omitempty"`
 		Bypasses []Bypass     `json:"bypasses,omitempty"`
 	}
@@ -110,7 +111,7 @@ type (
 
 // JSON returns the report as one JSON object.
 func (r *Report) JSON() string {
-	out := jsonReport{Lock: r.Lock, Written: r.Written, Servers: []jsonServer{}, Notes: r.Notes, Bypasses: r.Bypasses}
+	out := jsonReport{Agents: jsonAgents(r.Agents), Lock: r.Lock, Written: r.Written, Servers: []jsonServer{}, Notes: r.Notes, Bypasses: r.Bypasses}
 	for _, s := range r.Servers {
 		server := newJSONServer(s)
 		if r.Full && s.Definitions != nil {

@@ -58,6 +58,9 @@ func (l *Listing) Text(style Style) string {
 			below.WriteString(Escape(s.Name+": "+s.Problem.Message) + "\n" + hintLines("  ", s.Problem.Hints))
 		}
 	}
+	for _, a := range l.Agents {
+		below.WriteString(a.row())
+	}
 	_ = table.Flush() // a Builder takes all
 	return b.String() + below.String() + noteLines(l.Notes)
 }

@@ -13,6 +13,7 @@ type Report struct {
 	Lock    string // the lock's path
 	Written bool   // lock changed the file
 	Servers []Server
+	Agents  []Agent
 	Notes   []string
 	// Bypasses are the servers in the project's client configs that don't go through the lock.
 	Bypasses []Bypass
@@ -100,6 +101,9 @@ func (r *Report) Text(style Style) string {
 	var b strings.Builder
 	for _, s := range r.Servers {
 		style.writeServer(&b, s, r.Full)
+	}
+	for _, a := range r.Agents {
+		style.writeAgent(&b, a, r.Full)
 	}
 	for _, alarm := range r.alarms() {
 		b.WriteString(style.paint(bold+";"+red, Escape(alarm)) + "\n")

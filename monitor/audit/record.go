@@ -71,6 +71,7 @@ type Record struct {
 	Event   Event     `json:"event"`
 
 	Server string `json:"server,omitempty"`
+	Agent  string `json:"agent,omitempty"`
 	// Proxy and Request join the records of one call.
 	Proxy   string `json:"proxy,omitempty"`
 	Request int64  `json:"request,omitempty"`

@@ -18,9 +18,10 @@ const maxApproved = 100
 
 // A record is the file of one of a lock's ids.
 type record struct {
-	Version int                     `json:"version"`
-	Lock    string                  `json:"lock"`
-	Servers map[string]serverRecord `json:"servers"`
+	Version int                        `json:"version"`
+	Lock    string                     `json:"lock"`
+	Servers map[string]serverRecord    `json:"servers"`
+	Agents  map[string][]approvedAgent `json:"agents,omitempty"` // the latest last
 	// Settled is when each change that a server could have made until then was noted in Suspect.
 	Settled time.Time `json:"settled,omitzero"`
 }
@@ -235,6 +236,9 @@ func (m *Memory) update(change func(records []record, known bool)) error {
 				m.accept(records, name, approved{Snapshot: now})
 			}
 		}
+	}
+	if !known {
+		m.acceptFirstAgents(records)
 	}
 	m.settle(&records[0])
 	if err := m.keepCopies(records[0]); err != nil {

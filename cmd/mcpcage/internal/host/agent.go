@@ -1,0 +1,162 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/secrets"
+)
+
+// An Agent is one of a lock's agents, on this machine.
+type Agent struct {
+	Machine
+	Lock *lockfile.File
+	Name string
+	// Config has its defaults filled in, and its prompt_file's text as its Prompt.
+	Config lockfile.Agent
+	// Strict and EnvFile are as for a Server.
+	Strict  bool
+	EnvFile map[string]string
+}
+
+// Agent returns one of the lock's agents.
+func (m Machine) Agent(lock *lockfile.File, name string) (*Agent, error) {
+	config, err := approval.ReadAgent(lock, name)
+	return &Agent{Machine: m, Lock: lock, Name: name, Config: config}, err
+}
+
+// An AgentWaitError says that an agent may not run before a person approves it.
+type AgentWaitError struct {
+	*approval.Hold
+	agent *Agent
+}
+
+// Reason holds none of the lock's text, which isn't trusted yet.
+func (e *AgentWaitError) Reason() string {
+	if e.Cause == approval.Wider {
+		return "the lock grants it more than was approved on this machine"
+	}
+	return "it has not been approved on this machine"
+}
+
+func (e *AgentWaitError) Error() string {
+	return fmt.Sprintf("the agent %q waits for approval: %s", e.agent.Name, e.Reason())
+}
+
+// Hints returns what is wider, and the remedy.
+func (e *AgentWaitError) Hints() (hints []string) {
+	for _, c := range approval.Widenings(e.Changes) {
+		if e.Cause == approval.Wider {
+			hints = append(hints, c.String())
+		}
+	}
+	command := "mcpcage approve --grants " + e.agent.Name
+	if e.agent.Lock.Path() != "mcp.lock" {
+		command += " --lock " + ShellWord(e.agent.lockPath())
+	}
+	return append(hints, "review it with `"+command+"`")
+}
+
+func (a *Agent) lockPath() string { return filepath.Join(a.Lock.Root(), filepath.Base(a.Lock.Path())) }
+
+func (a *Agent) memory() *approval.Memory { return approval.Open(a.StateDir, a.Lock) }
+
+// KeyName returns the name of the variable, or of the stored secret, that holds the model's key.
+func (a *Agent) KeyName() string { return strings.ToUpper(string(a.Config.Provider)) + "_API_KEY" }
+
+func (a *Agent) keyInEnvironment() string {
+	return cmp.Or(a.EnvFile[a.KeyName()], os.Getenv(a.KeyName()))
+}
+
+// HasKey reports whether there is a key to send, and whether it would come from the store. If that can't be read, it might.
+func (a *Agent) HasKey() (has, stored bool) {
+	if a.keyInEnvironment() != "" {
+		return true, false
+	}
+	entries, err := a.Store().List()
+	stored = err != nil || slices.ContainsFunc(entries, func(e secrets.Entry) bool { return e.Name == a.KeyName() })
+	return stored, stored
+}
+
+// AtProvider reports whether the model is reached at its provider's own address.
+func (a *Agent) AtProvider() bool {
+	return a.Config.BaseURL == lockfile.Agent{Provider: a.Config.Provider}.WithDefaults().BaseURL
+}
+
+func (a *Agent) address() (isTLS, isLocal bool) {
+	u, _ := url.Parse(a.Config.BaseURL) // the lock has checked it
+	ip, _ := netip.ParseAddr(u.Hostname())
+	return u.Scheme == "https", ip.IsLoopback() || u.Hostname() == "localhost"
+}
+
+// Approved returns an *AgentWaitError if the agent would have to wait. It changes nothing.
+func (a *Agent) Approved() error {
+	has, stored := a.HasKey()
+	_, isLocal := a.address()
+	mild := !a.Strict && (a.AtProvider() && !stored || isLocal && !has)
+	hold, err := a.memory().CheckAgent(a.Name, approval.KeysOf(a.Config), mild)
+	if hold != nil && err == nil {
+		return &AgentWaitError{hold, a}
+	}
+	return err
+}
+
+// Approve records and remembers that a person has approved the agent as it is.
+func (a *Agent) Approve(command string) error {
+	if err := a.Record(audit.Record{Event: audit.Approval, Agent: a.Name, Lock: a.lockPath(), Decision: "allow", Rule: command, Reason: "its keys and prompt were approved"}); err != nil {
+		return err
+	}
+	return a.memory().ApproveAgent(a.Name, approval.KeysOf(a.Config))
+}
+
+// Check reports why the model's key, if there is one, wouldn't be safe with this agent.
+func (a *Agent) Check() error {
+	has, _ := a.HasKey()
+	if isTLS, isLocal := a.address(); has && !isTLS && !isLocal {
+		return Errorf("the agent %q would send %s over plain HTTP, to another machine", a.Name, a.KeyName()).Hint("use https in base_url, or run it without that key")
+	}
+	servers, err := a.Servers(a.Lock, a.Config.Servers, nil)
+	for _, s := range servers {
+		if err := s.LoadPersonal(); err != nil {
+			return err
+		}
+		if granted := s.Granted(); slices.Contains(granted.Env, a.KeyName()) || slices.Contains(granted.Secrets, a.KeyName()) {
+			return Errorf("the server %q is handed %s, which is the key of the agent %q", s.Name, a.KeyName(), a.Name).
+				Hint("take it out of that server's env and secrets, or have it brokered, as in %s@HOST", a.KeyName())
+		}
+	}
+	return err
+}
+
+// Admit lets the agent run, and returns the model's key, which is "" if there is none.
+func (a *Agent) Admit(ctx context.Context) (key string, err error) {
+	if err := cmp.Or(a.Check(), a.Approved()); err != nil {
+		return "", err
+	}
+	if err := a.memory().NoteUse(); err != nil {
+		return "", err
+	}
+	if key = a.keyInEnvironment(); key == "" {
+		key, _, err = a.Store().Get(ctx, a.KeyName())
+	}
+	if key = strings.TrimSpace(key); err == nil && key == "" && a.AtProvider() {
+		err = Errorf("the agent %q has no key for its model", a.Name).Hint("store one with `mcpcage secrets set %s`, or export it", a.KeyName())
+	}
+	return key, err
+}
+
+// Describe returns the agent's part of a report.
+func (a *Agent) Describe() render.Agent {
+	return render.Agent{Name: a.Name, Status: render.Locked, Config: a.Config, Key: a.KeyName()}
+}

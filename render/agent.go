@@ -1,0 +1,101 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// An Agent is one agent's part of a Report.
+type Agent struct {
+	Name     string
+	Status   Status
+	Config   lockfile.Agent // as it takes effect
+	Key      string         // the name of the model's key
+	Grants   []GrantChange
+	Approval string // how it stands on this machine, if the report is about that
+	Problem  *Problem
+}
+
+func (a Agent) caps() string {
+	c := a.Config
+	caps := fmt.Sprintf("%d steps, %d tokens an answer", c.MaxSteps, c.MaxOutputTokens)
+	if c.MaxTokens > 0 {
+		caps += fmt.Sprintf(", %d tokens in all", c.MaxTokens)
+	}
+	if c.MaxUSD > 0 {
+		return caps + fmt.Sprintf(", $%v at $%v and $%v for a million tokens read and written", c.MaxUSD, c.InputPrice, c.OutputPrice)
+	}
+	return caps + ", and none on spend"
+}
+
+// writeAgent shows the prompt of one that waits, since that is what a person approves.
+func (s Style) writeAgent(b *strings.Builder, a Agent, full bool) {
+	fmt.Fprintf(b, "%s: %s (an agent)\n", s.paint(bold, Escape(a.Name)), s.paint(statusColors[a.Status], string(a.Status)))
+	line := func(label, text string) {
+		if text != "" {
+			fmt.Fprintf(b, "  %s: %s\n", label, Escape(text))
+		}
+	}
+	if a.Problem != nil {
+		line("reason", a.Problem.Message)
+		b.WriteString(hintLines("  ", a.Problem.Hints))
+		return
+	}
+	c := a.Config
+	line("servers", strings.Join(c.Servers, ", "))
+	line("model", c.Model+" ("+string(c.Provider)+")")
+	line("sends", "its goal, what its servers return, and your "+a.Key+" if you have one, to "+c.BaseURL)
+	line("caps", a.caps())
+	line("approval", a.Approval)
+	if c.Prompt != "" && (full || a.Status == Waiting) {
+		b.WriteString(strings.TrimRight("  prompt: "+Escape(c.PromptFile), " ") + "\n")
+		for text := range strings.SplitSeq(strings.TrimSuffix(c.Prompt, "\n"), "\n") {
+			b.WriteString("    | " + Escape(text) + "\n")
+		}
+	}
+	s.writeGrants(b, a.Grants)
+}
+
+func (a Agent) row() string {
+	if a.Problem != nil {
+		return Escape("the agent "+a.Name+": "+a.Problem.Message) + "\n" + hintLines("  ", a.Problem.Hints)
+	}
+	row := fmt.Sprintf("the agent %s: %s at %s, with %s", a.Name, a.Config.Model, a.Config.BaseURL, strings.Join(a.Config.Servers, ", "))
+	if a.Status == Waiting {
+		row += "; " + a.Approval
+	}
+	return Escape(row) + "\n"
+}
+
+type jsonAgent struct {
+	Name            string            `json:"name"`
+	Status          Status            `json:"status"`
+	Servers         []string          `json:"servers"`
+	Provider        lockfile.Provider `json:"provider"`
+	Model           string            `json:"model"`
+	BaseURL         string            `json:"base_url"`
+	Prompt          string            `json:"prompt,omitempty"`
+	PromptFile      string            `json:"prompt_file,omitempty"`
+	MaxSteps        int64             `json:"max_steps"`
+	MaxTokens       int64             `json:"max_tokens,omitempty"`
+	MaxOutputTokens int64             `json:"max_output_tokens"`
+	MaxUSD          float64           `json:"max_usd,omitempty"`
+	InputPrice      float64           `json:"input_usd_per_mtok,omitempty"`
+	OutputPrice     float64           `json:"output_usd_per_mtok,omitempty"`
+	Grants          []GrantChange     `json:"grant_changes,omitempty"`
+	Approval        string            `json:"approval,omitempty"`
+	Error           *Problem          `json:"error,omitempty"`
+}
+
+func jsonAgents(agents []Agent) (list []jsonAgent) {
+	for _, a := range agents {
+		c := a.Config
+		list = append(list, jsonAgent{
+			a.Name, a.Status, c.Servers, c.Provider, c.Model, c.BaseURL, c.Prompt, c.PromptFile,
+			c.MaxSteps, c.MaxTokens, c.MaxOutputTokens, c.MaxUSD, c.InputPrice, c.OutputPrice, a.Grants, a.Approval, a.Problem,
+		})
+	}
+	return list
+}
