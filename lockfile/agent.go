@@ -119,8 +119,7 @@ func (a Agent) check(t *table) {
 	if a.Prompt != "" && a.PromptFile != "" {
 		t.fail("prompt_file", "an agent can't have both prompt and prompt_file", "keep one of them")
 	}
-	// The file's text goes to the provider, so a lock mustn't name just any.
-	if file := path.Clean(cmp.Or(a.PromptFile, "none")); strings.ContainsAny(file, `\:`) || strings.ContainsAny(file[:1], "/~$") || strings.HasPrefix(file, "../") || path.Base(file)[0] == '.' {
+	if a.PromptFile != "" && !mayBePrompt(path.Clean(a.PromptFile)) {
 		t.fail("prompt_file", fmt.Sprintf("prompt_file can't be %q", a.PromptFile), `give a file in the lock's folder that is no dot-file, such as "prompts/triage.md"`)
 	}
 	// The error doesn't quote it, since a secret may stand there by mistake.
@@ -129,6 +128,12 @@ func (a Agent) check(t *table) {
 		t.fail("base_url", "base_url is not an http or https address in ASCII, without a user, a query or a variable", `write it like "http://localhost:11434/v1"`)
 	}
 	a.checkCaps(t)
+}
+
+// A prompt's text goes to the provider, so a lock mustn't name just any file.
+func mayBePrompt(file string) bool {
+	folders := strings.Split(strings.ToLower(file), "/")
+	return !strings.ContainsAny(file, `\:`) && !strings.ContainsAny(file[:1], "/~$") && path.Base(file)[0] != '.' && !slices.Contains(folders, "..") && !slices.Contains(folders, ".git")
 }
 
 func (a Agent) checkCaps(t *table) {
