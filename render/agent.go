@@ -30,7 +30,7 @@ func (a Agent) caps() string {
 	return caps + ", and none on spend"
 }
 
-// writeAgent shows the prompt of one that waits, since that is what a person approves.
+// writeAgent shows the prompt of one that waits or has changed, since that is what a person approves.
 func (s Style) writeAgent(b *strings.Builder, a Agent, full bool) {
 	fmt.Fprintf(b, "%s: %s (an agent)\n", s.paint(bold, Escape(a.Name)), s.paint(statusColors[a.Status], string(a.Status)))
 	line := func(label, text string) {
@@ -41,6 +41,8 @@ func (s Style) writeAgent(b *strings.Builder, a Agent, full bool) {
 	if a.Problem != nil {
 		line("reason", a.Problem.Message)
 		b.WriteString(hintLines("  ", a.Problem.Hints))
+	}
+	if a.Problem != nil || a.Status == Removed {
 		return
 	}
 	c := a.Config
@@ -49,7 +51,7 @@ func (s Style) writeAgent(b *strings.Builder, a Agent, full bool) {
 	line("sends", "its goal, what its servers return, and your "+a.Key+" if you have one, to "+c.BaseURL)
 	line("caps", a.caps())
 	line("approval", a.Approval)
-	if c.Prompt != "" && (full || a.Status == Waiting) {
+	if c.Prompt != "" && (full || a.Status != Locked) {
 		b.WriteString(strings.TrimRight("  prompt: "+Escape(c.PromptFile), " ") + "\n")
 		for text := range strings.SplitSeq(strings.TrimSuffix(c.Prompt, "\n"), "\n") {
 			b.WriteString("    | " + Escape(text) + "\n")

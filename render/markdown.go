@@ -30,6 +30,23 @@ func block(escaped string) string {
 	return fence + "text\n" + escaped + fence + "\n\n"
 }
 
+func widerItems(changes []GrantChange) (list string) {
+	for _, c := range changes {
+		if c.Widens {
+			list += "- **Wider:** " + span(Escape(c.String())) + "\n"
+		}
+	}
+	return list
+}
+
+func section(list string, write func(details *strings.Builder)) string {
+	var details strings.Builder
+	if write(&details); list != "" {
+		list += "\n"
+	}
+	return list + "<details><summary>Details</summary>\n\n" + block(details.String()) + "</details>\n\n"
+}
+
 // Markdown returns the report for a pull request, with what is dangerous first.
 // A server's text stands only in code spans and blocks.
 func (r *Report) Markdown() string {
@@ -44,22 +61,17 @@ func (r *Report) Markdown() string {
 		for _, warning := range s.warnings() {
 			list += "- **WARNING:** " + span(warning) + "\n"
 		}
-		for _, c := range s.Grants {
-			if c.Widens {
-				list += "- **Wider:** " + span(Escape(c.String())) + "\n"
-			}
-		}
+		list += widerItems(s.Grants)
 		for _, f := range s.Findings {
 			if !s.quiet(f) && f.Severity != findings.Low {
 				list += fmt.Sprintf("- **%s finding** %s in %s: %s. %s\n", f.Severity, span(Escape(f.Rule)), span(where(f)), span(Escape(f.Match)), findings.Why(f.Rule))
 			}
 		}
-		if list != "" {
-			b.WriteString(list + "\n")
-		}
-		var details strings.Builder
-		Style{}.writeServer(&details, s, r.Full)
-		b.WriteString("<details><summary>Details</summary>\n\n" + block(details.String()) + "</details>\n\n")
+		b.WriteString(section(list, func(details *strings.Builder) { Style{}.writeServer(details, s, r.Full) }))
+	}
+	for _, a := range r.Agents {
+		fmt.Fprintf(&b, "### The agent %s: %s\n\n", span(Escape(a.Name)), a.Status)
+		b.WriteString(section(widerItems(a.Grants), func(details *strings.Builder) { Style{}.writeAgent(details, a, true) }))
 	}
 	if notes := append(r.bypassLines(), r.Notes...); len(notes) > 0 {
 		b.WriteString(block(noteLines(notes)))

@@ -23,7 +23,7 @@ type result struct {
 var resultRules = map[string]string{
 	"drift":   "A server's definitions differ from the lock's.",
 	"changed": "A server's info, capabilities or protocol revision differ from the lock's.",
-	"widen":   "A server is granted more than before.",
+	"widen":   "A server or an agent is granted more than before.",
 	"failed":  "A server couldn't be checked.",
 	"skipped": "A server was passed over, because it lacks a credential here.",
 }
@@ -72,6 +72,20 @@ func (r *Report) results() (list []result) {
 				add("drift", "error", line, message)
 			} else {
 				add("changed", "note", line, message)
+			}
+		}
+	}
+	return append(list, r.agentResults()...)
+}
+
+func (r *Report) agentResults() (list []result) {
+	for _, a := range r.Agents {
+		if a.Problem != nil {
+			list = append(list, result{rule: "failed", level: "error", line: r.Source.KeyLine(a.Name, ""), message: Escape(a.Name + ": " + a.Problem.Message)})
+		}
+		for _, c := range a.Grants {
+			if c.Widens {
+				list = append(list, result{rule: "widen", level: "error", line: r.Source.KeyLine(a.Name, c.Key), message: Escape(a.Name + ": " + c.String())})
 			}
 		}
 	}

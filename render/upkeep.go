@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -11,10 +12,11 @@ type Checkup struct {
 	OK      bool            `json:"ok"`
 	Machine []Check         `json:"machine,omitempty"`
 	Servers []ServerCheckup `json:"servers"`
+	Agents  []ServerCheckup `json:"agents,omitempty"`
 	Notes   []string        `json:"notes,omitempty"`
 }
 
-// A ServerCheckup is one server's part of a Checkup.
+// A ServerCheckup is one server's or agent's part of a Checkup.
 type ServerCheckup struct {
 	Name     string   `json:"name"`
 	OK       bool     `json:"ok"`
@@ -46,7 +48,7 @@ func (c *Checkup) Text(style Style) string {
 		b.WriteString(style.paint(bold, "this machine") + ":\n")
 		write(c.Machine)
 	}
-	for _, s := range c.Servers {
+	for _, s := range slices.Concat(c.Servers, c.Agents) {
 		status := style.paint(green, "ready")
 		if !s.OK {
 			status = style.paint(red, "not ready")

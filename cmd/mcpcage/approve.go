@@ -11,7 +11,7 @@ import (
 )
 
 type approveCmd struct {
-	Names  []string `arg:"" optional:"" name:"name" help:"The server. With --grants, any number. Default: all."`
+	Names  []string `arg:"" optional:"" name:"name" help:"The server. With --grants, any servers and agents. Default: all."`
 	Grants bool     `help:"Approve what the lock grants, on this machine. The lock is not written."`
 	Asking
 	Output
@@ -28,11 +28,11 @@ func (c *approveCmd) Run(ctx context.Context, g *Globals) error {
 			out = os.Stderr
 		}
 		if c.Grants {
-			servers, err := g.openSome(c.Names, nil)
+			servers, agents, err := g.openBoth(c.Names, nil)
 			if err != nil {
 				return nil, err
 			}
-			return review.ApproveGrants(servers, len(c.Names) > 0, c.confirm(ctx, out, true))
+			return review.ApproveGrants(servers, agents, len(c.Names) > 0, c.confirm(ctx, out, true))
 		}
 		server, err := g.openOne(strings.Join(c.Names, " "), "just", progress)
 		if err != nil {

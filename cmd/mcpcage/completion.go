@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -129,8 +130,13 @@ func (g *Globals) choices(command *kong.Node, value *kong.Value) []string {
 		return nil
 	}
 	switch value.Name {
-	case "name", "server":
-		return g.serverNames()
+	case "name", "server", "agent":
+		if command.Name == "ask" {
+			return g.namesInLocks((*lockfile.File).AgentNames)
+		} else if value.Flag == nil && slices.Contains([]string{"approve", "doctor", "push", "remove", "serve", "show"}, command.Name) {
+			return g.namesInLocks(allNames)
+		}
+		return g.namesInLocks((*lockfile.File).Names)
 	case "entry":
 		return entryNames()
 	case "client":
@@ -158,7 +164,7 @@ func asStrings[T ~string](values ...T) (texts []string) {
 	return texts
 }
 
-func (g *Globals) serverNames() (names []string) {
+func (g *Globals) namesInLocks(of func(*lockfile.File) []string) (names []string) {
 	var paths []string
 	if path, found, _ := g.findLock(); found {
 		paths = append(paths, path)
@@ -171,7 +177,7 @@ func (g *Globals) serverNames() (names []string) {
 			continue // reading a pipe or a terminal would hang the shell
 		}
 		if lock, err := lockfile.Load(path); err == nil {
-			names = append(names, lock.Names()...)
+			names = slices.Concat(names, of(lock))
 		}
 	}
 	return names

@@ -44,9 +44,14 @@ func (c *diffCmd) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	return exitFor(report, func(s render.Server) bool {
-		return s.Status == render.Drift ||
-			slices.Contains(c.FailOn, "widen") && slices.ContainsFunc(s.Grants, func(g render.GrantChange) bool { return g.Widens }) ||
-			slices.Contains(c.FailOn, "findings") && findings.CountHigh(s.Findings) > 0
+	widens := func(changes []render.GrantChange) bool {
+		return slices.Contains(c.FailOn, "widen") && slices.ContainsFunc(changes, func(g render.GrantChange) bool { return g.Widens })
+	}
+	err = exitFor(report, func(s render.Server) bool {
+		return s.Status == render.Drift || widens(s.Grants) || slices.Contains(c.FailOn, "findings") && findings.CountHigh(s.Findings) > 0
 	})
+	if slices.ContainsFunc(report.Agents, func(a render.Agent) bool { return widens(a.Grants) }) {
+		return exitFound
+	}
+	return err
 }

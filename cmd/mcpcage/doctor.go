@@ -9,7 +9,7 @@ import (
 )
 
 type doctorCmd struct {
-	Names []string `arg:"" optional:"" name:"name" help:"The servers to check. Default: all."`
+	Names []string `arg:"" optional:"" name:"name" help:"The servers or agents to check. Default: all."`
 	Output
 }
 
@@ -23,11 +23,15 @@ func (c *doctorCmd) Run(ctx context.Context, g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		machine, servers, err := g.openServers(c.Names, found, progress)
+		machine, servers, err := g.openServers(nil, found && len(c.Names) == 0, progress)
+		var agents []string
+		if err == nil && len(servers)+len(c.Names) > 0 {
+			servers, agents, err = g.openBoth(c.Names, progress)
+		}
 		if err != nil {
 			return nil, err
 		}
-		return upkeep.Doctor(ctx, machine, servers)
+		return upkeep.Doctor(ctx, machine, servers, agents)
 	})
 	if err == nil && !checkup.OK {
 		return exitFound

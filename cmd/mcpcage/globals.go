@@ -92,7 +92,7 @@ func (g *Globals) findLockOf(m host.Machine, names []string) (path string, found
 	}
 	has := func(path string) (bool, error) {
 		lock, err := g.load(m, path)
-		return err == nil && slices.Contains(lock.Names(), names[0]), err
+		return err == nil && slices.Contains(allNames(lock), names[0]), err
 	}
 	if len(names) > 0 {
 		inProject, unreadable := has(path)
@@ -151,6 +151,33 @@ func (g *Globals) openSome(names []string, progress host.Progress) ([]*host.Serv
 		return nil, host.NoServers(lock.Path())
 	}
 	return machine.Servers(lock, names, progress)
+}
+
+func allNames(lock *lockfile.File) []string { return append(lock.Names(), lock.AgentNames()...) }
+
+// openBoth is openSome for a command that takes agents too. An agent's servers come with it.
+func (g *Globals) openBoth(names []string, progress host.Progress) (servers []*host.Server, agents []string, err error) {
+	machine, lock, err := g.open(names...)
+	if err != nil {
+		return nil, nil, err
+	}
+	var ofServers []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		if !slices.Contains(lock.AgentNames(), name) {
+			ofServers = append(ofServers, name)
+		} else if a, err := lock.Agent(name); err != nil {
+			return nil, nil, err
+		} else {
+			agents, ofServers = append(agents, name), append(ofServers, a.Servers...)
+		}
+	}
+	if len(names) == 0 {
+		agents = lock.AgentNames()
+	}
+	if servers, err = machine.Servers(lock, ofServers, progress); err == nil && len(servers) == 0 {
+		err = host.NoServers(lock.Path())
+	}
+	return servers, agents, err
 }
 
 // openOne returns one server. Its name can be left out if the lock has no other; how says how to give it.

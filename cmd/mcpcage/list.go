@@ -19,7 +19,8 @@ func (c *listCmd) Run(g *Globals) error {
 		}
 		return upkeep.List(machine, lock)
 	})
-	if err == nil && slices.ContainsFunc(listing.Servers, func(s render.Server) bool { return s.Problem != nil }) {
+	if err == nil && (slices.ContainsFunc(listing.Servers, func(s render.Server) bool { return s.Problem != nil }) ||
+		slices.ContainsFunc(listing.Agents, func(a render.Agent) bool { return a.Problem != nil })) {
 		return exitFailed
 	}
 	return err

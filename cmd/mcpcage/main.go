@@ -54,8 +54,8 @@ type cli struct {
 	Audit   auditCmd   `cmd:"" help:"Verify the audit log."`
 	Policy  policyCmd  `cmd:"" help:"Test and explain policy rules, or get taint labels suggested."`
 	Taint   taintCmd   `cmd:"" help:"List or reset the sessions that have read untrusted text."`
-	List    listCmd    `cmd:"" help:"List the lock's servers, without starting any."`
-	Remove  removeCmd  `cmd:"" help:"Take servers out of the lock."`
+	List    listCmd    `cmd:"" help:"List the lock's servers and agents, without starting any."`
+	Remove  removeCmd  `cmd:"" help:"Take servers or agents out of the lock."`
 	Doctor  doctorCmd  `cmd:"" help:"Say what each server still lacks on this machine, and how to mend it."`
 	Exec    execCmd    `cmd:"" help:"Run a command in a server's cage, to look around."`
 	Cache   cacheCmd   `cmd:"" help:"Fill, verify or clean the cache of installed code."`

@@ -75,7 +75,8 @@ func exitFor(report *render.Report, found func(render.Server) bool) error {
 		}
 	}
 	has := func(status render.Status) bool {
-		return slices.ContainsFunc(report.Servers, func(s render.Server) bool { return s.Status == status })
+		return slices.ContainsFunc(report.Servers, func(s render.Server) bool { return s.Status == status }) ||
+			slices.ContainsFunc(report.Agents, func(a render.Agent) bool { return a.Status == status })
 	}
 	switch {
 	case slices.ContainsFunc(report.Servers, found):

@@ -9,7 +9,7 @@ import (
 )
 
 type removeCmd struct {
-	Names []string `arg:"" name:"name" help:"The servers to remove."`
+	Names []string `arg:"" name:"name" help:"The servers or agents to remove."`
 	Output
 }
 

@@ -7,17 +7,17 @@ import (
 )
 
 type showCmd struct {
-	Names []string `arg:"" optional:"" name:"name" help:"The servers to show. Default: all."`
+	Names []string `arg:"" optional:"" name:"name" help:"The servers or agents to show. Default: all."`
 	Output
 }
 
 func (c *showCmd) Run(g *Globals) error {
 	return c.report(func(host.Progress) (*render.Report, error) {
 		g.orPersonal = true
-		servers, err := g.openSome(c.Names, nil)
+		servers, agents, err := g.openBoth(c.Names, nil)
 		if err != nil {
 			return nil, err
 		}
-		return upkeep.Show(servers), nil
+		return upkeep.Show(servers, agents), nil
 	})
 }

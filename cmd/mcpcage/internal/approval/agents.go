@@ -66,7 +66,12 @@ func readPrompt(root, name string) (string, error) {
 	if err == nil && (len(data) > maxSize || !utf8.Valid(data)) {
 		err = errors.New(name + " is too large, or is not UTF-8")
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
+	return PlainPrompt(string(data)), err
+}
+
+// PlainPrompt returns a prompt_file's text as it is whichever system checked it out.
+func PlainPrompt(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
 }
 
 // CompareAgents lists how after differs from before. Only fewer servers, a lower cap and a higher price don't widen.

@@ -151,9 +151,14 @@ func (a *Agent) Admit(ctx context.Context) (key string, err error) {
 		key, _, err = a.Store().Get(ctx, a.KeyName())
 	}
 	if key = strings.TrimSpace(key); err == nil && key == "" && a.AtProvider() {
-		err = Errorf("the agent %q has no key for its model", a.Name).Hint("store one with `mcpcage secrets set %s`, or export it", a.KeyName())
+		err = a.NoKey()
 	}
 	return key, err
+}
+
+// NoKey is the error for an agent that needs a key and has none.
+func (a *Agent) NoKey() error {
+	return Errorf("the agent %q has no key for its model", a.Name).Hint("store one with `mcpcage secrets set %s`, or export it", a.KeyName())
 }
 
 // Describe returns the agent's part of a report.

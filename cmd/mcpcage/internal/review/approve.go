@@ -132,8 +132,36 @@ func (j *job) rewrite(defs *lockfile.Definitions, byPerson bool, command, what s
 	return written, s.Remember(result, byPerson)
 }
 
-// ApproveGrants shows the servers that wait, asks, and approves their keys on this machine. It never writes the lock.
-func ApproveGrants(servers []*host.Server, named bool, confirm Confirm) (*render.Report, error) {
+// ApproveGrants shows the servers that wait, asks, and approves their keys on this machine; and then likewise the agents. It never writes the lock.
+func ApproveGrants(servers []*host.Server, agentNames []string, named bool, confirm Confirm) (*render.Report, error) {
+	var agents []*host.Agent
+	var notes []string
+	for _, name := range agentNames {
+		if a, err := servers[0].Agent(servers[0].Lock, name); err != nil && named {
+			return nil, err
+		} else if err != nil {
+			notes = append(notes, "note: "+err.Error())
+		} else {
+			a.Strict = true // whether a key would be sent depends on where it runs
+			agents = append(agents, a)
+		}
+	}
+	report, err := approveServers(servers, named, confirm)
+	if err != nil {
+		return nil, err
+	}
+	ofAgents, err := ApproveAgents(agents, "approve-grants", confirm)
+	if err != nil {
+		return nil, err
+	}
+	if report.Agents, report.Notes = ofAgents.Agents, append(report.Notes, ofAgents.Notes...); report.Notes == nil {
+		report.Notes = []string{"there is nothing to approve"}
+	}
+	report.Notes = append(report.Notes, notes...)
+	return report, nil
+}
+
+func approveServers(servers []*host.Server, named bool, confirm Confirm) (*render.Report, error) {
 	var jobs []*job
 	var waits []*host.WaitError
 	for _, s := range servers {
@@ -153,7 +181,7 @@ func ApproveGrants(servers []*host.Server, named bool, confirm Confirm) (*render
 		}
 	}
 	if len(jobs) == 0 {
-		return &render.Report{Lock: servers[0].Lock.Path(), Notes: []string{"there is nothing to approve"}}, nil
+		return &render.Report{Lock: servers[0].Lock.Path()}, nil
 	}
 	return approveWaiting(servers[0].Lock, jobs, waits, confirm)
 }

@@ -120,10 +120,14 @@ func DiffBase(ctx context.Context, m host.Machine, lock *lockfile.File, names []
 	if b.lock != nil {
 		oldNames = b.lock.Names()
 	}
+	report := &render.Report{Lock: lock.Path(), Source: lock, Agents: b.diffAgents(ctx, m, lock, names)}
 	if len(names) == 0 {
 		names = slices.Concat(oldNames, lock.Names())
+	} else {
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return slices.Contains(b.agentNames(lock), name) && !slices.Contains(oldNames, name) && !slices.Contains(lock.Names(), name)
+		})
 	}
-	report := &render.Report{Lock: lock.Path(), Source: lock}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		existed := slices.Contains(oldNames, name)
 		config, err := lock.Server(name)
@@ -138,7 +142,7 @@ func DiffBase(ctx context.Context, m host.Machine, lock *lockfile.File, names []
 			report.Servers = append(report.Servers, j.report)
 		}
 	}
-	if len(report.Servers) == 0 {
+	if len(report.Servers)+len(report.Agents) == 0 {
 		report.Notes = []string{"nothing differs from " + ref}
 	}
 	return report, nil

@@ -51,8 +51,12 @@ func checkAll(ctx context.Context, servers []*host.Server, examine func(*host.Se
 
 // Doctor says what each server lacks here. It builds each cage, but fetches nothing and runs no server.
 // With no servers, it checks the machine alone.
-func Doctor(ctx context.Context, m host.Machine, servers []*host.Server) (*render.Checkup, error) {
+func Doctor(ctx context.Context, m host.Machine, servers []*host.Server, agents []string) (*render.Checkup, error) {
 	checkup, err := checkAll(ctx, servers, func(s *host.Server) checks { return examine(ctx, s) })
+	for _, name := range agents {
+		found := examineAgent(m.Agent(servers[0].Lock, name))
+		checkup.Agents, checkup.OK = append(checkup.Agents, render.ServerCheckup{Name: name, OK: found.ok(), Checks: found}), checkup.OK && found.ok()
+	}
 	if len(servers) == 0 {
 		var c checks
 		checkup.OK = c.addRuntime(ctx, sandbox.Config{Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir})

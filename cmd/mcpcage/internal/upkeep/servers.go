@@ -43,20 +43,38 @@ func describe(lock *lockfile.File, servers []*host.Server, full bool) *render.Re
 // List has a row for each server.
 func List(m host.Machine, lock *lockfile.File) (*render.Listing, error) {
 	servers, err := m.Servers(lock, nil, nil)
-	return &render.Listing{Report: *describe(lock, servers, false)}, err
+	report := describe(lock, servers, false)
+	report.Agents = describeAgents(m, lock, lock.AgentNames())
+	return &render.Listing{Report: *report}, err
 }
 
-// Show spells out the servers, of which there must be one.
-func Show(servers []*host.Server) *render.Report { return describe(servers[0].Lock, servers, true) }
+// Show spells out the servers, of which there must be one, and the agents.
+func Show(servers []*host.Server, agents []string) *render.Report {
+	report := describe(servers[0].Lock, servers, true)
+	report.Agents = describeAgents(servers[0].Machine, servers[0].Lock, agents)
+	return report
+}
 
-// Remove takes all of the servers out of the lock at path, or none.
+// Remove takes all of the servers and agents out of the lock at path, or none.
 func Remove(ctx context.Context, m host.Machine, path string, names []string) (*render.Report, error) {
 	report := &render.Report{Lock: path}
 	var err error
 	var servers []*host.Server
 	report.Written, err = lockfile.Update(path, func(d *lockfile.Draft) (err error) {
-		if servers, err = m.Servers(d.File, names, nil); err != nil {
-			return err
+		var ofServers []string
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+			if !slices.Contains(d.AgentNames(), name) {
+				ofServers = append(ofServers, name)
+			} else if err := d.RemoveAgent(name); err != nil {
+				return err
+			} else {
+				report.Notes = append(report.Notes, "removed the agent "+name+" from "+path)
+			}
+		}
+		if ofServers != nil {
+			if servers, err = m.Servers(d.File, ofServers, nil); err != nil {
+				return err
+			}
 		}
 		// Writing would keep only what could be saved of the others.
 		if slices.ContainsFunc(d.Damaged, func(name string) bool { return !slices.Contains(names, name) }) {
