@@ -22,6 +22,7 @@ type lockCmd struct {
 	NotSecret    bool   `help:"Write a value in the lock though it looks like a secret."`
 	Asking
 	Output
+	ByName
 	Keys
 }
 
@@ -30,6 +31,8 @@ func (lockCmd) Help() string {
 
     mcpcage lock --name files -- npx -y @modelcontextprotocol/server-filesystem ./docs
     mcpcage lock -- uvx mcp-server-time
+    mcpcage lock npm:@modelcontextprotocol/server-filesystem ./docs
+    mcpcage lock io.github.OWNER/NAME --set region=eu -- --verbose
     mcpcage lock -- docker run -i --rm -e TOKEN registry.example/server
     mcpcage lock --name docs --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
     mcpcage lock --name files --write docs
@@ -48,13 +51,17 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 		if err != nil {
 			return nil, err
 		}
-		if c.Import != "" && !reflect.ValueOf(c.edit()).IsZero() {
+		if c.Import != "" && (c.Reference != nil || !reflect.ValueOf(c.edit()).IsZero()) {
 			return nil, host.Errorf("--import takes no command and no keys").Hint("import first, and then change a server with `mcpcage lock --name NAME ...`")
 		}
-		request := review.LockRequest{
-			Path: path, Name: c.Name, Update: c.Update, Edit: c.edit(), Import: c.Import, DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
+		edit, err := c.resolve(ctx, g, progress)
+		if err != nil {
+			return nil, err
 		}
-		if len(c.Command) == 0 && c.Image+c.URL+c.Import == "" && !found {
+		request := review.LockRequest{
+			Path: path, Name: c.Name, Update: c.Update, Edit: edit, Import: c.Import, DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
+		}
+		if !c.namesCode() && !found {
 			return c.importProject(ctx, machine, request, progress)
 		}
 		return review.Lock(ctx, machine, request, progress)
@@ -85,11 +92,12 @@ func (c *lockCmd) importProject(ctx context.Context, m host.Machine, r review.Lo
 
 // known names the server if it must exist already. A new one never goes in the personal lock unasked.
 func (c *lockCmd) known() []string {
-	if len(c.Command) > 0 || c.Image+c.URL+c.Import != "" {
+	if c.namesCode() {
 		return nil
 	}
 	return strings.Fields(c.Name)
 }
 
-// takeReference is for a line with no "--". It returns the words that are left over.
-func (c *lockCmd) takeReference() []string { return c.Command }
+func (c *lockCmd) namesCode() bool {
+	return c.Reference != nil || len(c.Command) > 0 || c.Image+c.URL+c.Import != ""
+}

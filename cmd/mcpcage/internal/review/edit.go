@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/registry"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
@@ -45,6 +46,8 @@ type Edit struct {
 	Values map[string]string
 	// Writable grants the paths in the command for writing, but for a script and its files.
 	Writable bool
+
+	declared *registry.Server // see Declare
 
 	// What readLauncher found.
 	isDockerRun bool
@@ -94,6 +97,9 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 	}
 	c.Env = addVariables(c.Env, e.Env, paths)
 	j.addSecrets(&c, e.Secrets)
+	if e.declared != nil {
+		j.addDeclared(&c, e.declared)
+	}
 	j.report.Notes = append(j.report.Notes, e.notes...)
 	j.setImage(&c, e)
 	e.setKeys(&c)
@@ -104,6 +110,8 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 	switch j.server.Config = c; {
 	case len(e.Command) == 0 || e.isDockerRun:
 		return nil
+	case e.declared != nil:
+		return j.setDeclaredCommand(e.declared, paths)
 	case c.Image != "":
 		return j.setImageArguments(e.Command, paths)
 	}
@@ -139,6 +147,8 @@ func (j *job) setImage(c *lockfile.Server, e Edit) {
 		c.Image, c.Command, c.Entrypoint, c.WorkDir, c.BaseImage, c.InstallScripts = e.Image, e.Command, nil, "", "", nil
 	case e.Image != "" && c.Image == "":
 		c.Image, c.Command, c.BaseImage, c.InstallScripts = e.Image, nil, "", nil
+	case e.Image != "" && e.declared != nil:
+		c.Image, c.Command = e.Image, nil
 	case e.Image != "":
 		c.Image = e.Image
 	case c.Image != "" && (isPackage || e.folder != ""):

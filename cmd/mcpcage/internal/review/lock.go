@@ -60,6 +60,11 @@ func lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 			j.err = j.refuseSecrets(r.NotSecret)
 		}
 	}
+	if r.Edit.declared != nil && jobs[0].err == nil {
+		if err := jobs[0].confirmDeclared(r.Confirm); err != nil {
+			return nil, err
+		}
+	}
 	admitAll(jobs, func(j *job) error {
 		if j.adopted != nil {
 			return j.admitImported()

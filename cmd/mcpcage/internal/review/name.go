@@ -18,6 +18,8 @@ func chooseName(lock *lockfile.File, r LockRequest) (string, error) {
 	switch {
 	case r.Name != "":
 		return r.Name, nil
+	case r.Edit.declared != nil:
+		return r.Edit.declared.Name, nil
 	case !r.Edit.namesCode() && len(names) == 1:
 		return names[0], nil
 	case !r.Edit.namesCode() && len(names) == 0:

@@ -1,0 +1,71 @@
+package registry
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func variableName(entry string) string { return entry[:strings.IndexAny(entry+"=", "=@")] }
+
+// isReserved reports whether a variable decides which code runs, where connections go or whom they trust,
+// or belongs to the user's session. Those are no server's own settings.
+func isReserved(name string) bool {
+	return matches(`(?i)PATH|HOME|SHELL|BASH_ENV|IFS|PWD|TMPDIR|GCONV_PATH|GLIBC_TUNABLES|CLASSPATH|(JDK_|_)?JAVA_(TOOL_)?OPTIONS|RUBY(OPT|LIB)|PERL5?(OPT|LIB)|DOTNET_STARTUP_HOOKS|`+
+		`NODE_(OPTIONS|PATH|EXTRA_CA_CERTS|TLS_REJECT_UNAUTHORIZED|USE_.*)|PYTHON(PATH|HOME|STARTUP|USERBASE|INSPECT|WARNINGS|BREAKPOINT|EXECUTABLE|PLATLIBDIR|PYCACHEPREFIX)|VIRTUAL_ENV|`+
+		`(HTTPS?|ALL|NO)_PROXY|SSL_CERT_(FILE|DIR)|SSLKEYLOGFILE|OPENSSL_(CONF|MODULES)|(REQUESTS|CURL)_CA_BUNDLE|SSH_AUTH_SOCK|`+
+		`(LD|DYLD|XDG|DBUS|UV|PIP|NPM_CONFIG|MCPCAGE)_.*`, name)
+}
+
+func (c *converter) readEnvironment(variables []input) {
+	var seen, refused []string
+	for _, in := range variables {
+		if slices.Contains(seen, in.Name) {
+			continue
+		}
+		switch seen = append(seen, in.Name); {
+		case slices.ContainsFunc(c.Variables, func(entry string) bool { return variableName(entry) == in.Name }):
+		case !matches(`[A-Za-z_]\w{0,127}`, in.Name) || isReserved(in.Name):
+			refused = append(refused, fmt.Sprintf("%.60q", in.Name))
+		case c.offer(in.Name):
+			c.watch(in.Name, func() { c.readVariable(in) })
+		}
+	}
+	if len(refused) > 0 {
+		c.note("left out the variables %s, which an entry may not set or read; --env gives one", strings.Join(refused, ", "))
+	}
+}
+
+func (c *converter) readVariable(in input) {
+	s, text := &c.server, in.template()
+	key := strings.Trim(text, "${}")
+	inner, declared := in.Variables[key]
+	isSet := func(key string) bool {
+		return slices.ContainsFunc(c.Set, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })
+	}
+	isWhole := matches(placeholder, text) && !isSet(key) && (in.IsSecret || declared && inner.holdsSecret(key))
+	if !isSet(in.Name) && (isWhole || in.IsSecret && text == "") {
+		s.Secrets = addOnce(s.Secrets, in.Name)
+		return
+	}
+	v, has := value{}, false
+	if typed := c.typed(in.Name, in); typed != nil {
+		v, has = typed[0], true
+	} else if text != "" {
+		var plain bool
+		if v, has, plain = c.expand(in, in.IsSecret); !plain {
+			c.note("left out the entry's value for %s, which is too long, or has ~, $ or a hidden character", in.Name)
+		} else if !has {
+			return
+		}
+		has = plain
+	}
+	switch {
+	case has:
+		s.Env, s.Secrets = append(s.Env, in.Name+"="+v.text), addOnce(s.Secrets, v.secrets...)
+	case in.IsSecret:
+		s.Secrets = addOnce(s.Secrets, in.Name)
+	default:
+		s.Env = append(s.Env, in.Name)
+	}
+}

@@ -1,0 +1,224 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+const (
+	maxValue = 4 << 10
+	// Entries also write a {variable} with a dollar sign before it.
+	placeholder = `\$?\{[\w.-]{1,64}\}`
+)
+
+// A value is what an input comes to.
+type value struct {
+	text    string
+	typed   bool     // all of it, by the person
+	secrets []string // that it names, as ${NAME}
+}
+
+// isPlain reports whether text means only itself in a lock, and is what it looks like.
+func isPlain(text string) bool {
+	for rest, found := text, true; found; {
+		if _, rest, found = strings.Cut(rest, "$"); found && (rest == "" || rest[0] == '{' || rest[0] == '_' || 'A' <= rest[0] && rest[0] <= 'Z') {
+			return false
+		}
+	}
+	return len(text) <= maxValue && !namesHome(text) && !strings.ContainsFunc(text, func(r rune) bool { return r != ' ' && lockfile.Hidden(r) })
+}
+
+func namesHome(text string) bool {
+	_, text = host.CutFlag(text)
+	return text == "~" || strings.HasPrefix(text, "~/")
+}
+
+func hasPlaceholder(text string) bool { return regexp.MustCompile(placeholder).MatchString(text) }
+
+// holdsSecret also goes by the name, since many entries mark nothing.
+func (in input) holdsSecret(key string) bool {
+	return in.IsSecret || in.Default == "" && in.Format != "filepath" && in.Format != "boolean" && len(in.Choices) == 0 &&
+		(host.LooksSecret(key) || strings.EqualFold(key, "authorization"))
+}
+
+// template returns the text that the entry gives. A secret's own is only an example, unless it has variables.
+func (in input) template() string {
+	if text := cmp.Or(in.Value, in.Default); !in.IsSecret || hasPlaceholder(text) {
+		return text
+	}
+	return ""
+}
+
+// offer makes an input known, and reports whether the person wants it.
+func (c *converter) offer(key string) bool {
+	c.known = append(c.known, key)
+	return !slices.Contains(c.Omit, key)
+}
+
+// watch runs read, and records the name if that took a value from --set.
+func (c *converter) watch(name string, read func()) {
+	before := c.used
+	if read(); c.used > before {
+		c.server.Changed = append(c.server.Changed, name)
+	}
+}
+
+// fill returns an input's values, or none if it is left out.
+func (c *converter) fill(key string, in input) []value {
+	if !c.offer(key) {
+		return nil
+	}
+	if typed := c.typed(key, in); typed != nil {
+		return typed
+	}
+	if in.template() == "" {
+		if in.IsRequired && in.holdsSecret(key) {
+			return []value{c.secret(key)}
+		}
+		c.lack(key, in, in.IsRequired)
+		return nil
+	}
+	v, complete, plain := c.expand(in, in.IsSecret || strings.EqualFold(key, "authorization"))
+	if !plain {
+		in.Description = "the entry's own value is too long, or has ~, $ or a hidden character"
+		c.lack(key, in, in.IsRequired || in.Value != "")
+	}
+	if !complete || !plain {
+		return nil
+	}
+	return []value{v}
+}
+
+// typed returns the values that --set gives an input, unless they are for a variable of the same name inside it.
+func (c *converter) typed(key string, in input) (values []value) {
+	if _, inside := in.Variables[key]; inside {
+		return nil
+	}
+	for _, entry := range c.Set {
+		if text, ok := strings.CutPrefix(entry, key+"="); ok {
+			values = append(values, c.check(key, in, text))
+			c.used++
+		}
+	}
+	if len(values) > 1 && !in.IsRepeated {
+		c.fail(host.Errorf("%s takes one value", key).Hint("give one --set for it"))
+	}
+	return values
+}
+
+func (c *converter) fail(err error) { c.err = cmp.Or(c.err, err) }
+
+// check never quotes the value, which may be a secret.
+func (c *converter) check(key string, in input, text string) value {
+	if matches(`\$\{[A-Za-z_]\w*\}`, text) && text != "${root}" {
+		return value{text: text, secrets: []string{strings.Trim(text, "${}")}}
+	}
+	switch _, notNumber := strconv.ParseFloat(text, 64); {
+	case in.IsSecret:
+		c.fail(host.Errorf("%s is a secret, and a lock gets committed", key).
+			Hint("store it with `mcpcage secrets set NAME` or export it, and write --set %s", host.ShellWord(key+"=${NAME}")))
+	case len(in.Choices) > 0 && !slices.Contains(in.Choices, text):
+		c.fail(host.Errorf("%s can't have that value", key).Hint("its choices are %.500s", strings.Join(in.Choices, ", ")))
+	case in.Format == "number" && notNumber != nil:
+		c.fail(host.Errorf("%s can't have that value", key).Hint("give a number"))
+	case in.Format == "boolean" && text != "true" && text != "false" && text != "":
+		c.fail(host.Errorf("%s can't have that value", key).Hint("give true or false"))
+	}
+	return value{text: text, typed: true}
+}
+
+// secret names a secret after the server too, since all locks share the store's names.
+func (c *converter) secret(key string) value {
+	spell := func(text string) string { return strings.ToUpper(strings.Join(words(text), "_")) }
+	name, prefix := cmp.Or(spell(key), "SECRET"), cmp.Or(strings.TrimLeft(spell(c.server.Name), "0123456789_"), "SERVER")+"_"
+	name = prefix + strings.TrimPrefix(name, prefix)
+	return value{text: "${" + name + "}", secrets: []string{name}}
+}
+
+// lack records that an input has no value.
+func (c *converter) lack(key string, in input, required bool) {
+	if !required {
+		c.skipped = addOnce(c.skipped, key)
+		return
+	}
+	hint := "add --set " + host.ShellWord(key) + "=VALUE"
+	if len(in.Choices) > 0 {
+		hint += fmt.Sprintf(", with one of %.200s", strings.Join(in.Choices, ", "))
+	} else if in.Type == "named" {
+		hint += ", with an empty VALUE for the flag alone"
+	}
+	if in.Description != "" {
+		hint += fmt.Sprintf(": %.150q", in.Description)
+	}
+	c.missing = addOnce(c.missing, hint)
+}
+
+// expand fills in the {variables} of an input's text. One that isn't declared stays as it is, unless anyName is set.
+// It reports whether each had a value, and whether the entry's own part of the text is plain.
+func (c *converter) expand(in input, anyName bool) (v value, complete, plain bool) {
+	text := in.template()
+	if len(text) > maxValue {
+		return v, true, false
+	}
+	complete, plain = true, true
+	theirs, start := "", 0 // the entry's text since the last value that is not its own
+	homeIsTyped := false
+	for _, at := range regexp.MustCompile(placeholder).FindAllStringIndex(text, -1) {
+		key := strings.Trim(text[at[0]:at[1]], "${}")
+		variable, declared := in.Variables[key]
+		if !declared && !anyName {
+			continue
+		} else if !declared {
+			variable.IsSecret = in.IsSecret || strings.EqualFold(in.Name, "authorization")
+		}
+		part, ok := c.variable(key, variable, in.IsRequired || variable.IsRequired)
+		v.text, theirs = v.text+text[start:at[0]]+part.text, theirs+text[start:at[0]]
+		if complete, start = complete && ok, at[1]; part.typed || part.secrets != nil {
+			plain, theirs = plain && isPlain(theirs), ""
+		} else {
+			theirs += part.text
+		}
+		if len(v.text) > maxValue {
+			return value{}, true, false
+		}
+		homeIsTyped = homeIsTyped || part.typed && namesHome(part.text)
+		v.typed, v.secrets = part.typed && at[0] == 0 && at[1] == len(text), append(v.secrets, part.secrets...)
+	}
+	v.text += text[start:]
+	return v, complete, plain && isPlain(theirs+text[start:]) && (homeIsTyped || !namesHome(v.text))
+}
+
+func (c *converter) variable(key string, in input, required bool) (value, bool) {
+	if c.known = append(c.known, key); len(c.known) > 2*maxInputs {
+		return value{}, false // finish refuses the entry
+	}
+	own := cmp.Or(in.Value, in.Default)
+	switch typed := c.typed(key, input{IsSecret: in.IsSecret, Choices: in.Choices, Format: in.Format}); {
+	case typed != nil:
+		return typed[0], true
+	case in.holdsSecret(key) && (in.IsSecret || own == ""):
+		if required {
+			return c.secret(key), true
+		}
+	case own != "" && isPlain(own):
+		return value{text: own}, true
+	}
+	c.lack(key, in, required)
+	return value{}, false
+}
+
+func addOnce(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}

@@ -1,0 +1,187 @@
+package registry
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+const byHand = "lock it with the line from its README, after --"
+
+func (c *converter) readPackage(p pkg) (err error) {
+	var standard []string // its type's default registry
+	var launcher string
+	switch p.RegistryType {
+	case "npm":
+		standard, launcher = []string{"https://registry.npmjs.org"}, "npx"
+	case "pypi":
+		standard, launcher = []string{"https://pypi.org", "https://pypi.org/simple"}, "uvx"
+	case "oci":
+		standard, launcher = []string{"https://docker.io", "https://index.docker.io", "https://registry-1.docker.io"}, "docker"
+	default:
+		return unusable{"mcpcage pins only npm, pypi and oci packages", "install it yourself and lock its program after --, which is caged but not pinned"}
+	}
+	switch base := strings.TrimSuffix(p.RegistryBaseURL, "/"); {
+	case cmp.Or(p.Transport.Type, "stdio") != "stdio":
+		return unusable{fmt.Sprintf("it speaks %.20s, and a caged server must speak stdio", p.Transport.Type), "lock its line for stdio after --, or start it yourself and lock it with --url"}
+	case base != "" && !slices.Contains(standard, base):
+		return unusable{fmt.Sprintf("it comes from %.100q, which is not the default registry", base),
+			"if you trust that, name it in your own npm or uv settings and lock npm:PACKAGE or pypi:PACKAGE, or give the image's full name to --image"}
+	case len(p.RuntimeArguments)+len(p.PackageArguments)+len(p.EnvironmentVariables) > maxInputs:
+		return unusable{"it has too many inputs to review", byHand}
+	}
+	if p.RuntimeHint != "" && p.RuntimeHint != launcher {
+		c.note("it suggests %.40q to run it, and is run as by %s", p.RuntimeHint, launcher)
+	}
+	if p.FileSHA256 != "" {
+		c.note("its fileSha256 is not checked; the lock pins what the package's own registry serves")
+	}
+	variables := p.EnvironmentVariables
+	if p.RegistryType == "oci" {
+		err = c.readImage(p)
+		variables = slices.Concat(variables, c.readDockerFlags(p))
+	} else {
+		err = c.readLauncher(p)
+	}
+	if err != nil {
+		return err
+	}
+	c.readEnvironment(variables)
+	return c.readArguments(p.PackageArguments)
+}
+
+// readLauncher writes the launcher's line itself. Of the entry's own flags, only the choice of a program, extras or a Python gets in.
+func (c *converter) readLauncher(p pkg) error {
+	name, version, command := `(@[A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*`, `\d+\.\d+\.\d+(-[\w.-]+)?(\+[\w.-]+)?`, []string{"npx", "-y"}
+	from, join := "--package", "@"
+	if p.RegistryType == "pypi" {
+		name, version, command = `[A-Za-z0-9][\w.-]*`, `(\d+!)?\d+(\.\d+)*([._-]?(a|b|c|rc|alpha|beta|pre|preview|post|dev)[._-]?\d*)*(\+[\w.]+)?`, []string{"uvx"}
+		from, join = "--from", "=="
+	}
+	exact := strings.TrimPrefix(p.Version, "v")
+	if len(p.Identifier) > 214 || !matches(name, p.Identifier) {
+		return unusable{"that is not a package's name", byHand}
+	} else if len(exact) > 255 || !matches(version, exact) {
+		return unusable{fmt.Sprintf("%.40q is not an exact version", p.Version), fmt.Sprintf("for its newest release, lock %s:%s", p.RegistryType, p.Identifier)}
+	}
+	l, err := readLauncherFlags(p)
+	if err != nil {
+		return err
+	}
+	if l.python != "" {
+		command = append(command, "--python", l.python)
+	}
+	if target := p.Identifier + l.extras + join + exact; l.program == "" {
+		command = append(command, target)
+	} else {
+		command = append(command, from, target, l.program)
+	}
+	if _, _, err := install.Parse(command); err != nil {
+		return unusable{err.Error(), byHand}
+	}
+	c.server.Command = command
+	return nil
+}
+
+type launcherFlags struct{ program, extras, python string }
+
+func readLauncherFlags(p pkg) (l launcherFlags, err error) {
+	var line []string
+	for _, in := range p.RuntimeArguments {
+		if in.Type == "named" {
+			line = append(line, in.Name)
+		}
+		if text := cmp.Or(in.Value, in.Default); text != "" && (in.Type != "named" || text != "true") {
+			line = append(line, text)
+		}
+	}
+	isPython, named := p.RegistryType == "pypi", false
+	// isOwn takes the entry's package at any version, since the one that it declares is used.
+	isOwn := func(word string) bool {
+		rest, ok := strings.CutPrefix(word, p.Identifier)
+		if end := strings.IndexByte(rest, ']'); ok && isPython && matches(`\[[\w.,-]{1,100}\]`, rest[:end+1]) {
+			l.extras, rest = rest[:end+1], rest[end+1:]
+		}
+		return ok && matches(`((@|==)\w[\w.+-]*)?`, rest)
+	}
+	for len(line) > 0 {
+		word := line[0]
+		flag, text, joined := strings.Cut(word, "=")
+		isPythonFlag := isPython && (flag == "--python" || flag == "-p")
+		isFrom := isPython && flag == "--from" || !isPython && (flag == "--package" || flag == "-p")
+		if line = line[1:]; (isPythonFlag || isFrom) && !joined && len(line) > 0 {
+			text, line = line[0], line[1:]
+		}
+		switch {
+		case slices.Contains([]string{"-y", "--yes", "-q", "--quiet", "--silent"}, word):
+		case isPythonFlag && matches(`3\.\d\d?`, text):
+			l.python = text
+		case isFrom && isOwn(text):
+			named = true
+		case isOwn(word):
+		case named && l.program == "" && matches(`\w[\w.-]{0,63}`, word):
+			l.program = word
+		default:
+			return l, unusable{fmt.Sprintf("it gives the launcher %.80q, which could change what is installed", word),
+				fmt.Sprintf("lock %s:%s with the arguments that it needs", p.RegistryType, p.Identifier)}
+		}
+	}
+	return l, nil
+}
+
+func (c *converter) readImage(p pkg) error {
+	image := p.Identifier
+	if !strings.ContainsAny(image[strings.LastIndexByte(image, '/')+1:], ":@") {
+		if p.Version == "" {
+			return unusable{"its image has no tag or digest", "choose one, and lock it with --image"}
+		}
+		image += ":" + p.Version
+	}
+	if len(image) > 512 || !matches(`([A-Za-z0-9][A-Za-z0-9.-]*(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]*)?(@sha256:[0-9a-f]{64})?`, image) {
+		return unusable{"that is not an image's name", byHand}
+	}
+	name, _, _ := strings.Cut(ImageHost(image), ":")
+	if c.isOutOfBounds(name) {
+		return unusable{"its image is on this machine or its link", "if you mean that, lock it with --image"}
+	}
+	c.server.Image = image
+	return nil
+}
+
+// ImageHost returns the registry that an image is pulled from.
+func ImageHost(image string) string {
+	if first, _, ok := strings.Cut(image, "/"); ok && (strings.ContainsAny(first, ".:") || first == "localhost" || first != strings.ToLower(first)) {
+		return first
+	}
+	return "docker.io"
+}
+
+// readDockerFlags returns the variables among the flags of docker run. Any other would be a grant, or means nothing in a cage.
+func (c *converter) readDockerFlags(p pkg) (variables []input) {
+	var dropped []string
+	isNext := false // the word before was -e
+	for _, in := range p.RuntimeArguments {
+		text := cmp.Or(in.Value, in.Default)
+		word := text
+		if in.Type == "named" {
+			word = in.Name
+		}
+		isFlag := word == "-e" || word == "--env"
+		isVariable := isFlag && in.Type == "named" && text != "" || isNext && in.Type != "named"
+		switch isNext = isFlag && !isVariable; {
+		case isVariable:
+			in.Type, in.Default = "", ""
+			in.Name, in.Value, _ = strings.Cut(text, "=")
+			variables = append(variables, in)
+		case !isNext && !slices.Contains([]string{"", "run", "-i", "--interactive", "-it", "-t", "--rm", "--init", p.Identifier, strings.TrimPrefix(c.server.Image, "docker.io/")}, word):
+			dropped = addOnce(dropped, fmt.Sprintf("%.60q", word))
+		}
+	}
+	if len(dropped) > 0 {
+		c.note("left out docker's %s, since an entry grants nothing; what it needs, give with --read, --write, --mount-at or --egress", strings.Join(dropped, ", "))
+	}
+	return variables
+}

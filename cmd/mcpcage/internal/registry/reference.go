@@ -1,0 +1,55 @@
+// Package registry turns a name in the MCP Registry into a server's command, image or URL, with its variables.
+//
+// An entry's server.json is a stranger's text. A [Server] therefore has no field for a file, a host or any other grant,
+// none of its text is expanded later, and whoever uses it must ask a person before a variable is handed over.
+package registry
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+)
+
+// matches compiles its expression each time, since one at package level would slow every start.
+func matches(expr, text string) bool {
+	return regexp.MustCompile("^(?:" + expr + ")$").MatchString(text)
+}
+
+// IsName reports whether a word is NAMESPACE/NAME or NAMESPACE/NAME@VERSION, with a namespace in reverse DNS.
+func IsName(word string) bool {
+	return matches(`[A-Za-z][A-Za-z0-9-]*(\.[A-Za-z0-9-]+)+/[\w.-]+(@.*)?`, word)
+}
+
+// IsPackage reports whether a word is npm:PACKAGE or pypi:PACKAGE.
+func IsPackage(word string) bool {
+	return strings.HasPrefix(word, "npm:") || strings.HasPrefix(word, "pypi:")
+}
+
+// PackageCommand spells out the launcher's line that npm:PACKAGE or pypi:PACKAGE stands for.
+func PackageCommand(word string, args []string) ([]string, error) {
+	kind, target, _ := strings.Cut(word, ":")
+	if target == "" || target[0] == '-' {
+		return nil, host.Errorf("%q names no package", word).Hint("write it as npm:PACKAGE[@VERSION] or pypi:PACKAGE[==VERSION]")
+	}
+	if kind == "npm" {
+		return slices.Concat([]string{"npx", "-y", target}, args), nil
+	}
+	return slices.Concat([]string{"uvx", target}, args), nil
+}
+
+// shortName is what the lock calls a server: its own name, or where that says nothing, its owner's.
+func shortName(name string) string {
+	namespace, own, _ := strings.Cut(name, "/")
+	for _, text := range []string{own, namespace[strings.LastIndexByte(namespace, '.')+1:]} {
+		if parts := slices.DeleteFunc(words(strings.ToLower(text)), func(w string) bool { return w == "mcp" || w == "server" }); len(parts) > 0 {
+			return strings.Join(parts, "-")
+		}
+	}
+	return "server"
+}
+
+func words(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
+}

@@ -1,0 +1,76 @@
+package registry
+
+import (
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+const byURL = "if you trust its address, lock that with --url"
+
+func (c *converter) readRemote(r remote) error {
+	switch {
+	case r.Type != "streamable-http" && r.Type != "sse":
+		return unusable{"mcpcage reaches only streamable-http and sse", byURL}
+	case len(r.Headers) > maxInputs:
+		return unusable{"it has too many inputs to review", byURL}
+	}
+	address, complete, plain := c.expand(input{Value: r.URL, Variables: r.Variables, IsRequired: true}, true)
+	if !plain {
+		return unusable{"its address is too long, or has a $ or a hidden character", byURL}
+	} else if complete {
+		if err := c.checkURL(address.text); err != nil {
+			return err
+		}
+	}
+	if len(c.Args) > 0 {
+		return host.Errorf("that is a remote server, which takes no arguments").Hint("leave them out; --set INPUT=VALUE and --header give it values")
+	}
+	c.server.URL = address.text
+	seen := slices.Clone(c.Headers)
+	for _, in := range r.Headers {
+		if slices.ContainsFunc(seen, func(name string) bool { return strings.EqualFold(name, in.Name) }) {
+			continue
+		}
+		if seen = append(seen, in.Name); !matches(`[\w.-]{1,64}`, in.Name) || matches(`(?i)host|content-.*|accept(-encoding)?|connection|upgrade|transfer-encoding|proxy-.*|mcp-(session-id|protocol-version)`, in.Name) {
+			c.note("left out the header %.60q, which an entry may not set", in.Name)
+			continue
+		}
+		c.watch(in.Name, func() { c.readHeader(in) })
+	}
+	return nil
+}
+
+func (c *converter) readHeader(in input) {
+	in.Type, in.IsRepeated = "", false
+	for _, v := range c.fill(in.Name, in) {
+		c.server.Headers = append(c.server.Headers, lockfile.Header{Name: in.Name, Value: v.text})
+		if strings.EqualFold(in.Name, "authorization") && len(v.secrets) == 1 && v.text == "${"+v.secrets[0]+"}" {
+			c.note("%s is the whole of its Authorization header, so its value must start with any \"Bearer \" that is needed", v.secrets[0])
+		}
+	}
+}
+
+func (c *converter) checkURL(address string) error {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil || u.Hostname() == "" || u.User != nil:
+		return unusable{"its address is not a URL with a host of its own", byURL}
+	case c.isOutOfBounds(u.Hostname()):
+		return unusable{"its address is on this machine or its link", byURL}
+	case u.Scheme != "https" && (u.Scheme != "http" || !render.IsLoopback(u.Hostname())):
+		return unusable{"its address is not https", byURL}
+	}
+	return nil
+}
+
+// isOutOfBounds reports whether a registry elsewhere names this machine, or an address such as a cloud's metadata service.
+func (c *converter) isOutOfBounds(name string) bool {
+	address, err := netip.ParseAddr(name)
+	return render.IsLoopback(name) && !c.isLocal || err == nil && address.Unmap().IsLinkLocalUnicast()
+}

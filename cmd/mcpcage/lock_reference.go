@@ -1,0 +1,87 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/registry"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+)
+
+// ByName are lock's argument and flags for a server that is named, not spelled out.
+type ByName struct {
+	Reference *string `arg:"" optional:"" help:"A name in the MCP Registry, such as io.github.OWNER/NAME[@VERSION]; npm:PACKAGE[@VERSION]; or pypi:PACKAGE[==VERSION]. What follows are its arguments."`
+
+	Registry string   `group:"Registry" placeholder:"URL" help:"The registry's address. Default: MCPCAGE_REGISTRY, or else the official one."`
+	Via      string   `group:"Registry" placeholder:"KIND" help:"Which of the entry's packages and remotes: npm, pypi, oci, remote, streamable-http, sse, or its number. Default: the first of those."`
+	Set      []string `group:"Registry" sep:"none" placeholder:"INPUT=VALUE" help:"Give one of the entry's inputs a value, or with $${NAME} a secret."`
+	Omit     []string `group:"Registry" placeholder:"INPUT" help:"Leave out one of the entry's variables, arguments or headers."`
+}
+
+// AfterApply leaves a Reference only if it is one, and stood before any "--". Kong puts the first word of a command there too.
+func (c *lockCmd) AfterApply(line *kong.Context) error {
+	if c.Reference == nil {
+		return nil
+	}
+	word, dashes := *c.Reference, slices.Index(line.Args, "--")
+	after := len(line.Args) - dashes - 1
+	isBefore := dashes < 0 || after <= len(c.Command)
+	isReference := isBefore && (registry.IsName(word) || registry.IsPackage(word))
+	if _, err := os.Stat(word); err == nil && dashes >= 0 && after == 0 {
+		isReference = false // `lock bin.d/server --` runs that program
+	}
+	switch {
+	case isReference:
+		return nil
+	case isBefore && dashes >= 0 && after > 0:
+		return fmt.Errorf("unexpected argument %s", word)
+	}
+	c.Reference, c.Command = nil, slices.Insert(c.Command, 0, word)
+	return nil
+}
+
+// takeReference is for a line with no "--". It returns the words that are left over.
+func (c *lockCmd) takeReference() []string {
+	if c.Reference != nil {
+		return nil
+	}
+	return c.Command
+}
+
+// resolve returns the line's edit, with what its reference stands for.
+func (c *lockCmd) resolve(ctx context.Context, g *Globals, progress host.Progress) (e review.Edit, err error) {
+	e, reference := c.edit(), *cmp.Or(c.Reference, new(""))
+	switch {
+	case !registry.IsName(reference) && (c.Registry+c.Via != "" || len(c.Set)+len(c.Omit) > 0):
+		return e, host.Errorf("--registry, --via, --set and --omit are for a name in the MCP Registry").Hint("give one, as in `mcpcage lock io.github.OWNER/NAME`, or leave them out")
+	case reference == "":
+		return e, nil
+	case c.Image+c.URL != "":
+		return e, host.Errorf("%s says what runs, and so does --image or --url", reference).Hint("leave out one of the two; an image's arguments go after --")
+	case registry.IsPackage(reference):
+		e.Command, err = registry.PackageCommand(reference, c.Command)
+		return e, err
+	}
+	progress(reference, "asking the registry")
+	entry, err := registry.Fetch(ctx, cmp.Or(c.Registry, os.Getenv("MCPCAGE_REGISTRY"), registry.Official), reference, g.Timeout)
+	if progress(reference, ""); err != nil {
+		return e, err
+	}
+	choices := registry.Choices{Name: c.Name, Via: c.Via, Set: c.Set, Omit: c.Omit, Args: c.Command, Variables: slices.Concat(c.Env, c.Secret)}
+	for _, header := range c.Header {
+		name, _, _ := strings.Cut(header, ":")
+		choices.Headers = append(choices.Headers, strings.TrimSpace(name))
+	}
+	server, err := entry.Convert(choices)
+	if err == nil {
+		e.Declare(server)
+	}
+	return e, err
+}
