@@ -231,6 +231,7 @@ func TestRegistryFailuresAndOtherLines(t *testing.T) {
 		"npm:--registry=x":                        "names no package",
 		"npm:github:acme/notes":                   "can't be pinned",
 		"hostile-server -- mode":                  "unexpected argument",
+		"--url " + c.URL + " -- --flag":           "has a --url or runs here",
 		"-- npm:notes":                            "was not found on PATH",
 	} {
 		wantText(t, w.mcpcage(3, append([]string{"lock"}, strings.Fields(line)...)...), want)

@@ -48,7 +48,7 @@ func Fetch(ctx context.Context, address, reference string, timeout time.Duration
 		return nil, host.Errorf("the registry at %s has no version %s of %s", base.Host, version, name).Hint("leave out @%s for the latest; %s lists them all", version, versions)
 	case code == http.StatusNotFound:
 		return nil, host.Errorf("the registry at %s has no server named %s", base.Host, name).
-			Hint("check the spelling, in which case counts").Hint("for a package, write npm:PACKAGE or pypi:PACKAGE; for an image, --image REF; a program goes after --")
+			Hint("check the spelling, in which case counts").Hint("for a package, write npm:PACKAGE or pypi:PACKAGE; for an image, --image REF; for an address, --url URL; a program goes after --")
 	case code != http.StatusOK:
 		return nil, host.Errorf("the registry at %s answered %d %s", base.Host, code, http.StatusText(code)).Hint("try again later, or " + checkAddress)
 	}

@@ -88,9 +88,8 @@ func (c *converter) readLauncher(p pkg) error {
 
 type launcherFlags struct{ program, extras, python string }
 
-func readLauncherFlags(p pkg) (l launcherFlags, err error) {
-	var line []string
-	for _, in := range p.RuntimeArguments {
+func wordsOf(arguments []input) (line []string) {
+	for _, in := range arguments {
 		if in.Type == "named" {
 			line = append(line, in.Name)
 		}
@@ -98,6 +97,11 @@ func readLauncherFlags(p pkg) (l launcherFlags, err error) {
 			line = append(line, text)
 		}
 	}
+	return line
+}
+
+func readLauncherFlags(p pkg) (l launcherFlags, err error) {
+	line := wordsOf(p.RuntimeArguments)
 	isPython, named := p.RegistryType == "pypi", false
 	// isOwn takes the entry's package at any version, since the one that it declares is used.
 	isOwn := func(word string) bool {
