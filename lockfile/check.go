@@ -71,6 +71,7 @@ func (s Server) check(t *table) {
 	if !slices.Contains([]ArgumentMode{"", ArgumentsStrict, ArgumentsRepair}, s.Arguments) {
 		t.fail("arguments", fmt.Sprintf("arguments can't be %q", s.Arguments), `use "strict" or "repair"`)
 	}
+	s.checkFrom(t)
 	s.checkNetwork(t)
 	s.checkLimits(t)
 	s.checkFeatures(t)

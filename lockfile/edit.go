@@ -52,7 +52,7 @@ func (d *Draft) editTable(at tableAt, exists bool, old, keys []tableKey, keysIn 
 		"write each " + strings.TrimSuffix(at.kind, "s") + " as its own [" + at.kind + ".NAME] table, or make the change by hand and run `mcpcage lock`"})
 }
 
-// Remove takes a server out of both halves, along with the comment directly above its table. It refuses one that an agent uses.
+// Remove takes a server out of both halves, along with the comment directly above its table and the rules that were pulled with it. It refuses one that an agent uses.
 func (d *Draft) Remove(name string) error {
 	if _, err := d.Server(name); err != nil {
 		return err
@@ -65,6 +65,7 @@ func (d *Draft) Remove(name string) error {
 	err := d.remove(tableAt{"servers", name})
 	if err == nil {
 		delete(d.current, name)
+		_ = d.StoreRules(name, nil, false) // one that has to stay matches no server
 	}
 	return err
 }

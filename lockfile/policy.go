@@ -29,6 +29,8 @@ type Policy struct {
 	Rules  []Rule
 }
 
+const maxRuleID = 100
+
 // A Rule applies an action to the calls that match.
 type Rule struct {
 	ID       string
@@ -107,7 +109,7 @@ func decodeRule(t *table) Rule {
 	match := t.table("match")
 	t.known = append(t.known, "annotate")
 	t.close()
-	if r.ID == "" || len(r.ID) > 100 || strings.ContainsFunc(r.ID, Hidden) {
+	if r.ID == "" || len(r.ID) > maxRuleID || strings.ContainsFunc(r.ID, Hidden) {
 		t.fail("id", "a rule needs an id, of up to 100 visible characters", `give it one such as "no_merges"; refusals and the audit log name it`)
 	}
 	if !slices.Contains([]Action{Allow, Ask, Deny}, r.Action) {

@@ -94,6 +94,9 @@ type Server struct {
 	Allow   []string // see Feature
 	Prefix  string
 	Era     Era
+
+	// From names the artifact that it was pulled from, as REPOSITORY@sha256:HEX. Its packages are fetched there.
+	From string
 }
 
 // PinnedImage returns the image or base image whose digest belongs in the lock, or "".
@@ -141,6 +144,7 @@ func decodeServer(t *table) Server {
 		Allow:               t.list("allow"),
 		Prefix:              t.text("prefix"),
 		Era:                 Era(t.text("era")),
+		From:                t.text("from"),
 	}
 	t.close()
 	if t.values["resources"] == "" {
@@ -215,6 +219,7 @@ func (s Server) keys() []tableKey {
 		list("allow", s.Allow),
 		text("prefix", s.Prefix),
 		text("era", string(s.Era)),
+		text("from", s.From),
 	}
 }
 
