@@ -22,6 +22,8 @@ type Installer struct {
 	LookOnly bool
 	// Progress is told of each slow step. It may be nil.
 	Progress func(step string)
+	// Source, if not nil, takes the place of npm's registry and Python's index.
+	Source Source
 }
 
 // ErrNotInstalled is an [Installer]'s error under LookOnly.

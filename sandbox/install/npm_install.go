@@ -15,7 +15,7 @@ func resolveNpm(ctx context.Context, dir string, r Request) ([]Package, error) {
 		name, spec := cutSpec(target)
 		wanted[name] = spec
 	}
-	if err := writeProject(dir, wanted, nil); err != nil {
+	if err := writeProject(dir, wanted, nil, nil); err != nil {
 		return nil, cache.Unwritable(err)
 	}
 	if err := npm(ctx, dir, "resolve "+r.String(), "install", "--package-lock-only", "--prefer-online"); err != nil {
@@ -48,10 +48,22 @@ func (in Installer) ensureNpm(ctx context.Context, r Request, packages []Package
 		for _, p := range roots {
 			wanted[p.folder()] = p.Version
 		}
-		if err := writeProject(dir, wanted, packages); err != nil {
+		args := []string{"ci", "--prefer-offline"}
+		var tarballs []Archive
+		if in.Source != nil {
+			work, discard, err := cache.Scratch(ctx, in.Cage.CacheDir)
+			if err != nil {
+				return err
+			}
+			defer discard()
+			if tarballs, err = in.download(ctx, work, r, packages, false); err != nil {
+				return err
+			}
+			args = []string{"ci", "--offline", "--cache", filepath.Join(work, "cache")}
+		}
+		if err := writeProject(dir, wanted, packages, tarballs); err != nil {
 			return cache.Unwritable(err)
 		}
-		args := []string{"ci", "--prefer-offline"}
 		if in.Cage.BaseImage != "" {
 			args = append(args, here.flags()...)
 		}

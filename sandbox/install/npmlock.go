@@ -96,7 +96,8 @@ func readNpmLock(path string, skipExtraneous bool) ([]Package, error) {
 }
 
 // writeProject makes dir a project that depends on what is wanted, locked to packages if there are any.
-func writeProject(dir string, wanted map[string]string, packages []Package) error {
+// npm takes those that are among the tarballs from there.
+func writeProject(dir string, wanted map[string]string, packages []Package, tarballs []Archive) error {
 	project := npmPackage{Name: "mcpcage-install", Dependencies: wanted}
 	if err := writeJSON(filepath.Join(dir, "package.json"), project); err != nil || len(packages) == 0 {
 		return err
@@ -116,6 +117,14 @@ func writeProject(dir string, wanted map[string]string, packages []Package) erro
 			OS: p.OS, CPU: p.CPU, Libc: p.Libc, Bin: p.Bin,
 			Dependencies: p.Dependencies, OptionalDependencies: p.OptionalDependencies, PeerDependencies: p.Peers,
 			PeerDependenciesMeta: map[string]peerMeta{},
+		}
+		if i := slices.IndexFunc(tarballs, func(a Archive) bool { return a.Name == p.archiveName() }); i >= 0 && !p.Bundled {
+			// npm reads this as an address, so it mustn't hold the cache's own path, which may have any character.
+			rel, err := filepath.Rel(dir, tarballs[i].Path)
+			if err != nil {
+				return err
+			}
+			n.Resolved = "file:" + filepath.ToSlash(rel)
 		}
 		for _, name := range p.OptionalPeers {
 			n.PeerDependenciesMeta[name] = peerMeta{Optional: true}

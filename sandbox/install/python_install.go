@@ -36,7 +36,7 @@ func (in Installer) ensurePython(ctx context.Context, r Request, packages []Pack
 	py.Stamp = "" // an update of the same Python keeps its packages
 	entry := cache.At(in.Cage.CacheDir, cache.Python, packages, py, in.Cage.BaseImage != "")
 	return in.fill(ctx, entry, main.Name+"=="+main.Version, installing(packages), func(dir string) error {
-		if err := in.installWheels(ctx, dir, py, packages); err != nil {
+		if err := in.installWheels(ctx, dir, r, py, packages); err != nil {
 			return err
 		}
 		if err := makeEnvironment(dir, py); err != nil {
@@ -48,7 +48,7 @@ func (in Installer) ensurePython(ctx context.Context, r Request, packages []Pack
 }
 
 // installWheels only unpacks. No interpreter runs inside the folder, where a .pth file would be code.
-func (in Installer) installWheels(ctx context.Context, dir string, py python, packages []Package) error {
+func (in Installer) installWheels(ctx context.Context, dir string, r Request, py python, packages []Package) error {
 	work, discard, err := cache.Scratch(ctx, in.Cage.CacheDir)
 	if err != nil {
 		return err
@@ -56,11 +56,7 @@ func (in Installer) installWheels(ctx context.Context, dir string, py python, pa
 	defer discard()
 	var list strings.Builder
 	for _, p := range packages {
-		list.WriteString(p.Name + "==" + p.Version)
-		if p.Marker != "" {
-			list.WriteString(" ; " + p.Marker)
-		}
-		list.WriteString(" --hash=" + strings.Join(p.Hashes, " --hash=") + "\n")
+		list.WriteString(p.requirement() + " --hash=" + strings.Join(p.Hashes, " --hash=") + "\n")
 	}
 	// Some systems keep compiled packages in lib64.
 	if err := errors.Join(os.WriteFile(filepath.Join(work, "pinned.txt"), []byte(list.String()), 0o600),
@@ -71,6 +67,12 @@ func (in Installer) installWheels(ctx context.Context, dir string, py python, pa
 	if in.Cage.BaseImage != "" {
 		target = []string{"--system", "--python-version", fmt.Sprint("3.", py.Minor), "--python-platform", knownTarget(py.Target)}
 	}
+	if in.Source != nil {
+		if err := in.gatherWheels(ctx, work, r, packages); err != nil {
+			return err
+		}
+		target = append(target, "--no-index", "--find-links", "wheels", "--offline", "--no-cache")
+	}
 	o, err := uv(ctx, work, slices.Concat([]string{
 		"pip", "install", "--requirement", "pinned.txt", "--prefix", dir, "--require-hashes", "--no-deps", "--link-mode", "copy", "--no-compile-bytecode",
 	}, wheelsOnly, target)...)
@@ -78,6 +80,26 @@ func (in Installer) installWheels(ctx context.Context, dir string, py python, pa
 		err = explainUv("install the pinned packages", o)
 	}
 	return err
+}
+
+func (p Package) requirement() string {
+	return strings.TrimSuffix(p.Name+"=="+p.Version+" ; "+p.Marker, " ; ")
+}
+
+// gatherWheels puts the Source's wheels in work/wheels, under the names that uv goes by.
+func (in Installer) gatherWheels(ctx context.Context, work string, r Request, packages []Package) error {
+	wheels, err := in.download(ctx, work, r, packages, false)
+	if err != nil {
+		return err
+	}
+	err = os.Mkdir(filepath.Join(work, "wheels"), 0o700)
+	for _, wheel := range wheels {
+		err = cmp.Or(err, os.Rename(wheel.Path, filepath.Join(work, "wheels", wheel.Name)))
+	}
+	if err != nil {
+		return cache.Unwritable(err)
+	}
+	return nil
 }
 
 // knownTarget rounds the version of glibc down to one that uv has a name for.

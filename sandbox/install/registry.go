@@ -81,6 +81,12 @@ func (s dockerSettings) isInsecure(host string) bool {
 	})
 }
 
+// RegistryTransport reaches an OCI registry with Docker's certificates for it. insecure says that Docker's settings allow plain HTTP there.
+func RegistryTransport(host string) (transport http.RoundTripper, insecure bool) {
+	insecure = readDockerSettings().isInsecure(host)
+	return newTransport(host, insecure), insecure
+}
+
 // A registryTransport reaches one registry with the certificates that Docker keeps for it.
 type registryTransport struct {
 	host        string

@@ -50,8 +50,8 @@ func uv(ctx context.Context, dir string, args ...string) (outcome, error) {
 	})
 }
 
-// checkUvSettings refuses a list of packages to build from source, which no flag of uv overrides.
-func checkUvSettings() error {
+// uvSettingsFiles lists where the user's and the system's settings may be.
+func uvSettingsFiles() []string {
 	files := []string{os.Getenv("UV_CONFIG_FILE")}
 	if files[0] == "" {
 		user := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(sandbox.Home(), ".config"))
@@ -59,7 +59,12 @@ func checkUvSettings() error {
 			files = append(files, filepath.Join(dir, "uv", "uv.toml"))
 		}
 	}
-	for _, file := range files {
+	return files
+}
+
+// checkUvSettings refuses a list of packages to build from source, which no flag of uv overrides.
+func checkUvSettings() error {
+	for _, file := range uvSettingsFiles() {
 		var settings struct {
 			Packages []string `toml:"no-binary-package"`
 			Pip      struct {

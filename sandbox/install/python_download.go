@@ -1,0 +1,221 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
+	"github.com/mcpcage/mcpcage/sandbox/internal/problem"
+)
+
+const maxWheel = 2 << 30
+
+// A listedWheel is one of pylock.toml's.
+type listedWheel struct {
+	Name, URL, Path string
+	Hashes          struct{ SHA256 string }
+}
+
+// indexSource asks uv where the wheels are, and fetches them itself, since uv keeps none as a file.
+func indexSource(r Request, packages []Package) Source {
+	return func(ctx context.Context, dir string, wanted func(string) bool) ([]Archive, error) {
+		wheels, err := listWheels(ctx, dir, r, packages)
+		if err != nil {
+			return nil, err
+		}
+		wheels = slices.DeleteFunc(wheels, func(w listedWheel) bool {
+			// A release can gain wheels after it was pinned.
+			return !wanted(w.Name) || w.Hashes.SHA256 != "" && !slices.ContainsFunc(packages, func(p Package) bool {
+				return slices.Contains(p.Hashes, "sha256:"+w.Hashes.SHA256) || p.mayBe(w.Name) && !strings.HasPrefix(p.Hashes[0], "sha256:")
+			})
+		})
+		found, logins, slots := make([]Archive, len(wheels)), indexLogins(), make(chan struct{}, 8)
+		ctx, stop := context.WithCancelCause(ctx)
+		defer stop(nil)
+		var wg sync.WaitGroup
+		for i, w := range wheels {
+			found[i] = Archive{w.Name, filepath.Join(dir, fmt.Sprint(i, ".whl"))}
+			wg.Go(func() {
+				slots <- struct{}{}
+				defer func() { <-slots }()
+				if err := w.save(ctx, found[i].Path, logins); err != nil {
+					stop(err)
+				}
+			})
+		}
+		wg.Wait()
+		return found, context.Cause(ctx)
+	}
+}
+
+func listWheels(ctx context.Context, dir string, r Request, packages []Package) (wheels []listedWheel, err error) {
+	main, err := r.Main(packages)
+	if err != nil {
+		return nil, err
+	}
+	var list strings.Builder
+	for _, p := range packages {
+		list.WriteString(p.requirement() + "\n")
+	}
+	if err := os.WriteFile(filepath.Join(dir, "pinned.txt"), []byte(list.String()), 0o600); err != nil {
+		return nil, cache.Unwritable(err)
+	}
+	o, err := uv(ctx, dir, append([]string{
+		"pip", "compile", "pinned.txt", "--universal", "--no-deps", "--python-version", fmt.Sprint("3.", main.floor()), "--system", "--no-header", "--format", "pylock.toml",
+	}, wheelsOnly...)...)
+	if err != nil {
+		return nil, err
+	} else if o.failure != nil {
+		return nil, explainUv("find the pinned wheels", o)
+	}
+	var listed struct {
+		Packages []struct{ Wheels []listedWheel }
+	}
+	if _, err := toml.Decode(o.stdout, &listed); err != nil {
+		return nil, problem.New("uv's list of wheels can't be read").Hint("upgrade uv")
+	}
+	for _, p := range listed.Packages {
+		for _, w := range p.Wheels {
+			u, err := url.Parse(w.URL)
+			if err != nil {
+				continue
+			}
+			if u.Scheme == "file" {
+				w.Path = u.Path
+			} else if w.Path != "" && !filepath.IsAbs(w.Path) {
+				w.Path = filepath.Join(dir, w.Path)
+			}
+			w.Name = cmp.Or(w.Name, path.Base(cmp.Or(filepath.ToSlash(w.Path), u.Path)))
+			wheels = append(wheels, w)
+		}
+	}
+	return wheels, nil
+}
+
+func (w listedWheel) save(ctx context.Context, path string, logins map[string]*url.Userinfo) error {
+	failed := func(err error) error {
+		return problem.New("%s can't be downloaded: %s", w.Name, scrub(err.Error())).
+			Hint("check the network; an index's password is taken from its address in your uv settings, from UV_INDEX_NAME_PASSWORD or from ~/.netrc")
+	}
+	body, err := w.open(ctx, logins)
+	if err != nil {
+		return failed(err)
+	}
+	defer func() { _ = body.Close() }()
+	f, err := os.Create(path)
+	if err != nil {
+		return cache.Unwritable(err)
+	}
+	n, err := io.Copy(f, io.LimitReader(body, maxWheel+1))
+	if err = errors.Join(err, f.Close()); n > maxWheel {
+		err = errors.New("it is larger than 2 GiB")
+	}
+	if err != nil {
+		return failed(err)
+	}
+	if sums, err := sumsOf(path, []string{"sha256:"}); w.Hashes.SHA256 != "" && (err != nil || sums[0] != "sha256:"+w.Hashes.SHA256) {
+		return hashMismatch(w.Name)
+	}
+	return nil
+}
+
+func (w listedWheel) open(ctx context.Context, logins map[string]*url.Userinfo) (io.ReadCloser, error) {
+	if w.Path != "" {
+		return os.Open(w.Path)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL, nil)
+	if err != nil {
+		return nil, err
+	}
+	u := request.URL
+	if login := cmp.Or(logins[u.Scheme+"://"+u.Host], logins[u.Scheme+"://"+u.Hostname()+":*"]); login != nil {
+		password, _ := login.Password()
+		request.SetBasicAuth(login.Username(), password)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	} else if response.StatusCode != http.StatusOK {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("the index answered HTTP %d", response.StatusCode)
+	}
+	return response.Body, nil
+}
+
+// indexLogins returns the credentials in the user's uv settings by origin, and those of .netrc as "https://HOST:*".
+func indexLogins() map[string]*url.Userinfo {
+	logins := netrcLogins()
+	add := func(name, address string) {
+		u, err := url.Parse(address)
+		if err != nil {
+			return
+		}
+		prefix := "UV_INDEX_" + strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(name))
+		if user, password := os.Getenv(prefix+"_USERNAME"), os.Getenv(prefix+"_PASSWORD"); name != "" && user+password != "" {
+			u.User = url.UserPassword(user, password)
+		}
+		if u.User != nil {
+			logins[u.Scheme+"://"+u.Host] = u.User
+		}
+	}
+	type addresses struct {
+		Main  string   `toml:"index-url"`
+		Extra []string `toml:"extra-index-url"`
+	}
+	for _, file := range uvSettingsFiles() {
+		var settings struct {
+			addresses
+			Pip   addresses
+			Index []struct{ Name, URL string }
+		}
+		_, _ = toml.DecodeFile(file, &settings) // uv reports a file that doesn't parse
+		for _, address := range slices.Concat(settings.Extra, settings.Pip.Extra, []string{settings.Main, settings.Pip.Main}) {
+			add("", address)
+		}
+		for _, index := range settings.Index {
+			add(index.Name, index.URL)
+		}
+	}
+	for _, variable := range []string{"UV_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX"} {
+		for entry := range strings.FieldsSeq(os.Getenv(variable)) {
+			if name, address, named := strings.Cut(entry, "="); named && !strings.Contains(name, ":") {
+				add(name, address)
+			} else {
+				add("", entry)
+			}
+		}
+	}
+	return logins
+}
+
+func netrcLogins() map[string]*url.Userinfo {
+	logins := map[string]*url.Userinfo{}
+	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(sandbox.Home(), ".netrc")))
+	var entry map[string]string
+	for words := strings.Fields(string(data)); len(words) > 1; words = words[1:] {
+		switch key := words[0]; {
+		case key == "default":
+			entry = nil
+		case key == "machine":
+			entry, words = map[string]string{key: words[1]}, words[1:]
+		case entry != nil && (key == "login" || key == "password"):
+			entry[key], words = words[1], words[1:]
+			logins["https://"+entry["machine"]+":*"] = url.UserPassword(entry["login"], entry["password"])
+		}
+	}
+	return logins
+}
