@@ -23,6 +23,9 @@ func describe(s Server) (facts [][2]string) {
 	default:
 		add("code", fmt.Sprintf("%s@%s, pinned with %s", s.Package, s.Version, count(s.Packages, "package")))
 	}
+	if c.From != "" {
+		add("pulled from", c.From)
+	}
 	if c.BaseImage == lockfile.DefaultBaseImage {
 		add("base image", "the interpreter's official one, pinned on this machine")
 	} else if c.BaseImage != "" {

@@ -43,6 +43,7 @@ type (
 		Package             string                `json:"package,omitempty"`
 		Version             string                `json:"version,omitempty"`
 		Packages            int                   `json:"packages,omitempty"`
+		From                string                `json:"from,omitempty"`
 		Image               string                `json:"image,omitempty"`
 		BaseImage           string                `json:"base_image,omitempty"`
 		ImageDigest         string                `json:"image_digest,omitempty"`
@@ -149,7 +150,7 @@ func newJSONServer(s Server) jsonServer {
 		Secrets: newJSONSecrets(s.Config), Egress: s.Config.Egress, EgressPrivate: s.Config.EgressPrivate, Tried: s.Tried,
 		CodePinned: s.Package != "" || s.Config.Image != "" && s.ImageDigest != "", Package: s.Package, Version: s.Version, Packages: s.Packages,
 		Image: s.Config.Image, BaseImage: s.Config.BaseImage, ImageDigest: s.ImageDigest, InstallScripts: s.Config.InstallScripts,
-		MountAt: s.Config.MountAt, State: s.Config.State,
+		MountAt: s.Config.MountAt, State: s.Config.State, From: s.Config.From,
 		Lazy: s.Config.Lazy, Tools: s.Config.Tools, OnDrift: s.Config.OnDrift, Volatile: s.Config.Volatile,
 		Arguments: s.Config.Arguments, Sources: s.Config.Sources, Sinks: s.Config.Sinks,
 		Grants: s.Grants, Findings: append([]findings.Finding{}, s.Findings...), Approval: s.Approval,

@@ -7,6 +7,9 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/term"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/upkeep"
@@ -14,29 +17,38 @@ import (
 )
 
 type loginCmd struct {
-	Name         string   `arg:"" help:"The remote server."`
+	Name         string   `arg:"" help:"The remote server, or the host of a registry for push and pull."`
 	URL          string   `name:"url" placeholder:"URL" help:"Its address, if it is not in the lock yet."`
 	Scope        []string `placeholder:"SCOPE" help:"Ask for these scopes, in place of those that the server suggests."`
 	ClientID     string   `name:"client-id" placeholder:"ID" help:"Use a client that you have registered with its issuer, or the address of a client metadata document."`
 	ClientSecret string   `name:"client-secret-env" placeholder:"NAME" help:"Take that client's secret from this variable."`
 	Port         uint16   `placeholder:"PORT" help:"Listen for the browser at http://127.0.0.1:PORT/callback. Default: a free port."`
 	NoBrowser    bool     `help:"Only print the page's address."`
-	Logout       bool     `help:"Remove its tokens from this machine."`
+	Logout       bool     `help:"Remove its tokens or password from this machine."`
+
+	Username      string `group:"Registry" short:"u" placeholder:"USER" help:"Sign in to a registry as this user."`
+	PasswordStdin bool   `group:"Registry" help:"Read the password from standard input, in place of asking for it."`
 	Output
 }
 
 func (loginCmd) Help() string {
-	return "The tokens go in the secret store, for this lock and this URL alone. Running proxies take them up, and renew them."
+	return "The tokens go in the secret store, for this lock and this URL alone. Running proxies take them up, and renew them.\n\n" +
+		"    mcpcage login docs\n    mcpcage login registry.example --username me --password-stdin < token"
 }
 
 func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 	_, err := c.answer(g, func(m host.Machine) (*render.Answer, error) {
+		if c.Username != "" || c.PasswordStdin {
+			return c.toRegistry(ctx, m)
+		}
 		path, _, err := g.findLockOf(m, []string{c.Name})
 		if err != nil {
 			return nil, err
 		}
 		server, err := upkeep.RemoteServer(m, path, c.Name, c.URL, !c.Logout)
-		if err != nil {
+		if c.Logout && (err != nil || !server.HasLogin()) && bundle.HasLogin(m.Store(), c.Name) {
+			return upkeep.LogoutOfRegistry(ctx, m, c.Name)
+		} else if err != nil {
 			return nil, err
 		} else if c.Logout {
 			return upkeep.Logout(ctx, server)
@@ -54,6 +66,22 @@ func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 		return upkeep.Login(ctx, server, o)
 	})
 	return err
+}
+
+func (c *loginCmd) toRegistry(ctx context.Context, m host.Machine) (*render.Answer, error) {
+	switch {
+	case c.Logout || c.URL+c.ClientID+c.ClientSecret != "" || len(c.Scope) > 0 || c.Port != 0 || c.NoBrowser:
+		return nil, host.Errorf("--username and --password-stdin are for a registry, and go with no other flag of login").Hint("see `mcpcage login --help`")
+	case c.Username == "" || !c.PasswordStdin && !term.IsTerminal(int(os.Stdin.Fd())):
+		return nil, host.Errorf("a registry needs a user and a password").Hint("give --username USER, and without a terminal, pipe the password to --password-stdin")
+	}
+	password, err := readSecret(ctx, "the password")
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.Timeout)
+	defer cancel()
+	return upkeep.LoginToRegistry(ctx, m, c.Name, c.Username, password)
 }
 
 func visit(server, address string, browse bool) {

@@ -1,3 +1,116 @@
 package main
 
-type pullCmd struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/term"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// Pulling has the flags of every command that takes a reference.
+type Pulling struct {
+	Key string `placeholder:"FINGERPRINT" help:"Take only what this key has signed, and pin it in place of another. Default: the key that the repository's first pull pinned."`
+	Asking
+}
+
+type pullCmd struct {
+	Ref          string `arg:"" help:"REGISTRY/REPOSITORY:TAG, or REGISTRY/REPOSITORY@sha256:DIGEST."`
+	Name         string `placeholder:"NAME" help:"Its name in the lock, where it replaces whatever has that name. Default: the one that it was pushed under."`
+	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
+	Pulling
+	Output
+}
+
+func (pullCmd) Help() string {
+	return `It checks the digest and the signature, shows the grants and findings, and asks. The server then runs without npm's registry or PyPI.
+
+    mcpcage pull registry.example/team/files:1.0 --key SHA256:...`
+}
+
+func (c *pullCmd) Run(ctx context.Context, g *Globals) error {
+	pulled, err := show(c.Output, func(progress host.Progress) (*review.Pulled, error) {
+		path, _, err := g.findLock()
+		if err != nil {
+			return nil, err
+		}
+		out := os.Stdout
+		if c.Format == "json" {
+			out = os.Stderr
+		}
+		return c.pull(ctx, g, c.Ref, review.PullRequest{Path: path, Name: c.Name, DenyFindings: c.DenyFindings, Confirm: c.confirm(ctx, out, true)}, progress)
+	})
+	if err != nil {
+		return err
+	}
+	return exitFor(&pulled.Report, func(render.Server) bool { return false })
+}
+
+func (c Pulling) pull(ctx context.Context, g *Globals, word string, r review.PullRequest, progress host.Progress) (*review.Pulled, error) {
+	machine, err := g.machine()
+	if err != nil {
+		return nil, err
+	}
+	if r.Ref, err = bundle.Parse(word); err == nil && c.Key != "" {
+		r.Key, err = c.Key, bundle.CheckFingerprint(c.Key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return review.Pull(ctx, machine, r, progress)
+}
+
+// pullToServe pulls those of the words that are references, into the lock of --lock or else the personal one. It returns that
+// lock's path, and the words with a name in place of each reference. With no reference among them, the path is that of --lock, which may be "".
+// It reports on standard error. r may set Name, ServerOnly and DenyFindings.
+func (c Pulling) pullToServe(ctx context.Context, g *Globals, words []string, r review.PullRequest) (path string, names []string, err error) {
+	if !slices.ContainsFunc(words, bundle.IsReference) {
+		if c.Key != "" {
+			err = host.Errorf("--key is for a reference, such as registry.example/team/files:1.0").Hint("leave it out")
+		}
+		return g.LockPath, words, err
+	}
+	machine, err := g.machine()
+	if err != nil {
+		return "", nil, err
+	}
+	if r.Path, r.ToServe = machine.PersonalLock(), true; g.LockPath != "" {
+		r.Path, _, _ = g.findLock()
+	}
+	for _, word := range words {
+		if bundle.IsReference(word) {
+			if word, err = c.pullOne(ctx, g, word, r); err != nil {
+				return "", nil, err
+			}
+		}
+		names = append(names, word)
+	}
+	return r.Path, names, nil
+}
+
+func (c Pulling) pullOne(ctx context.Context, g *Globals, word string, r review.PullRequest) (name string, err error) {
+	r.Confirm = func(report *render.Report, question string) error {
+		err := c.confirm(ctx, os.Stderr, true)(report, question)
+		if err == nil || errors.Is(err, context.Canceled) || term.IsTerminal(int(os.Stdin.Fd())) {
+			return err
+		}
+		wd, _ := os.Getwd()
+		return host.Errorf("this version of %s has not been accepted here, and there is no terminal to ask on", word).
+			Hint("review it in a terminal with `cd %s && mcpcage pull %s --lock %s`", host.ShellWord(wd), host.ShellWord(word), host.ShellWord(r.Path)).
+			Hint("or add --yes, which accepts every version that its key signs; with --key FINGERPRINT, or a digest for the tag, that is safer")
+	}
+	status := newStatusLine(os.Stderr)
+	pulled, err := c.pull(ctx, g, word, r, status.set)
+	if status.close(); err != nil {
+		return "", err
+	}
+	fmt.Fprint(os.Stderr, pulled.Text(styleOf(os.Stderr)))
+	return pulled.Name(), exitFor(&pulled.Report, func(render.Server) bool { return false })
+}

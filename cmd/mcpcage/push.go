@@ -1,3 +1,42 @@
 package main
 
-type pushCmd struct{}
+import (
+	"context"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+type pushCmd struct {
+	Name       string `arg:"" help:"The server, or the agent with its servers."`
+	Ref        string `arg:"" help:"Where it goes: REGISTRY/REPOSITORY:TAG."`
+	SigningKey string `placeholder:"FILE" help:"Sign with this Ed25519 key, in PEM. Default: the key in MCPCAGE_SIGNING_KEY, or else your own, which the first push makes."`
+	NotSecret  bool   `help:"Push a value though it looks like a secret."`
+	Output
+}
+
+func (pushCmd) Help() string {
+	return `It uses the credentials of mcpcage login, or else Docker's. The same entry always gives the same digest.
+
+    mcpcage push files registry.example/team/files:1.0`
+}
+
+func (c *pushCmd) Run(ctx context.Context, g *Globals) error {
+	_, err := show(c.Output, func(progress host.Progress) (*render.Answer, error) {
+		ref, err := bundle.Parse(c.Ref)
+		if err == nil {
+			err = ref.CheckPush()
+		}
+		if err != nil {
+			return nil, err
+		}
+		machine, lock, err := g.open(c.Name)
+		if err != nil {
+			return nil, err
+		}
+		return review.Push(ctx, machine, lock, review.PushRequest{Name: c.Name, Ref: ref, KeyFile: c.SigningKey, NotSecret: c.NotSecret}, progress)
+	})
+	return err
+}

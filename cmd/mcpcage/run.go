@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/render"
@@ -15,14 +17,21 @@ type runCmd struct {
 	ID           string   `name:"id" placeholder:"ID" help:"Its name in your personal lock. Default: one made from this line, so that another line is another server."`
 	Mount        []string `group:"Grants" sep:"none" placeholder:"PATH[:rw]" help:"Let it read a folder or file, or with :rw, write it."`
 	DenyFindings bool     `help:"At first use, exit with 2 and pin nothing if it has a high finding."`
+	Pulling
 	OnStdio
 	Keys
+
+	reference string // of a pushed server, in place of a command
 }
 
 func (runCmd) Help() string {
 	return `It needs no repository. In a client's config, put it before the server's own line:
 
-    mcpcage run --id files -- npx -y @modelcontextprotocol/server-filesystem /abs/path/docs`
+    mcpcage run --id files -- npx -y @modelcontextprotocol/server-filesystem /abs/path/docs
+
+Or give it a pushed server, which it pulls first; --key and --yes are for that:
+
+    mcpcage run registry.example/team/files:1.0`
 }
 
 func (c *runCmd) Run(ctx context.Context, g *Globals) error {
@@ -32,6 +41,11 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 	}
 	if g.LockPath != "" {
 		return host.Errorf("run pins in your personal lock, not in one given with --lock").Hint("for that lock, use `mcpcage lock` and `mcpcage proxy`")
+	}
+	if c.reference != "" {
+		return c.runPulled(ctx, g)
+	} else if c.Pulling != (Pulling{}) {
+		return host.Errorf("--key and --yes are for a reference, such as registry.example/team/files:1.0").Hint("a command's own flags go after --")
 	}
 	for _, mount := range c.Mount {
 		if path, writable := strings.CutSuffix(mount, ":rw"); writable {
@@ -56,4 +70,25 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 }
 
 // takeReference is for a line with no "--". It returns the words that are left over.
-func (c *runCmd) takeReference() []string { return c.Command }
+func (c *runCmd) takeReference() []string {
+	if len(c.Command) > 0 && bundle.IsReference(c.Command[0]) {
+		c.reference, c.Command = c.Command[0], c.Command[1:]
+	}
+	return c.Command
+}
+
+func (c *runCmd) runPulled(ctx context.Context, g *Globals) error {
+	if c.Command = nil; len(c.Mount) > 0 || !reflect.ValueOf(c.Keys).IsZero() {
+		return host.Errorf("a pushed server brings its own keys, so run takes none with a reference").Hint("give it an --id, and more with `mcpcage grant ID`")
+	}
+	path, names, err := c.pullToServe(ctx, g, []string{c.reference}, review.PullRequest{Name: c.ID, ServerOnly: true, DenyFindings: c.DenyFindings})
+	if err != nil {
+		return err
+	}
+	g.LockPath, g.toServe = path, true
+	servers, err := g.openSome(names, nil)
+	if err != nil {
+		return err
+	}
+	return c.serve(ctx, servers, false)
+}

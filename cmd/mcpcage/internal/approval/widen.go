@@ -177,6 +177,8 @@ func (p pair) harmless(key string) bool {
 		return !p.after.uncaged() && !p.after.has("image") && onlyVersionMoves(p.before.Keys[key], p.after.Keys[key])
 	case "image", "base_image":
 		return Repository(old) == Repository(now)
+	case "from": // it can't change the code, but names a registry that this machine then contacts
+		return now == "" || Repository(old) == Repository(now)
 	}
 	return false
 }

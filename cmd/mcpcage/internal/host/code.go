@@ -2,10 +2,12 @@ package host
 
 import (
 	"context"
+	"maps"
 	"runtime"
 	"slices"
 	"time"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/install"
@@ -27,7 +29,41 @@ func (s *Server) Request() (r install.Request, isPackage bool, err error) {
 }
 
 func (s *Server) installer() install.Installer {
-	return install.Installer{Cage: s.Cage(), Scripts: s.Config.InstallScripts, Progress: s.Progress}
+	in := install.Installer{Cage: s.Cage(), Scripts: s.Config.InstallScripts, Progress: s.Progress}
+	if s.Config.From != "" {
+		in.Source = bundle.Source(s.Store(), s.Config.From)
+	}
+	return in
+}
+
+// DropSource has the server's packages come from their own registry again, and allows that too.
+func (s *Server) DropSource() {
+	if s.Config.From = ""; s.allowed != nil {
+		s.allowed.Keys = maps.Clone(s.allowed.Keys)
+		delete(s.allowed.Keys, "from")
+	}
+}
+
+// Download is install.Installer.Download for the server's packages, if it has any.
+func (s *Server) Download(ctx context.Context, everyPlatform bool) (archives []install.Archive, discard func(), err error) {
+	request, isPackage, err := s.Request()
+	if !isPackage {
+		return nil, func() {}, s.named(err)
+	}
+	ctx, cancel := installContext(ctx)
+	defer cancel()
+	archives, discard, err = s.installer().Download(ctx, request, s.pinned(), everyPlatform)
+	return archives, discard, s.named(err)
+}
+
+// InstallFrom is Install with the packages that Download returned, which it uses up.
+func (s *Server) InstallFrom(ctx context.Context, archives []install.Archive) error {
+	ctx, cancel := installContext(ctx)
+	defer cancel()
+	in := s.installer()
+	in.Source = func(context.Context, string, func(string) bool) ([]install.Archive, error) { return archives, nil }
+	_, err := s.prepare(ctx, in)
+	return s.named(err)
 }
 
 // PinPackages sets Packages to what the command means today. A local command has none.

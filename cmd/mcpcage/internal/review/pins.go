@@ -31,6 +31,10 @@ func (j *job) pin(ctx context.Context, draft *lockfile.Draft, previous lockfile.
 	}
 	s.Packages, s.ImageDigest = previous.Packages, previous.ImageDigest
 	if update || !j.samePackages(previous) {
+		if s.Config.From != "" {
+			j.note("its code no longer comes from " + s.Config.From)
+			s.DropSource()
+		}
 		if fresh, err = true, s.PinPackages(ctx); err != nil {
 			return false, err
 		}

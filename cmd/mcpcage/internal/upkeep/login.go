@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/login"
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -27,6 +28,9 @@ func RemoteServer(m host.Machine, lockPath, name, url string, orPending bool) (*
 		s.Config = lockfile.Server{URL: url}
 		s.Allow(s.Snapshot()) // a person typed it
 		return s, draft.CheckServer(name, s.Config)
+	case err != nil && bundle.IsReference(name+"/"):
+		return nil, host.Errorf("%s has no server named %q", lockPath, name).
+			Hint("for a registry, add --username USER; for a remote server, `mcpcage lock --name NAME --url URL` signs in and adds it")
 	case err != nil:
 		return nil, host.Errorf("%s has no server named %q", lockPath, name).Hint("`mcpcage lock --name %s --url URL` signs in and adds it", host.ShellWord(name))
 	case !s.IsRemote():
@@ -62,4 +66,22 @@ func Logout(ctx context.Context, s *host.Server) (*render.Answer, error) {
 		answer.Add(render.Plain, s.Name+" has no login here")
 	}
 	return answer, err
+}
+
+// LoginToRegistry stores a password for push and pull.
+func LoginToRegistry(ctx context.Context, m host.Machine, registry, username, password string) (*render.Answer, error) {
+	if password == "" {
+		return nil, host.Errorf("the password is empty, so nothing was stored").Hint("type it, or pipe it to --password-stdin")
+	}
+	place, err := bundle.Login(ctx, m.Store(), registry, username, password)
+	answer := &render.Answer{Value: jsonLogin{registry, true, place}}
+	answer.Add(render.Good, "signed in to "+registry+"; the password is in "+placeOf(m, place))
+	return answer, err
+}
+
+// LogoutOfRegistry removes it.
+func LogoutOfRegistry(ctx context.Context, m host.Machine, registry string) (*render.Answer, error) {
+	answer := &render.Answer{Value: jsonLogin{Name: registry}}
+	answer.Add(render.Plain, "removed the password of "+registry+" from this machine")
+	return answer, m.Store().Remove(ctx, bundle.SecretName(registry))
 }

@@ -1,0 +1,99 @@
+package bundle
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+const (
+	trustVersion = 1
+	maxPulls     = 1000
+)
+
+// Trust is what this machine remembers of one repository.
+type Trust struct {
+	Version    int    `json:"version"`
+	Repository string `json:"repository"`
+	Key        string `json:"key"`   // its fingerprint, or "" before the first pull
+	Pulls      []Pull `json:"pulls"` // the latest last
+
+	path string
+}
+
+// A Pull is what a person last accepted for one reference and lock.
+type Pull struct {
+	Reference string `json:"reference"`
+	Lock      string `json:"lock"`
+	// Folder is where its relative paths start, if it has any.
+	Folder string `json:"folder,omitempty"`
+	Digest string `json:"digest"`
+	// Agent and Servers are the names that it got in the lock.
+	Agent   string   `json:"agent,omitempty"`
+	Servers []string `json:"servers"`
+}
+
+// TrustPath returns the file that holds a repository's Trust.
+func TrustPath(stateDir, repository string) string {
+	return filepath.Join(stateDir, "share", "repositories", fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(repository))))
+}
+
+// LoadTrust never takes a file that can't be read for a first use.
+func LoadTrust(stateDir, repository string) (*Trust, error) {
+	t := &Trust{path: TrustPath(stateDir, repository)}
+	data, err := os.ReadFile(t.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Version, t.Repository = trustVersion, repository
+	} else if err != nil || json.Unmarshal(data, t) != nil || t.Version != trustVersion || t.Key == "" {
+		return nil, refusal(t.path+" is damaged or unreadable, or a newer mcpcage wrote it", "upgrade mcpcage, or delete that file and pull with --key, since it pins the publisher's key")
+	}
+	return t, nil
+}
+
+// Check refuses a signer other than the one that is demanded, or if none is, than the one that is pinned.
+func (t *Trust) Check(ref Reference, signer, demanded string) error {
+	switch {
+	case demanded != "" && signer != demanded:
+		return refusal(fmt.Sprintf("refusing %s: it is signed with the key %s, not with %s", ref, signer, demanded),
+			"check the fingerprint with its publisher; if that is right, someone else has pushed there")
+	case demanded == "" && t.Key != "" && signer != t.Key:
+		return refusal(fmt.Sprintf("refusing %s: its PUBLISHER'S KEY HAS CHANGED, from %s to %s", ref, t.Key, signer),
+			"someone else may have pushed there; if the publisher confirms a new fingerprint by another way, pull with --key and that fingerprint")
+	}
+	return nil
+}
+
+// Accepted reports whether a person has accepted this digest, with its relative paths starting at folder.
+func (t *Trust) Accepted(digest, folder string) bool {
+	return slices.ContainsFunc(t.Pulls, func(p Pull) bool { return p.Digest == digest && p.holdsIn(folder) })
+}
+
+func (p Pull) holdsIn(folder string) bool { return p.Folder == "" || p.Folder == folder }
+
+// Last returns the latest pull of a reference into a lock, or the zero Pull.
+func (t *Trust) Last(ref Reference, lock, folder string) Pull {
+	for _, p := range slices.Backward(t.Pulls) {
+		if p.Reference == ref.String() && p.Lock == lock && p.holdsIn(folder) {
+			return p
+		}
+	}
+	return Pull{}
+}
+
+// Save pins the key and adds the pull. What another key signed is forgotten.
+func (t *Trust) Save(key string, p Pull) error {
+	t.Pulls = slices.DeleteFunc(t.Pulls, func(old Pull) bool {
+		return key != t.Key || old.Reference == p.Reference && old.Lock == p.Lock && (old.holdsIn(p.Folder) || p.Folder == "")
+	})
+	t.Key, t.Pulls = key, append(t.Pulls[max(0, len(t.Pulls)+1-maxPulls):], p)
+	data, _ := json.MarshalIndent(t, "", "  ") // it is plain data
+	if err := place(t.path, append(data, '\n'), os.Rename); err != nil {
+		return unwritable(err)
+	}
+	return nil
+}

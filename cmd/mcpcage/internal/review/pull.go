@@ -1,0 +1,287 @@
+package review
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox"
+)
+
+// A client gives a server little time to start, and what was pulled earlier is waiting.
+const patienceWithCopy = 5 * time.Second
+
+// A PullRequest is what a pull command line asks for, or run or serve with a reference.
+type PullRequest struct {
+	Path string
+	Ref  bundle.Reference
+	Name string // in place of the one that it was pushed under
+	Key  string // the fingerprint that is demanded, if any
+	// ToServe leaves alone what was pulled earlier, if it is still current or the registry is unreachable.
+	ToServe      bool
+	ServerOnly   bool
+	DenyFindings bool
+	Confirm      Confirm
+}
+
+// Pulled is the report of a pull.
+type Pulled struct {
+	render.Report
+	bundle.Pull
+	Key   string
+	shown bool // a person has seen its servers
+}
+
+// Name returns the name in the lock of what was pulled.
+func (p *Pulled) Name() string {
+	if p.Agent != "" {
+		return p.Agent
+	}
+	return p.Pull.Servers[0]
+}
+
+// Text repeats nothing that was shown before the question.
+func (p *Pulled) Text(style render.Style) string {
+	if p.shown {
+		return (&render.Report{Notes: p.Notes[1:]}).Text(style)
+	}
+	return p.Report.Text(style)
+}
+
+// JSON adds the artifact to the object of a report on servers.
+func (p *Pulled) JSON() string {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(p.Report.JSON()), &members)
+	for name, value := range map[string]string{"reference": p.Reference, "digest": p.Digest, "key": p.Key} {
+		members[name], _ = json.Marshal(value)
+	}
+	return (&render.Answer{Value: members}).JSON()
+}
+
+// A pull is one under way.
+type pull struct {
+	PullRequest
+	machine  host.Machine
+	progress host.Progress
+	opened   *lockfile.Draft
+	trust    *bundle.Trust
+	last     bundle.Pull
+	personal bool
+	folder   string // where relative paths start
+	out      Pulled
+}
+
+// Pull checks an artifact, shows it, asks, installs it and adds it to the lock. Until all else has gone well, it changes neither the lock nor the pinned key.
+func Pull(ctx context.Context, m host.Machine, r PullRequest, progress host.Progress) (*Pulled, error) {
+	// Of the copies that a client starts, one does the work.
+	release, err := approval.Exclude(ctx, bundle.TrustPath(m.StateDir, r.Ref.Repository)+".lock")
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	p := &pull{PullRequest: r, machine: m, progress: progress}
+	if err := p.open(); err != nil {
+		return nil, err
+	}
+	hasCopy, limit := r.ToServe && p.hasLast(), m.Timeout
+	if hasCopy {
+		limit = min(limit, patienceWithCopy)
+	}
+	if hasCopy && r.Ref.Digest != "" {
+		return p.earlier(), nil
+	}
+	signed, err := p.fetch(ctx, limit)
+	if hasCopy && bundle.Unreachable(err) {
+		return p.earlier("warning: "+err.Error(), "using what was pulled earlier, "+p.last.Digest), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := p.trust.Check(r.Ref, signed.Fingerprint, r.Key); err != nil {
+		return nil, err
+	}
+	if hasCopy && signed.Digest == p.last.Digest && signed.Fingerprint == p.trust.Key {
+		return p.earlier(), nil
+	}
+	p.out.Key, p.out.Digest = signed.Fingerprint, signed.Digest
+	return &p.out, p.take(ctx, signed.Lock)
+}
+
+func (p *pull) open() (err error) {
+	personal := p.machine.PersonalLock()
+	if p.personal = sandbox.Resolve(p.Path, workDir()) == sandbox.Resolve(personal, "/"); p.personal {
+		if p.Path, err = personal, os.MkdirAll(filepath.Dir(personal), 0o700); err != nil {
+			return err
+		}
+	}
+	if p.opened, err = lockfile.OpenDraft(p.Path); err != nil {
+		return err
+	}
+	if len(p.opened.Damaged) > 0 {
+		return host.Errorf("%s is damaged or conflicted", p.Path).Hint("mend it with `mcpcage lock` first")
+	}
+	if p.folder = p.opened.Root(); p.personal {
+		p.folder = workDir()
+	}
+	if p.trust, err = bundle.LoadTrust(p.machine.StateDir, p.Ref.Repository); err != nil {
+		return err
+	}
+	p.out.Report.Lock, p.out.Pull = p.Path, bundle.Pull{Reference: p.Ref.String(), Lock: filepath.Join(p.opened.Root(), filepath.Base(p.Path))}
+	p.last = p.trust.Last(p.Ref, p.out.Pull.Lock, p.folder)
+	return nil
+}
+
+func workDir() string {
+	wd, _ := os.Getwd()
+	return sandbox.Resolve(wd, "/")
+}
+
+func (p *pull) fetch(ctx context.Context, limit time.Duration) (*bundle.Signed, error) {
+	p.progress(p.Ref.String(), "checking")
+	defer p.progress(p.Ref.String(), "")
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	return bundle.Open(ctx, p.machine.Store(), p.Ref)
+}
+
+// hasLast reports whether the lock still holds the last pull, and this request would take it.
+func (p *pull) hasLast() bool {
+	if len(p.last.Servers) == 0 || p.Key != "" && p.Key != p.trust.Key || p.Name != "" && p.Name != p.earlier().Name() {
+		return false
+	}
+	if _, err := p.opened.Agent(p.last.Agent); p.last.Agent != "" && (err != nil || p.ServerOnly) {
+		return false
+	}
+	return !slices.ContainsFunc(p.last.Servers, func(name string) bool {
+		entry, err := p.opened.Entry(name)
+		return err != nil || entry.Server.From != p.Ref.Repository+"@"+p.last.Digest
+	})
+}
+
+func (p *pull) earlier(notes ...string) *Pulled {
+	return &Pulled{Report: render.Report{Lock: p.Path, Notes: notes}, Pull: p.last, Key: p.trust.Key}
+}
+
+// take does the rest, for an artifact whose signer is trusted.
+func (p *pull) take(ctx context.Context, text []byte) error {
+	content, err := p.unpack(text)
+	if err != nil {
+		return err
+	}
+	jobs, agent, err := p.preview(content)
+	if err != nil {
+		return err
+	}
+	p.out.Notes = []string{p.signer()}
+	if p.DenyFindings && denyFindings(jobs) {
+		p.out.Report.Servers = newReport(p.opened.File, jobs).Servers
+		return nil
+	}
+	if err := p.ask(jobs[0].server.Lock, content); err != nil {
+		return err
+	}
+	if err := installAll(ctx, jobs); err != nil {
+		return err
+	}
+	if err := p.write(content, jobs, agent); err != nil {
+		return err
+	}
+	for i := range p.out.Agents {
+		p.out.Agents[i].Status = render.Locked
+	}
+	outcome := "wrote " + p.Path + "; review it and commit it"
+	if !p.out.Written {
+		outcome = p.Path + " is unchanged"
+	} else if p.personal {
+		outcome = "wrote your personal lock"
+	}
+	p.out.Notes = append(p.out.Notes, fmt.Sprintf("pulled %s as %s", p.Ref, p.out.Name()), outcome)
+	return nil
+}
+
+func (p *pull) signer() string {
+	switch signed := p.Ref.String() + " is signed with the key " + p.out.Key; {
+	case p.trust.Key == p.out.Key:
+		return signed + ", which is pinned for its repository"
+	case p.trust.Key != "":
+		return signed + ", which REPLACES the pinned " + p.trust.Key
+	case p.Key != "":
+		return signed + ", as --key demands; that pins it for its repository"
+	default:
+		return signed + ", which is NEW for this repository; accepting pins it, so compare it with the publisher's"
+	}
+}
+
+// ask spares the question only for a digest that a person has accepted, and that then changes nothing of theirs.
+func (p *pull) ask(result *lockfile.File, content *contents) error {
+	adds := !slices.ContainsFunc(append([]string{content.agentName}, p.out.Pull.Servers...), p.isTaken)
+	if p.trust.Key == p.out.Key && p.trust.Accepted(p.out.Digest, p.folder) && (result.Text() == p.opened.Text() || p.ToServe && (adds || p.personal)) {
+		return nil
+	}
+	shown := p.out.Report
+	err := p.Confirm(&shown, "Add this to the lock, and approve it on this machine?")
+	p.out.shown = shown.Servers == nil
+	return err
+}
+
+// installAll checks every server's packages before it installs any. It does so even if the cache has them, so that an altered artifact is always refused.
+func installAll(ctx context.Context, jobs []*job) error {
+	var installs []func() error
+	for _, j := range jobs {
+		defer j.server.Progress("")
+		archives, discard, err := j.server.Download(ctx, false)
+		defer discard()
+		if err != nil {
+			return err
+		}
+		installs = append(installs, func() error { return j.server.InstallFrom(ctx, archives) })
+	}
+	for _, install := range installs {
+		if err := install(); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// write stores and approves exactly what was shown.
+func (p *pull) write(content *contents, jobs []*job, agent *host.Agent) (err error) {
+	var result *lockfile.File
+	p.out.Written, err = lockfile.Update(p.Path, func(fresh *lockfile.Draft) error {
+		if !content.sameIn(p.opened.File, fresh.File) || len(fresh.Damaged) > 0 {
+			return host.Errorf("%s has changed meanwhile", p.Path).Hint("run the command again")
+		}
+		if result, err = content.store(fresh); err != nil {
+			return err
+		}
+		reason := fmt.Sprintf("it was pulled from %s at %s, signed with %s", p.Ref, p.out.Digest, p.out.Key)
+		for _, j := range jobs {
+			if err := p.machine.Record(approvedAs(result, j.server, "pull", reason)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	err = p.trust.Save(p.out.Key, p.out.Pull)
+	for _, j := range jobs {
+		j.server.Memory().ForgetDrift(j.server.Name, approval.Shown, approval.Quarantined)
+		err = errors.Join(err, j.server.Remember(result, true))
+	}
+	if agent != nil && err == nil {
+		agent.Lock = result
+		err = agent.Approve("pull")
+	}
+	return err
+}

@@ -1,0 +1,157 @@
+package review
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// preview reports the contents as the lock would hold them, and returns their servers, allowed as they are shown.
+func (p *pull) preview(c *contents) (jobs []*job, agent *host.Agent, err error) {
+	for _, e := range c.entries {
+		j := newJob(p.machine, p.opened.File, e.Name, e.Server, p.progress)
+		j.server.Packages, j.server.ImageDigest = e.Packages, e.ImageDigest
+		j.report.Status, j.report.Definitions = render.Locked, e.Definitions
+		j.server.Allow(j.server.Snapshot())
+		if err := checkShareable(j.server); err != nil {
+			return nil, nil, err
+		}
+		jobs = append(jobs, j)
+	}
+	settleNames(p.opened.File, jobs)
+	for i, j := range jobs {
+		c.entries[i].Server = j.server.Config
+	}
+	draft, err := lockfile.OpenDraft(p.Path)
+	if err != nil {
+		return nil, nil, err
+	}
+	result, err := c.store(draft)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, j := range jobs {
+		if err := j.showPulled(result); err != nil {
+			return nil, nil, err
+		}
+		p.out.Report.Servers = append(p.out.Report.Servers, j.report)
+	}
+	if c.agentName == "" {
+		return jobs, nil, nil
+	}
+	if agent, err = p.machine.Agent(result, c.agentName); err != nil {
+		return nil, nil, err
+	}
+	row := agent.Describe()
+	row.Status = render.Waiting // which shows its prompt
+	if old, err := approval.ReadAgent(p.opened.File, c.agentName); err == nil {
+		row.Grants = approval.CompareAgents(approval.KeysOf(old), approval.KeysOf(agent.Config))
+	}
+	p.out.Agents = []render.Agent{row}
+	return jobs, agent, nil
+}
+
+// showPulled moves the job's server to the lock as it would be, and reports how it differs from what it replaces.
+func (j *job) showPulled(result *lockfile.File) error {
+	s, before, old := j.server, approval.Snapshot{}, entryIn(j.server.Lock, j.server.Name)
+	j.report.Status = render.Added
+	if config, err := s.Lock.Server(s.Name); err == nil {
+		j.report.Status, before = render.Changed, s.Memory().Snapshot(s.Name, config)
+	}
+	s.Lock = result
+	entry, err := s.Load()
+	if err != nil {
+		return err
+	}
+	s.Allow(s.Snapshot())
+	s.TypedSecrets = slices.Concat(s.Config.Secrets, s.Config.RemoteSecrets())
+	j.compareEntries(old, entry, false)
+	s.Describe(&j.report)
+	j.report.Grants = slices.DeleteFunc(approval.Compare(before, s.Memory().Snapshot(s.Name, s.Config)), func(c render.GrantChange) bool { return c.Key == "from" && c.Old == "" })
+	if old != nil {
+		if j.report.Grants = append(j.report.Grants, swaps(old.Packages, entry.Packages)...); len(j.report.Grants)+len(j.report.Changes) == 0 {
+			j.report.Status = render.OK
+		}
+	}
+	// What the publisher has passed over, the puller has yet to see.
+	unsuppressed := *s
+	unsuppressed.Config.Suppress = nil
+	if j.report.Findings = unsuppressed.Findings(nil, entry.Definitions); len(s.Config.Suppress) > 0 {
+		j.note("its publisher suppresses findings, which are shown here all the same")
+	}
+	for _, grant := range slices.Concat(s.Config.Read, s.Config.Write) {
+		if path := s.Memory().Resolve(grant); !exists(path) {
+			j.note("it is granted " + grant + ", which here is " + path + " and doesn't exist; create it before the server starts")
+		}
+	}
+	j.noteUnset()
+	j.noteExposure()
+	return nil
+}
+
+// hasRelativePaths reports whether what a server gets depends on its lock's folder.
+func hasRelativePaths(s lockfile.Server) bool {
+	return slices.ContainsFunc(slices.Concat(s.Read, s.Write), func(grant string) bool { return !filepath.IsAbs(host.Expand(grant, ".")) }) ||
+		slices.ContainsFunc(slices.Concat(s.Command, s.Env), func(text string) bool { return strings.Contains(text, "${root}") })
+}
+
+// anchor has a server's relative paths start at the working folder, as those of a run line do. The personal lock's own folder can't be granted.
+func (p *pull) anchor(e *lockfile.Entry) error {
+	if slices.ContainsFunc(e.Policy.Rules, func(r lockfile.Rule) bool { return len(r.Match.Args)+len(r.Match.ResourceURI) > 0 }) {
+		return host.Errorf("%s has paths and rules that go by its lock's folder, so the personal lock can't hold it", p.Ref).
+			Hint("add it to a project's lock with `mcpcage pull %s`, and use `mcpcage proxy`", p.Ref)
+	}
+	paths, err := newSpeller(p.opened.Root(), true)
+	if err != nil {
+		return err
+	}
+	c, granted := &e.Server, []string(nil)
+	grant := func(name string) string {
+		path := host.Expand(name, p.folder)
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(p.folder, path)
+		}
+		granted = append(granted, path)
+		return paths.grant(path, false)
+	}
+	// A word is a path if it leads into a grant, and is spelled as one or exists.
+	word := func(text string) string {
+		flag, value := host.CutFlag(lockfile.ExpandRoot(text, p.folder))
+		path := filepath.Join(p.folder, value)
+		isInside := slices.ContainsFunc(granted, func(dir string) bool { _, inside := below(path, dir); return inside })
+		isPath := exists(path) || strings.HasPrefix(value, ".") || slices.Contains(granted, path) || strings.Contains(value, "/") && exists(filepath.Dir(path))
+		if c.Image == "" && value != "" && !filepath.IsAbs(host.Expand(value, "")) && isInside && isPath {
+			value = path
+		}
+		return paths.portable(flag + value)
+	}
+	c.Read, c.Write = mapped(c.Read, grant), mapped(c.Write, grant)
+	c.MountAt = mapped(c.MountAt, func(entry string) string {
+		name, at := lockfile.CutMount(entry)
+		return grant(name) + ":" + at
+	})
+	c.Env = mapped(c.Env, func(entry string) string {
+		if name, value, isSet := strings.Cut(entry, "="); isSet {
+			return name + "=" + word(value)
+		}
+		return entry
+	})
+	own := 0 // the launcher's words
+	if request, isPackage, _ := p.machine.Server(p.opened.File, e.Name, *c, nil).Request(); isPackage {
+		own = max(0, len(c.Command)-len(request.Args))
+	}
+	c.Command = slices.Concat(c.Command[:own], mapped(c.Command[own:], word))
+	return nil
+}
+
+func mapped(list []string, change func(string) string) (changed []string) {
+	for _, item := range list {
+		changed = append(changed, change(item))
+	}
+	return changed
+}

@@ -1,0 +1,179 @@
+package review
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+// A PushRequest is what a push command line asks for.
+type PushRequest struct {
+	Name      string // of a server or an agent
+	Ref       bundle.Reference
+	KeyFile   string
+	NotSecret bool
+}
+
+type jsonPush struct {
+	Name      string   `json:"name"`
+	Reference string   `json:"reference"`
+	Digest    string   `json:"digest"`
+	Key       string   `json:"key"`
+	Servers   []string `json:"servers"`
+	Files     int      `json:"files"`
+	Notes     []string `json:"notes,omitempty"`
+}
+
+// Push stores a server, or an agent with its servers, in a registry. It starts none of them.
+func Push(ctx context.Context, m host.Machine, lock *lockfile.File, r PushRequest, progress host.Progress) (*render.Answer, error) {
+	p := &parcel{PushRequest: r, lock: lock}
+	if err := p.gather(ctx, m, progress); err != nil {
+		return nil, err
+	}
+	key, err := bundle.LoadKey(m.StateDir, r.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	out := jsonPush{Name: r.Name, Reference: r.Ref.String(), Key: key.Fingerprint(), Notes: p.notes}
+	var archives []install.Archive
+	for _, s := range p.servers {
+		own, discard, err := s.Download(ctx, true)
+		defer discard()
+		if s.Progress(""); err != nil {
+			return nil, err
+		}
+		archives, out.Servers = append(archives, own...), append(out.Servers, s.Name)
+	}
+	progress(r.Name, "uploading")
+	if out.Digest, err = bundle.Push(ctx, m.Store(), r.Ref, key, p.text, archives); err != nil {
+		return nil, err
+	}
+	if out.Files = len(archives); key.Made != "" {
+		out.Notes = append(out.Notes, "made your signing key, "+key.Made+"; back it up, since those who pull will refuse another")
+	}
+	answer := &render.Answer{Value: out, Hints: []string{fmt.Sprintf("others get it with `mcpcage pull %s --key %s`", r.Ref, out.Key)}}
+	answer.Add(render.Good, fmt.Sprintf("pushed %s to %s", r.Name, r.Ref))
+	for _, line := range []string{"digest: " + out.Digest, "key: " + out.Key, fmt.Sprint("package files: ", out.Files)} {
+		answer.Add(render.Plain, "  "+line)
+	}
+	for _, note := range out.Notes {
+		answer.Add(render.Plain, "  note: "+note)
+	}
+	return answer, nil
+}
+
+// A parcel is the part of a lock that is pushed.
+type parcel struct {
+	PushRequest
+	lock    *lockfile.File
+	servers []*host.Server
+	text    string // as a lock of its own
+	notes   []string
+}
+
+// gather writes the part afresh, so that neither comments nor the order of keys reach it.
+func (p *parcel) gather(ctx context.Context, m host.Machine, progress host.Progress) error {
+	// Captured text is collapsed by a lock's folder, so this one is in the same. It is never written.
+	draft, err := lockfile.OpenDraft(filepath.Join(p.lock.Root(), rand.Text()))
+	if err != nil {
+		return err
+	}
+	names, agent := []string{p.Name}, lockfile.Agent{}
+	if slices.Contains(p.lock.AgentNames(), p.Name) {
+		if agent, err = p.readAgent(); err != nil {
+			return err
+		}
+		names = agent.Servers
+	}
+	if p.servers, err = m.Servers(p.lock, names, progress); err != nil {
+		return err
+	}
+	for _, s := range p.servers {
+		if err := p.add(draft, s); err != nil {
+			return err
+		}
+	}
+	if agent.Servers != nil {
+		err = draft.StoreAgent(p.Name, agent)
+	}
+	if err != nil {
+		return err
+	}
+	result, err := draft.Result()
+	if err != nil {
+		return err
+	}
+	p.text = result.Text()
+	return p.refusePrivate(ctx)
+}
+
+func (p *parcel) readAgent() (lockfile.Agent, error) {
+	inEffect, err := approval.ReadAgent(p.lock, p.Name)
+	agent, _ := p.lock.Agent(p.Name)
+	agent.Prompt, agent.PromptFile = inEffect.Prompt, ""
+	if err == nil {
+		err = p.refuseSecretText("its prompt", agent.Prompt+"\n"+agent.BaseURL)
+	}
+	return agent, err
+}
+
+func (p *parcel) add(draft *lockfile.Draft, s *host.Server) error {
+	entry, err := s.Load()
+	if err != nil {
+		return err
+	}
+	if err := checkShareable(s); err != nil {
+		return err
+	}
+	if err := p.refuseKeys(s); err != nil {
+		return err
+	}
+	if !s.Personal.IsZero() {
+		p.notes = append(p.notes, "your personal grants to "+s.Name+" stay here")
+	}
+	rules := entry.Policy.Rules
+	if entry.Policy.Shadow && len(rules) > 0 {
+		rules, p.notes = nil, append(p.notes, "the rules for "+s.Name+` were LEFT OUT, because the policy isn't enforced (mode = "shadow")`)
+	}
+	for _, rule := range rules {
+		if err := p.refuseSecretText("the rule "+rule.ID, rule.String()+"\n"+rule.Reason+"\n"+strings.Join(rule.Annotate, "\n")); err != nil {
+			return err
+		}
+	}
+	config := s.Config
+	config.From = ""
+	if err := draft.Store(s.Name, config, captureOf(entry)); err != nil {
+		return err
+	}
+	return draft.StoreRules(s.Name, rules, false)
+}
+
+func captureOf(e *lockfile.Entry) lockfile.Capture {
+	return lockfile.Capture{Packages: e.Packages, ImageDigest: e.ImageDigest, Definitions: e.Definitions}
+}
+
+// checkShareable refuses code that would be something else on another machine.
+func checkShareable(s *host.Server) error {
+	request, isPackage, err := s.Request()
+	switch {
+	case err != nil:
+		return err
+	case !isPackage && s.Config.Image+s.Config.URL == "":
+		return host.Errorf("%q is a local command, whose code is not pinned, so it can't be shared", s.Name).Hint("its publisher can lock it as an npm or Python package, or as an image")
+	case strings.HasPrefix(s.ImageDigest, install.LocalImage):
+		return host.Errorf("only one machine's Docker has the image of %q, so it can't be shared", s.Name).Hint("its publisher can push the image to a registry, and lock that name")
+	case isPackage && len(s.Packages) == 0:
+		return host.Errorf("the packages of %s are not pinned", request).Hint("its publisher can run `mcpcage lock --update --name %s`", s.Name)
+	}
+	return nil
+}
