@@ -186,7 +186,7 @@ func (p *pull) take(ctx context.Context, text []byte) error {
 		p.out.Report.Servers = newReport(p.opened.File, jobs).Servers
 		return nil
 	}
-	if err := p.ask(jobs[0].server.Lock, content); err != nil {
+	if err := p.ask(jobs, agent); err != nil {
 		return err
 	}
 	if err := installAll(ctx, jobs); err != nil {
@@ -221,10 +221,21 @@ func (p *pull) signer() string {
 	}
 }
 
-// ask spares the question only for a digest that a person has accepted, and that then changes nothing of theirs.
-func (p *pull) ask(result *lockfile.File, content *contents) error {
-	adds := !slices.ContainsFunc(append([]string{content.agentName}, p.out.Pull.Servers...), p.isTaken)
-	if p.trust.Key == p.out.Key && p.trust.Accepted(p.out.Digest, p.folder) && (result.Text() == p.opened.Text() || p.ToServe && (adds || p.personal)) {
+// isSettled reports whether a person has accepted this digest, and taking it again would approve nothing that they haven't seen.
+func (p *pull) isSettled(jobs []*job, agent *host.Agent) bool {
+	if p.trust.Key != p.out.Key || !p.trust.Accepted(p.out.Digest, p.folder) {
+		return false
+	}
+	if jobs[0].server.Lock.Text() == p.opened.Text() && (agent == nil || agent.Approved() == nil) &&
+		!slices.ContainsFunc(jobs, func(j *job) bool { return j.server.Approved() != nil }) {
+		return true
+	}
+	replaces := slices.ContainsFunc(append([]string{p.out.Agent}, p.out.Pull.Servers...), p.isTaken)
+	return p.ToServe && (p.personal || !replaces) && !slices.ContainsFunc(jobs, (*job).followsLink)
+}
+
+func (p *pull) ask(jobs []*job, agent *host.Agent) error {
+	if p.isSettled(jobs, agent) {
 		return nil
 	}
 	shown := p.out.Report

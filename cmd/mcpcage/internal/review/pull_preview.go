@@ -1,6 +1,7 @@
 package review
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -60,8 +61,10 @@ func (p *pull) preview(c *contents) (jobs []*job, agent *host.Agent, err error) 
 func (j *job) showPulled(result *lockfile.File) error {
 	s, before, old := j.server, approval.Snapshot{}, entryIn(j.server.Lock, j.server.Name)
 	j.report.Status = render.Added
+	waited := false
 	if config, err := s.Lock.Server(s.Name); err == nil {
 		j.report.Status, before = render.Changed, s.Memory().Snapshot(s.Name, config)
+		waited = s.Server(s.Lock, s.Name, config, nil).Approved() != nil
 	}
 	s.Lock = result
 	entry, err := s.Load()
@@ -73,6 +76,10 @@ func (j *job) showPulled(result *lockfile.File) error {
 	j.compareEntries(old, entry, false)
 	s.Describe(&j.report)
 	j.report.Grants = slices.DeleteFunc(approval.Compare(before, s.Memory().Snapshot(s.Name, s.Config)), func(c render.GrantChange) bool { return c.Key == "from" && c.Old == "" })
+	// What it replaces may itself be wider than was approved, and a yes would cover that.
+	if wait, ok := errors.AsType[*host.WaitError](s.Approved()); ok && waited {
+		j.report.Grants = wait.Changes
+	}
 	if old != nil {
 		if j.report.Grants = append(j.report.Grants, swaps(old.Packages, entry.Packages)...); len(j.report.Grants)+len(j.report.Changes) == 0 {
 			j.report.Status = render.OK
@@ -92,6 +99,18 @@ func (j *job) showPulled(result *lockfile.File) error {
 	j.noteUnset()
 	j.noteExposure()
 	return nil
+}
+
+// followsLink reports whether a grant leads elsewhere than it says.
+func (j *job) followsLink() bool {
+	s := j.server
+	return slices.ContainsFunc(slices.Concat(s.Config.Read, s.Config.Write), func(grant string) bool {
+		path := host.Expand(grant, s.Lock.Root())
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(s.Lock.Root(), path)
+		}
+		return s.Memory().Resolve(grant) != filepath.Clean(path)
+	})
 }
 
 // hasRelativePaths reports whether what a server gets depends on its lock's folder.
