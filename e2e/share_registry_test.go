@@ -99,11 +99,11 @@ func signatureTag(digest, tag string) string {
 	return fmt.Sprintf("%s.%.8x.mcpcage", strings.Replace(digest, ":", "-", 1), sha256.Sum256([]byte(tag)))
 }
 
-func (r *ociRegistry) manifest(repository, tag string) (m sharedManifest, digest string) {
+func (r *ociRegistry) manifest(repository, tag string) (m sharedManifest) {
 	r.t.Helper()
 	_, data := r.do(http.MethodGet, repository+"/manifests/"+tag, nil)
 	must(r.t, json.Unmarshal(data, &m))
-	return m, sha256Of(data)
+	return m
 }
 
 func (r *ociRegistry) putManifest(repository, tag string, m sharedManifest) (digest string) {

@@ -20,8 +20,8 @@ func TestTamperedArtifactIsRefused(t *testing.T) {
 	const repository = "team/notes"
 	at := oci.host + "/" + repository
 	p, key := publisher.push("notes", at+":1"), publisher.publisherKey()
-	good, _ := oci.manifest(repository, "1")
-	signature, _ := oci.manifest(repository, signatureTag(p.Digest, "1"))
+	good := oci.manifest(repository, "1")
+	signature := oci.manifest(repository, signatureTag(p.Digest, "1"))
 	lock := oci.blob(good.Layers[0].Digest)
 	withLayer := func(i int, layer sharedLayer) sharedManifest {
 		m := good

@@ -154,7 +154,7 @@ func TestPythonServerIsPushedAndPulled(t *testing.T) {
 	wantNoText(t, out, "made-up-token")
 	x.Close()
 
-	m, _ := oci.manifest("team/notes", "1")
+	m := oci.manifest("team/notes", "1")
 	last := len(m.Layers) - 1
 	m.Layers[last] = oci.putBlob("team/notes", m.Layers[last], poisoned)
 	oci.putSigned("team/notes", "bad", m, publisher.publisherKey())

@@ -10,7 +10,7 @@ import (
 
 const (
 	pulledFrom = "localhost:5000/team/a@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
-	serverA  = "version = 1\n\n[servers.a]\ncommand = [\"x\"]\n"
+	serverA    = "version = 1\n\n[servers.a]\ncommand = [\"x\"]\n"
 )
 
 func TestFrom(t *testing.T) {

@@ -48,7 +48,8 @@ func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 		server, err := upkeep.RemoteServer(m, path, c.Name, c.URL, !c.Logout)
 		if c.Logout && (err != nil || !server.HasLogin()) && bundle.HasLogin(m.Store(), c.Name) {
 			return upkeep.LogoutOfRegistry(ctx, m, c.Name)
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		} else if c.Logout {
 			return upkeep.Logout(ctx, server)

@@ -82,7 +82,8 @@ func (p Package) pick(offered []Archive, required bool) (own []Archive, err erro
 		sums, err := sumsOf(a.Path, pins)
 		if err != nil {
 			return nil, err
-		} else if slices.ContainsFunc(sums, func(sum string) bool { return slices.Contains(pins, sum) }) {
+		}
+		if slices.ContainsFunc(sums, func(sum string) bool { return slices.Contains(pins, sum) }) {
 			own = append(own, a)
 		} else if p.Path != "" || strings.Split(a.Name, "-")[1] == p.Version {
 			impostor = a.Name
