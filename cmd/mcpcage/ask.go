@@ -1,3 +1,149 @@
 package main
 
-type askCmd struct{}
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+// ModelWait is the flag of the commands that run agents.
+type ModelWait struct {
+	ModelTimeout time.Duration `default:"10m" help:"How long an agent's model may stay silent."`
+}
+
+type askCmd struct {
+	Name    string `arg:"" name:"agent" help:"The agent, as in [agents.NAME]."`
+	Goal    string `arg:"" help:"What it is to do, or - to read that from standard input."`
+	Session string `placeholder:"ID" help:"Share taint with the runs and proxies that have this id. Default: the run starts clean."`
+	ModelWait
+	Serving
+	Asking
+	Output
+}
+
+func (askCmd) Help() string {
+	return "The answer goes to standard output, and each call to standard error. --yes approves the agent itself, and never a call that needs a yes."
+}
+
+func (c *askCmd) Run(ctx context.Context, g *Globals) error {
+	// A reader that goes away must end the run in good order, not kill it.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	report, err := c.work(ctx, g)
+	switch {
+	case err != nil && c.Format == "json":
+		fmt.Print(render.NewProblem(err).JSON())
+		return err
+	case err != nil:
+		return err
+	case c.Format == "json":
+		_, err = fmt.Print((&render.Answer{Value: report}).JSON())
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", c.Name, report.Summary())
+	if report.Error == nil {
+		return err
+	}
+	if fmt.Fprint(os.Stderr, report.Error.Text()); report.Status == agent.Failed || report.Status == agent.Cancelled {
+		return exitFailed
+	}
+	return exitFound
+}
+
+// work returns when the servers are gone.
+func (c *askCmd) work(ctx context.Context, g *Globals) (*agent.Report, error) {
+	if c.ModelTimeout <= 0 {
+		return nil, host.Errorf("--model-timeout must be above zero").Hint("give a duration such as 30s or 20m")
+	}
+	a, servers, options, err := c.open(g)
+	if err != nil {
+		return nil, err
+	}
+	goal, err := c.goal(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := review.ApproveAgents([]*host.Agent{a}, "ask", c.confirm(ctx, os.Stderr, true)); err != nil {
+		return nil, err
+	}
+	group, err := host.Start(ctx, servers, options)
+	if err != nil {
+		return nil, err
+	}
+	defer group.Close()
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	screen := &agent.Screen{Out: os.Stdout, Log: os.Stderr, Broken: stop}
+	defer screen.EndLine()
+	if c.Format == "json" {
+		screen.Out = io.Discard
+	}
+	o := agent.Options{Session: c.Session, Tell: screen.Show, ModelTimeout: c.ModelTimeout, Version: version()}
+	if c.Session != "" {
+		o.Taint = group.Taint(c.Session)
+	}
+	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
+		o.Confirm = func(ctx context.Context, question string) bool {
+			return screen.Ask(question, func() bool { return askOnTerminal(ctx, "Allow this call once?", "no") == nil })
+		}
+	}
+	run, err := agent.Admit(ctx, group, a, o)
+	if err != nil {
+		return nil, err
+	}
+	return run.Do(ctx, goal), nil
+}
+
+func (c *askCmd) open(g *Globals) (a *host.Agent, servers []*host.Server, o host.Options, err error) {
+	machine, lock, err := g.open()
+	if err == nil {
+		a, err = machine.Agent(lock, c.Name)
+	}
+	if err == nil {
+		servers, err = machine.Servers(lock, a.Config.Servers, nil)
+	}
+	if err != nil {
+		return nil, nil, o, err
+	}
+	o, err = c.options(servers, false)
+	o.Out, a.Strict, a.EnvFile = agent.Outlet{}, c.Strict, servers[0].EnvFile
+	for _, s := range servers {
+		s.Session = c.Session
+	}
+	return a, servers, o, cmp.Or(err, a.Check())
+}
+
+func (c *askCmd) goal(ctx context.Context) (goal string, err error) {
+	if goal = c.Goal; goal == "-" {
+		read := make(chan error, 1)
+		var data []byte
+		go func() {
+			var err error
+			data, err = io.ReadAll(io.LimitReader(os.Stdin, agent.MaxGoal+1))
+			read <- err
+		}()
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case err = <-read:
+			goal = string(data)
+		}
+	}
+	if err == nil && (strings.TrimSpace(goal) == "" || len(goal) > agent.MaxGoal || !utf8.ValidString(goal)) {
+		err = host.Errorf("the goal must be UTF-8 text of up to 4 MiB, and not empty").Hint(`write it like mcpcage ask %s "List the open bugs."`, c.Name)
+	}
+	return goal, err
+}

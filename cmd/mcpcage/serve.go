@@ -19,7 +19,7 @@ import (
 )
 
 type serveCmd struct {
-	Names  []string `arg:"" optional:"" name:"name" help:"The servers to serve. Default: all."`
+	Names  []string `arg:"" optional:"" name:"name" help:"The servers and agents to serve. Default: all."`
 	Listen string   `default:"127.0.0.1:8808" placeholder:"ADDR" help:"The address and port. Port 0 takes a free one. Default: 127.0.0.1:8808."`
 
 	TokenEnv    []string `group:"Access" xor:"auth" placeholder:"NAME" help:"Take a client's bearer token from this variable. Default: one token that is made and kept for this lock."`
@@ -33,12 +33,14 @@ type serveCmd struct {
 	MaxBody        string        `group:"Limits" default:"32MiB" help:"The largest request, up to 32MiB."`
 	IdleTimeout    time.Duration `group:"Limits" default:"30m" help:"How long a session with no request and no stream is kept."`
 	DrainTimeout   time.Duration `group:"Limits" default:"30s" help:"How long open calls get after SIGTERM."`
+	MaxRuns        int           `group:"Limits" default:"8" help:"Runs of agents at once. Further ones are refused."`
+	ModelWait
 	Serving
 	Output
 }
 
 func (serveCmd) Help() string {
-	return "Serves MCP at /mcp, each tool at POST /servers/NAME/tools/TOOL, and /healthz. It prints an entry for a client's config."
+	return "Serves MCP at /mcp, each tool at POST /servers/NAME/tools/TOOL, each agent at POST /agents/NAME, and /healthz. It prints an entry for a client's config."
 }
 
 func (c *serveCmd) Run(ctx context.Context, g *Globals) error {
@@ -67,11 +69,11 @@ func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *re
 		return nil, nil, err
 	}
 	g.toServe = true
-	servers, err := g.openSome(c.Names, nil)
+	servers, err := c.choose(g, &config)
 	if err != nil {
 		return nil, nil, err
 	}
-	options, err := c.options(servers, len(c.Names) == 0 || len(servers) > 1)
+	options, err := c.options(servers, len(c.Names) == 0 || len(servers) > 1 || len(config.Agents) > 0)
 	kept := ""
 	if lock := servers[0].Lock; c.NoAuth {
 		config.Tokens = []gateway.Token{gateway.NoToken(lock)}
@@ -89,9 +91,38 @@ func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *re
 	return server, server.Welcome(c.TokenEnv, kept), nil
 }
 
+// choose returns the servers to run. It notes the agents in config, and the servers that only they may use.
+func (c *serveCmd) choose(g *Globals, config *gateway.Config) ([]*host.Server, error) {
+	machine, lock, err := g.open(c.Names...)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(c.Names) == 0 && len(lock.Names()) == 0:
+		return nil, host.NoServers(lock.Path())
+	case len(c.Names) == 0:
+		config.Agents = lock.AgentNames()
+		return machine.Servers(lock, nil, nil)
+	}
+	config.Agents = slices.DeleteFunc(lock.AgentNames(), func(name string) bool { return !slices.Contains(c.Names, name) })
+	names := slices.DeleteFunc(slices.Clone(c.Names), func(name string) bool { return slices.Contains(config.Agents, name) })
+	for _, name := range config.Agents {
+		var a lockfile.Agent
+		a, err = lock.Agent(name) // one that is broken stops nothing else
+		for _, server := range a.Servers {
+			if slices.Contains(lock.Names(), server) && !slices.Contains(names, server) {
+				names, config.Hidden = append(names, server), append(config.Hidden, server)
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil, err
+	}
+	return machine.Servers(lock, names, nil)
+}
+
 func (c *serveCmd) config() (config gateway.Config, err error) {
 	config = gateway.Config{
-		Address: c.Listen, NoAuth: c.NoAuth, Hosts: c.AllowHost, Version: version(),
+		Address: c.Listen, NoAuth: c.NoAuth, Hosts: c.AllowHost, Version: version(), MaxRuns: c.MaxRuns, ModelTimeout: c.ModelTimeout,
 		MaxConnections: c.MaxConnections, MaxBody: lockfile.Server{Memory: c.MaxBody}.MemoryBytes(), IdleTimeout: c.IdleTimeout, DrainTimeout: c.DrainTimeout,
 	}
 	switch {
@@ -99,6 +130,8 @@ func (c *serveCmd) config() (config gateway.Config, err error) {
 		return config, host.Errorf("--max-body can't be %q", c.MaxBody).Hint("give a size such as 1MiB, up to 32MiB")
 	case c.MaxConnections <= 0 || c.IdleTimeout <= 0 || c.DrainTimeout < 0:
 		return config, host.Errorf("--max-connections and --idle-timeout must be above zero, and --drain-timeout not below").Hint("see `mcpcage serve --help`")
+	case c.MaxRuns <= 0 || c.ModelTimeout <= 0:
+		return config, host.Errorf("--max-runs and --model-timeout must be above zero").Hint("see `mcpcage serve --help`")
 	case slices.ContainsFunc(c.AllowHost, func(name string) bool { _, err := lockfile.ParseHost(name); return err != nil }):
 		return config, host.Errorf("--allow-host takes a host's name").Hint("write it like mcp.example.com or *.example.com")
 	}

@@ -57,6 +57,8 @@ const (
 	Findings    Event = "findings"
 	Taint       Event = "taint"
 	Connection  Event = "connection" // of a caged server
+	Model       Event = "model"      // an agent is about to send a request to its model
+	Run         Event = "run"        // how an agent's run ended
 	Skipped     Event = "skipped"    // counts what was left out under a flood
 	Recovery    Event = "recovery"   // an unfinished record was removed
 	Day         Event = "day"
@@ -72,6 +74,8 @@ type Record struct {
 
 	Server string `json:"server,omitempty"`
 	Agent  string `json:"agent,omitempty"`
+	// Run joins the records of one run of an agent.
+	Run string `json:"run,omitempty"`
 	// Proxy and Request join the records of one call.
 	Proxy   string `json:"proxy,omitempty"`
 	Request int64  `json:"request,omitempty"`
@@ -94,6 +98,11 @@ type Record struct {
 	DurationMS *float64 `json:"duration_ms,omitempty"`
 	Findings   []string `json:"findings,omitempty"` // the ids of their rules
 
+	Model string `json:"model,omitempty"`
+	Step  int64  `json:"step,omitempty"`
+	Used  *Usage `json:"used,omitempty"`  // by the run so far
+	Bound *Usage `json:"bound,omitempty"` // the most that this request can add
+
 	Lock    string `json:"lock,omitempty"`
 	Digest  string `json:"digest,omitempty"` // the server's, in the lock
 	Session string `json:"session,omitempty"`
@@ -114,6 +123,15 @@ type RuleHit struct {
 	File     string   `json:"file,omitempty"`
 	Shadow   bool     `json:"shadow,omitempty"`
 	Annotate []string `json:"annotate,omitempty"`
+}
+
+// Usage is what a model has read and written, and what that costs at the lock's prices.
+type Usage struct {
+	InputTokens  int64   `json:"input_tokens"`
+	OutputTokens int64   `json:"output_tokens"`
+	USD          float64 `json:"usd,omitzero"`
+	// Estimated says that a bound stands in for a count that the provider didn't give.
+	Estimated bool `json:"estimated,omitzero"`
 }
 
 // A Position is a record's place in the chain.

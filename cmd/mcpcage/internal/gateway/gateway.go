@@ -17,18 +17,38 @@ import (
 // A sink takes the lines for one request, or for one client. It is the tag of a monitor's lines, so it must not block or call a proxy.
 type sink interface{ send(monitor.ToClient) }
 
+// A member is what a message can be routed to: a server's [host.Proxy], or the agents' desk.
+type member interface {
+	Entry() *lockfile.Entry
+	Reload()
+	Send(monitor.FromClient)
+	Leave(*monitor.Client)
+}
+
 // A gateway routes between clients and a group's proxies.
 type gateway struct {
 	*host.Group
+	// Proxies are those that clients are offered. The group may have more, for agents alone.
+	Proxies []member
 	version string // mcpcage's
 
 	mu     sync.Mutex
 	routes *routes
-	listed map[*host.Proxy]map[string]bool // the URIs that each live list has had
+	listed map[member]map[string]bool // the URIs that each live list has had
 }
 
-func newGateway(group *host.Group, version string) *gateway {
-	g := &gateway{Group: group, version: version, listed: map[*host.Proxy]map[string]bool{}}
+// offered returns a group's proxies, but for the hidden ones.
+func offered(group *host.Group, hidden []string) (members []member) {
+	for _, p := range group.Proxies {
+		if !slices.Contains(hidden, p.Entry().Name) {
+			members = append(members, p)
+		}
+	}
+	return members
+}
+
+func newGateway(group *host.Group, members []member, version string) *gateway {
+	g := &gateway{Group: group, Proxies: members, version: version, listed: map[member]map[string]bool{}}
 	if len(g.Proxies) > 1 {
 		g.current() // which warns of collisions
 	}
@@ -40,10 +60,10 @@ type caller struct {
 	client *monitor.Client // nil for the one on standard input
 
 	mu      sync.Mutex
-	reached []*host.Proxy
+	reached []member
 }
 
-func (c *caller) send(p *host.Proxy, line []byte, oversize bool, to sink) {
+func (c *caller) send(p member, line []byte, oversize bool, to sink) {
 	if c.client != nil {
 		c.mu.Lock()
 		if !slices.Contains(c.reached, p) {
@@ -93,12 +113,12 @@ func (g *gateway) route(c *caller, m *message, to sink) {
 }
 
 func (g *gateway) index(name string) int {
-	return slices.IndexFunc(g.Proxies, func(p *host.Proxy) bool { return p.Entry().Name == name })
+	return slices.IndexFunc(g.Proxies, func(p member) bool { return p.Entry().Name == name })
 }
 
 // allowing returns the proxies whose locks allow a feature, or else the first, to refuse it.
-func (g *gateway) allowing(f lockfile.Feature) []*host.Proxy {
-	if some := slices.DeleteFunc(slices.Clone(g.Proxies), func(p *host.Proxy) bool { return !p.Entry().Server.Allows(f) }); len(some) > 0 {
+func (g *gateway) allowing(f lockfile.Feature) []member {
+	if some := slices.DeleteFunc(slices.Clone(g.Proxies), func(p member) bool { return !p.Entry().Server.Allows(f) }); len(some) > 0 {
 		return some
 	}
 	return g.Proxies[:1]

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/monitor"
 )
 
@@ -14,7 +13,7 @@ const gatherTimeout = 5 * time.Second
 
 // A part is one server's share of a request.
 type part struct {
-	proxy  *host.Proxy
+	proxy  member
 	line   []byte
 	answer monitor.ToClient // with no Line until it has come
 	of     *gathering
@@ -32,7 +31,7 @@ type gathering struct {
 	timer   *time.Timer
 }
 
-func (g *gateway) toEach(m *message, proxies []*host.Proxy) (parts []*part) {
+func (g *gateway) toEach(m *message, proxies []member) (parts []*part) {
 	for _, p := range proxies {
 		parts = append(parts, &part{proxy: p, line: m.line})
 	}

@@ -20,7 +20,7 @@ var linkPlace = sync.OnceValue(func() *regexp.Regexp {
 // A linker gives the URIs in a prefixed server's result that prefix too, where they would otherwise lead to another server.
 type linker struct {
 	*gateway
-	from *host.Proxy
+	from member
 	to   sink
 }
 

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 )
@@ -34,7 +33,7 @@ func (g *gateway) listen(c *caller, m *message, to sink) {
 	var wanted filter
 	unmarshal(m.Params.Filter, &wanted)
 	const maxURIs = 1024
-	uris := map[*host.Proxy][]string{}
+	uris := map[member][]string{}
 	for _, uri := range wanted.URIs[:min(len(wanted.URIs), maxURIs)] {
 		if owners := g.owners(lockfile.Resource, uri); len(owners) == 1 {
 			uris[owners[0]] = append(uris[owners[0]], uri)

@@ -18,17 +18,17 @@ type name struct {
 // routes says which servers have each name, for one version of each server's entry.
 type routes struct {
 	entries []*lockfile.Entry
-	byName  map[name][]*host.Proxy // of tools and prompts, with their prefixes
-	shared  bool                   // two servers have one of them
+	byName  map[name][]member // of tools and prompts, with their prefixes
+	shared  bool              // two servers have one of them
 }
 
 func (g *gateway) current() *routes {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.routes != nil && slices.EqualFunc(g.routes.entries, g.Proxies, func(e *lockfile.Entry, p *host.Proxy) bool { return e == p.Entry() }) {
+	if g.routes != nil && slices.EqualFunc(g.routes.entries, g.Proxies, func(e *lockfile.Entry, p member) bool { return e == p.Entry() }) {
 		return g.routes
 	}
-	r, warned := &routes{byName: map[name][]*host.Proxy{}}, map[[2]string]bool{}
+	r, warned := &routes{byName: map[name][]member{}}, map[[2]string]bool{}
 	for _, p := range g.Proxies {
 		e := p.Entry()
 		r.entries = append(r.entries, e)
@@ -49,7 +49,7 @@ func (g *gateway) current() *routes {
 }
 
 // find returns the servers that a client may mean by a name. A request is passed on only if there is one.
-func (g *gateway) find(kind lockfile.Kind, text string) []*host.Proxy {
+func (g *gateway) find(kind lockfile.Kind, text string) []member {
 	if owners := g.owners(kind, text); len(owners) == 1 {
 		return owners
 	}
@@ -59,11 +59,11 @@ func (g *gateway) find(kind lockfile.Kind, text string) []*host.Proxy {
 	return g.owners(kind, text)
 }
 
-func (g *gateway) owners(kind lockfile.Kind, text string) []*host.Proxy {
+func (g *gateway) owners(kind lockfile.Kind, text string) []member {
 	if kind == lockfile.Tool || kind == lockfile.Prompt {
 		return g.current().byName[name{kind, text}]
 	}
-	has := func(p *host.Proxy, uri string) bool {
+	has := func(p member, uri string) bool {
 		if kind == lockfile.Template {
 			_, has := p.Entry().Definitions.Find(kind, uri)
 			return has
@@ -71,17 +71,17 @@ func (g *gateway) owners(kind lockfile.Kind, text string) []*host.Proxy {
 		return host.HasResource(p.Entry().Definitions, uri)
 	}
 	// What a lock has comes before what a live list claims.
-	for _, claims := range []func(*host.Proxy) bool{
-		func(p *host.Proxy) bool {
+	for _, claims := range []func(member) bool{
+		func(p member) bool {
 			own, tagged := cutTag(p, text)
 			return tagged && has(p, own)
 		},
-		func(p *host.Proxy) bool { return has(p, text) },
-		func(p *host.Proxy) bool {
+		func(p member) bool { return has(p, text) },
+		func(p member) bool {
 			_, tagged := cutTag(p, text)
 			return tagged && isLive(p)
 		},
-		func(p *host.Proxy) bool { return isLive(p) && g.wasListed(p, text) },
+		func(p member) bool { return isLive(p) && g.wasListed(p, text) },
 	} {
 		if owners := g.where(claims); owners != nil {
 			return preferPlain(owners)
@@ -94,14 +94,14 @@ func (g *gateway) owners(kind lockfile.Kind, text string) []*host.Proxy {
 	return nil
 }
 
-func cutTag(p *host.Proxy, uri string) (own string, tagged bool) {
+func cutTag(p member, uri string) (own string, tagged bool) {
 	own = strings.TrimPrefix(uri, p.Entry().Server.URIPrefix())
 	return own, own != uri
 }
 
-func isLive(p *host.Proxy) bool { return p.Entry().Server.Resources == lockfile.ResourcesLive }
+func isLive(p member) bool { return p.Entry().Server.Resources == lockfile.ResourcesLive }
 
-func (g *gateway) where(is func(*host.Proxy) bool) (some []*host.Proxy) {
+func (g *gateway) where(is func(member) bool) (some []member) {
 	for _, p := range g.Proxies {
 		if is(p) {
 			some = append(some, p)
@@ -111,20 +111,20 @@ func (g *gateway) where(is func(*host.Proxy) bool) (some []*host.Proxy) {
 }
 
 // preferPlain leaves a URI to the servers without a prefix, since the others can be told apart by theirs.
-func preferPlain(owners []*host.Proxy) []*host.Proxy {
-	if plain := slices.DeleteFunc(slices.Clone(owners), func(p *host.Proxy) bool { return p.Entry().Server.Prefix != "" }); len(plain) > 0 {
+func preferPlain(owners []member) []member {
+	if plain := slices.DeleteFunc(slices.Clone(owners), func(p member) bool { return p.Entry().Server.Prefix != "" }); len(plain) > 0 {
 		return plain
 	}
 	return owners
 }
 
 // spelling returns how a server's resource or template is listed: as it is if that leads to this server, else with its prefix. It is "" if nothing does.
-func (g *gateway) spelling(p *host.Proxy, kind lockfile.Kind, uri string) string {
+func (g *gateway) spelling(p member, kind lockfile.Kind, uri string) string {
 	owners := g.owners(kind, uri)
 	contested := len(owners) != 1 || owners[0] != p
 	prefix := p.Entry().Server.URIPrefix()
 	if kind == lockfile.Template && prefix != "" && !contested {
-		contested = len(g.where(func(other *host.Proxy) bool {
+		contested = len(g.where(func(other member) bool {
 			return other != p && slices.ContainsFunc(other.Entry().Definitions.List(kind), func(t lockfile.Item) bool { return host.TemplatesOverlap(t.Name, uri) })
 		})) > 0
 	}
@@ -138,7 +138,7 @@ func (g *gateway) spelling(p *host.Proxy, kind lockfile.Kind, uri string) string
 }
 
 // noteListed remembers that a live list had a URI, so that a read of it can be routed.
-func (g *gateway) noteListed(p *host.Proxy, uri string) {
+func (g *gateway) noteListed(p member, uri string) {
 	const maxURI = 2 << 10
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -150,7 +150,7 @@ func (g *gateway) noteListed(p *host.Proxy, uri string) {
 	}
 }
 
-func (g *gateway) wasListed(p *host.Proxy, uri string) bool {
+func (g *gateway) wasListed(p member, uri string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.listed[p][uri]

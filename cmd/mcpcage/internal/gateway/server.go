@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/monitor"
 )
@@ -47,6 +48,11 @@ type Config struct {
 	// Hosts and Origins are allowed beside the endpoint's own.
 	Hosts, Origins []string
 
+	// Agents are offered beside the servers, of which the Hidden ones are there for them alone.
+	Agents, Hidden []string
+	MaxRuns        int
+	ModelTimeout   time.Duration
+
 	MaxConnections            int
 	MaxBody                   int64
 	IdleTimeout, DrainTimeout time.Duration
@@ -61,6 +67,7 @@ type Server struct {
 	onLoopback bool
 	holders    []*owner
 	sessions   sessions
+	runs       *runs
 	stop       context.CancelFunc
 
 	buffered atomic.Int64
@@ -69,13 +76,16 @@ type Server struct {
 	said     sync.Map
 }
 
-// tags is the outlet of a group whose every line has a sink. Each stream bounds its own backlog.
-type tags struct{}
+// tags is the outlet of a group whose every line has a sink, or is an agent's. Each stream bounds its own backlog.
+type tags struct{ agent.Outlet }
 
-func (tags) Send(a monitor.ToClient, _ bool) { a.Tag.(sink).send(a) }
-func (tags) Backlog() int                    { return 0 }
-func (tags) Close()                          {}
-func (tags) Wait(int)                        {}
+func (t tags) Send(a monitor.ToClient, alone bool) {
+	if to, ok := a.Tag.(sink); ok {
+		to.send(a)
+	} else {
+		t.Outlet.Send(a, alone)
+	}
+}
 
 // Listen takes the address and readies the servers. Serve must follow.
 func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {
@@ -107,7 +117,11 @@ func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {
 		_ = s.listener.Close()
 		return nil, err
 	}
-	s.gateway = newGateway(group, c.Version)
+	members := offered(group, c.Hidden)
+	if s.runs = newRuns(group, c); len(c.Agents) > 0 {
+		members = append(members, newDesk(s.runs, c, members))
+	}
+	s.gateway = newGateway(group, members, c.Version)
 	for _, t := range c.Tokens {
 		s.holders = append(s.holders, &owner{sha256.Sum256([]byte(t.Value)), t.Session, group.Taint(t.Session)})
 	}
@@ -151,6 +165,7 @@ func (s *Server) Serve(ctx context.Context, hurry <-chan struct{}) error {
 		}
 	}
 	s.drain(hurry)
+	s.runs.close()
 	s.Close()
 	s.sessions.endWhere(func(*session) bool { return true })
 	last, cancel := context.WithTimeout(context.Background(), time.Second)
@@ -194,8 +209,10 @@ func (s *Server) ServeHTTP(plain http.ResponseWriter, r *http.Request) {
 		s.mcp(w, r, o)
 	case strings.HasPrefix(r.URL.Path, "/servers/"):
 		s.tool(w, r, o)
+	case strings.HasPrefix(r.URL.Path, "/agents/"):
+		s.agent(w, r, o)
 	default:
-		w.refuse(http.StatusNotFound, nil, codeInvalidRequest, "there is only /mcp, /servers/NAME/tools/TOOL and /healthz")
+		w.refuse(http.StatusNotFound, nil, codeInvalidRequest, "there is only /mcp, /servers/NAME/tools/TOOL, /agents/NAME, /agents/NAME/tools/TOOL and /healthz")
 	}
 }
 

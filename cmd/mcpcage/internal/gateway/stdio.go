@@ -53,7 +53,7 @@ func Stdio(ctx context.Context, servers []*host.Server, o host.Options, version 
 	if err != nil {
 		return host.NotStarted, err
 	}
-	g, inputEnded := newGateway(group, version), make(chan struct{})
+	g, inputEnded := newGateway(group, offered(group, nil), version), make(chan struct{})
 	go func() {
 		defer close(inputEnded)
 		g.read(in, client)
@@ -63,7 +63,7 @@ func Stdio(ctx context.Context, servers []*host.Server, o host.Options, version 
 	case <-client.Done():
 	case <-inputEnded:
 		busy := func(p *host.Proxy) bool { return p.OpenCalls() > 0 }
-		for deadline := time.Now().Add(drainTimeout); slices.ContainsFunc(g.Proxies, busy) && time.Now().Before(deadline) && ctx.Err() == nil; {
+		for deadline := time.Now().Add(drainTimeout); slices.ContainsFunc(group.Proxies, busy) && time.Now().Before(deadline) && ctx.Err() == nil; {
 			time.Sleep(5 * time.Millisecond)
 		}
 	}

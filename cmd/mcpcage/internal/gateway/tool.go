@@ -11,21 +11,27 @@ import (
 
 var plainMeta = object("io.modelcontextprotocol/protocolVersion", quote(modernRevision), "io.modelcontextprotocol/clientCapabilities", value("{}"))
 
-// tool serves POST /servers/NAME/tools/TOOL. The body is the arguments, and the answer is the tool's result or {"error": ...}.
+// fail answers a plain route with {"error": ...}.
+func (r *reply) fail(status int, code int64, reason string) {
+	r.json(status, unwrap(failure(nil, code, reason).Line))
+}
+
+// tool serves POST /servers/NAME/tools/TOOL.
 func (s *Server) tool(w *reply, r *http.Request, o *owner) {
-	refuse := func(status int, code int64, reason string) {
-		w.json(status, unwrap(failure(nil, code, reason).Line))
-	}
 	server, tool, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/servers/"), "/tools/")
-	if r.Method != http.MethodPost {
+	switch i := s.index(server); {
+	case r.Method != http.MethodPost:
 		w.Header().Set("Allow", "POST")
-		refuse(http.StatusMethodNotAllowed, codeInvalidRequest, "a tool is called with POST")
-		return
+		w.fail(http.StatusMethodNotAllowed, codeInvalidRequest, "a tool is called with POST")
+	case i < 0 || tool == "" || server == deskName:
+		w.fail(http.StatusNotFound, codeInvalidParams, "no such server is served here; the path is /servers/NAME/tools/TOOL")
+	default:
+		s.callTool(w, r, &monitor.Client{Owner: o.session, Taint: o.taint, Tag: discard{}}, s.Proxies[i], tool)
 	}
-	if s.index(server) < 0 || tool == "" {
-		refuse(http.StatusNotFound, codeInvalidParams, "no such server is served here; the path is /servers/NAME/tools/TOOL")
-		return
-	}
+}
+
+// callTool takes the body for the arguments. The answer is the tool's result or {"error": ...}.
+func (s *Server) callTool(w *reply, r *http.Request, client *monitor.Client, p member, tool string) {
 	body, done := s.readBody(w, r)
 	if body == nil {
 		return
@@ -36,7 +42,7 @@ func (s *Server) tool(w *reply, r *http.Request, o *owner) {
 		arguments = value("{}")
 	}
 	if arguments.Kind() != '{' || !arguments.IsValid() { // or it could add members of its own to the request
-		refuse(http.StatusBadRequest, codeParse, "the body must be the arguments, as one JSON object with no key twice")
+		w.fail(http.StatusBadRequest, codeParse, "the body must be the arguments, as one JSON object with no key twice")
 		return
 	}
 	end, ok := s.beginCall(w, nil, false)
@@ -45,8 +51,7 @@ func (s *Server) tool(w *reply, r *http.Request, o *owner) {
 	}
 	defer end()
 
-	p, to := s.Proxies[s.index(server)], newStream(&s.buffered, nil)
-	c := &caller{client: &monitor.Client{Owner: o.session, Taint: o.taint, Tag: discard{}}}
+	c, to := &caller{client: client}, newStream(&s.buffered, nil)
 	defer c.leave()
 	defer to.close()
 	params := object("name", quote(s.prefix(p.Entry())+tool), "arguments", arguments, "_meta", plainMeta)
@@ -59,7 +64,7 @@ func (s *Server) tool(w *reply, r *http.Request, o *owner) {
 		}
 		for _, a := range to.take() {
 			if a.Last && a.Line == nil {
-				refuse(http.StatusServiceUnavailable, a.Code, "too much waits for slow clients. The call may have had its effect.")
+				w.fail(http.StatusServiceUnavailable, a.Code, "too much waits for slow clients. The call may have had its effect.")
 				return
 			} else if a.Last {
 				w.json(toolStatus(a), withError(a, unwrap(a.Line)))

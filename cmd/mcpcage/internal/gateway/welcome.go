@@ -19,15 +19,22 @@ func (s *Server) Welcome(variables []string, kept string) *render.Answer {
 	value := struct {
 		URL     string      `json:"url"`
 		Servers []string    `json:"servers"`
+		Agents  []string    `json:"agents,omitempty"`
 		Token   string      `json:"token,omitempty"`
 		Entry   clientEntry `json:"entry"`
-	}{URL: s.URL().String()}
+	}{URL: s.URL().String(), Servers: []string{}, Agents: s.Agents}
 	value.Entry = clientEntry{Type: "http", URL: value.URL}
 	for _, p := range s.Proxies {
-		value.Servers = append(value.Servers, p.Entry().Name)
+		if p.Entry().Name != deskName {
+			value.Servers = append(value.Servers, p.Entry().Name)
+		}
+	}
+	served := slices.Clone(value.Servers)
+	for _, name := range s.Agents {
+		served = append(served, "the agent "+name)
 	}
 	answer := &render.Answer{Value: &value}
-	answer.Add(render.Good, fmt.Sprintf("serving %s at %s", strings.Join(value.Servers, ", "), value.URL))
+	answer.Add(render.Good, fmt.Sprintf("serving %s at %s", strings.Join(served, ", "), value.URL))
 	switch {
 	case kept != "":
 		value.Token = s.Tokens[0].Value

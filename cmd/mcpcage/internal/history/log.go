@@ -82,7 +82,7 @@ func describe(r audit.Record) render.Line {
 	switch r.Event {
 	case audit.Call, audit.Message, audit.Connection:
 		what = r.Decision
-	case audit.Result:
+	case audit.Result, audit.Run:
 		what = r.Outcome
 	}
 	if isRefusal(r) && r.Decision != "allow" || r.Event == audit.Failure {
@@ -111,6 +111,7 @@ func describe(r audit.Record) render.Line {
 	if len(r.Repaired) > 0 {
 		parts = append(parts, fmt.Sprintf("(repaired %q)", r.Repaired))
 	}
+	parts = append(parts, agentParts(r)...)
 	parts = append(parts, strings.Join(r.Findings, ", "), r.Session, r.Reason, string(r.Arguments))
 	if r.Event == audit.Start || r.Event == audit.Approval {
 		parts = append(parts, r.Lock)
@@ -118,4 +119,21 @@ func describe(r audit.Record) render.Line {
 	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
 	text := fmt.Sprintf("%s  %-12s  %-12s  %s", r.Time.Local().Format(time.DateTime), cmp.Or(r.Server, "-"), what, strings.Join(parts, "  "))
 	return render.Line{Text: strings.TrimSpace(text), Tone: tone}
+}
+
+func agentParts(r audit.Record) (parts []string) {
+	if r.Agent != "" {
+		parts = append(parts, "agent "+r.Agent)
+	}
+	if r.Event == audit.Model {
+		parts = append(parts, r.Model+" at "+r.Host)
+	}
+	if r.Used != nil {
+		used := fmt.Sprintf("step %d, %d tokens so far", r.Step, r.Used.InputTokens+r.Used.OutputTokens)
+		if r.Used.USD > 0 {
+			used += fmt.Sprintf(", $%.4f", r.Used.USD)
+		}
+		parts = append(parts, used)
+	}
+	return parts
 }

@@ -138,9 +138,27 @@ func (g *Group) Refused(session, method string, rule monitor.Rule, reason string
 	_ = g.audit.Append(audit.Record{Event: audit.Call, Session: session, Method: method, Decision: string(monitor.Deny), Rule: string(rule), Reason: reason}) // a refusal holds either way
 }
 
+// LogProblem writes an error and its remedies to standard error.
+func (g *Group) LogProblem(err error) { writeLog(g.stderr, render.NewProblem(err).Text()) }
+
+// Record writes what is no monitor's decision to the audit log.
+func (g *Group) Record(r audit.Record) error { return g.audit.Append(r) }
+
 // Taint returns the mark of a named session.
 func (g *Group) Taint(session string) monitor.Taint {
 	return &sessionTaint{taint.Open(g.machine.StateDir, session), session, g.audit.Append, g.Logf}
+}
+
+// Agent returns an agent as the lock has it now, with the flags that the servers were given.
+func (g *Group) Agent(name string) (*Agent, error) {
+	s := g.Proxies[0].serving.Load()
+	lock, err := g.loadLock(s.Lock.Path())
+	if err != nil {
+		return nil, err
+	}
+	a, err := g.machine.Agent(lock, name)
+	a.Strict, a.EnvFile = s.Strict, s.EnvFile
+	return a, err
 }
 
 // loadLock reads each version of the lock once for all proxies.

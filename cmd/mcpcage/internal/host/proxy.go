@@ -136,6 +136,16 @@ func (p *Proxy) result() Outcome {
 // Entry returns what is served now. Another version of the lock gives another pointer.
 func (p *Proxy) Entry() *lockfile.Entry { return p.serving.Load().entry }
 
+// Ready reports why the server may not start, if it can't be served or waits for approval.
+func (p *Proxy) Ready() error {
+	p.Reload()
+	s := p.serving.Load()
+	if s.wait != nil {
+		return s.wait
+	}
+	return s.broken
+}
+
 // Send gives the monitor a client's line. What the lock alone answers has gone to the outlet when it returns.
 func (p *Proxy) Send(line monitor.FromClient) {
 	p.Reload()

@@ -64,6 +64,9 @@ func (s *serving) redactor() audit.Redactor {
 	return r
 }
 
+// An AgentTag is the tag of a monitor's client that is a run of an agent. The records of its calls name both.
+type AgentTag struct{ Agent, Run string }
+
 // A recorder turns one proxy's decisions into records.
 type recorder struct {
 	log     *audit.Log
@@ -145,6 +148,9 @@ func (r *recorder) decision(d monitor.Record) error {
 	record, err := r.describe(s, d)
 	if record.Event = event; d.Client != nil {
 		record.Session = d.Client.Owner
+		if tag, ok := d.Client.Tag.(AgentTag); ok {
+			record.Agent, record.Run = tag.Agent, tag.Run
+		}
 	}
 	if began, ok := r.forwarded[d.Request]; ok && (event == audit.Result || d.Verdict != monitor.Allow) {
 		record.DurationMS = new(float64(time.Since(began).Microseconds()) / 1000)

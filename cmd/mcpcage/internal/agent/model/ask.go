@@ -1,0 +1,126 @@
+package model
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpcage/mcpcage/monitor/audit"
+)
+
+const (
+	maxRequest     = 30 << 20
+	maxComplaint   = 64 << 10
+	connectTimeout = 30 * time.Second
+	// A provider that keeps sending pings is never silent.
+	longestAnswer = time.Hour
+	// A shorter key is a placeholder for a server that wants none, and may be an ordinary word.
+	minKey = 8
+)
+
+func newClient() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxResponseHeaderBytes: maxComplaint,
+			DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// Ask makes one attempt at the next answer, of at most limit tokens, and passes on its text as that comes.
+// Only a whole answer joins the conversation. Otherwise it returns what did arrive, with the failure.
+func (c *Conversation) Ask(ctx context.Context, limit int64, onText func(string)) (Answer, *Failure) {
+	ctx, cancel := context.WithTimeout(ctx, longestAnswer)
+	defer cancel()
+	var silent atomic.Bool
+	watchdog := time.AfterFunc(c.config.Patience, func() {
+		silent.Store(true)
+		cancel()
+	})
+	defer watchdog.Stop()
+
+	answer, err := c.exchange(ctx, limit, onText, watchdog)
+	if err == nil {
+		return answer, nil
+	}
+	f, known := errors.AsType[*Failure](err)
+	if !known {
+		f = &Failure{Reason: "the request to the model can't be made", Detail: err.Error()}
+	}
+	if silent.Load() {
+		f.Reason, f.Detail, f.hint = fmt.Sprint("the model was silent for ", c.config.Patience), "", "if it needs longer, raise --model-timeout"
+	}
+	var redactor audit.Redactor
+	if len(c.config.Key) >= minKey {
+		redactor.Secrets = []string{c.config.Key}
+	}
+	f.Detail = redactor.Text(f.Detail)
+	return answer, f
+}
+
+func (c *Conversation) exchange(ctx context.Context, limit int64, onText func(string), watchdog *time.Timer) (Answer, error) {
+	body, err := encode(c.format.request(limit))
+	if err != nil {
+		return Answer{}, err
+	} else if len(body) > maxRequest {
+		return Answer{}, &Failure{Reason: fmt.Sprintf("the conversation has grown past %d MiB", maxRequest>>20), hint: "give the agent a smaller goal"}
+	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream, application/json"}, "User-Agent": {c.config.UserAgent}}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.config.BaseURL+c.format.address(header), bytes.NewReader(body))
+	if err != nil {
+		return Answer{}, err
+	} else if strings.ContainsFunc(c.config.Key, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return Answer{}, &Failure{Reason: "the model's key has a line break, or another character that no key has", hint: "set " + c.keyName() + " again"}
+	}
+	request.Header = header
+	response, err := c.client.Do(request)
+	if err != nil {
+		f := &Failure{Reason: "the model can't be reached", Detail: err.Error(), Billed: connected.Load(), Passing: true, hint: "check base_url, and that its server runs"}
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			f.Passing, f.hint = false, "if you trust its issuer, name that one's certificate in SSL_CERT_FILE"
+		}
+		return Answer{}, f
+	}
+	defer response.Body.Close() //nolint:errcheck // it was only read
+	if response.StatusCode == http.StatusOK {
+		return readAnswer(watched{response.Body, watchdog, c.config.Patience}, c.format.newReader(onText))
+	}
+	complaint, _ := io.ReadAll(io.LimitReader(response.Body, maxComplaint)) // the status says enough
+	f := failureOfStatus(response, complaint)
+	switch f.Status {
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		f.Adapted = c.format.adapt(string(complaint))
+	case http.StatusUnauthorized, http.StatusForbidden:
+		f.hint = fmt.Sprintf("check %[1]s, in the environment or from `mcpcage secrets set %[1]s`", c.keyName())
+	}
+	return Answer{}, f
+}
+
+func (c *Conversation) keyName() string {
+	return strings.ToUpper(string(c.config.Provider)) + "_API_KEY"
+}
+
+// watched counts only the time that a read waits, so that a slow reader of the text isn't held against the model.
+type watched struct {
+	io.Reader
+	watchdog *time.Timer
+	patience time.Duration
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.watchdog.Reset(w.patience)
+	defer w.watchdog.Stop()
+	return w.Reader.Read(p)
+}

@@ -1,0 +1,110 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent/model"
+	"github.com/mcpcage/mcpcage/monitor"
+)
+
+// The model gets this much of one result.
+const maxResultText, maxResultParts = 64 << 10, 256
+
+type content struct {
+	Type     string `json:"type"`
+	Text     string `json:"text"`
+	Data     string `json:"data"`
+	MimeType string `json:"mimeType"`
+	URI      string `json:"uri"`
+	Resource struct {
+		URI  string  `json:"uri"`
+		Text *string `json:"text"`
+	} `json:"resource"`
+}
+
+// cut keeps whole characters.
+func cut(text string, size int) string {
+	for size > 0 && size < len(text) && !utf8.RuneStart(text[size]) {
+		size--
+	}
+	return text[:min(size, len(text))]
+}
+
+func errorResult(text string) model.Result {
+	return model.Result{Parts: []model.Part{{Text: cmp.Or(cut(text, maxResultText), "the call failed")}}, IsError: true}
+}
+
+func resultOf(a answer) (model.Result, Outcome) {
+	outcome := OK
+	switch {
+	case a.line.Line == nil || a.line.Code == monitor.CodeUnavailable:
+		outcome = Lost
+	case a.line.Refused != "":
+		outcome = Denied
+	case a.line.Code != 0:
+		outcome = ToolError
+	}
+	var body struct {
+		Content    []jsontext.Value `json:"content"`
+		Structured jsontext.Value   `json:"structuredContent"`
+		IsError    jsontext.Value   `json:"isError"`
+	}
+	if decode(a.Result, &body) != nil {
+		return errorResult(a.Error.Message), outcome
+	}
+	result := model.Result{IsError: body.IsError.Kind() == 't'}
+	if result.IsError && outcome == OK {
+		outcome = ToolError
+	}
+	for _, block := range body.Content[:min(len(body.Content), maxResultParts+1)] {
+		if part := partOf(block); part.Text != "" {
+			result.Parts = append(result.Parts, part)
+		}
+	}
+	if result.Parts == nil {
+		result.Parts = []model.Part{{Text: cmp.Or(string(body.Structured), "[The result is empty.]")}}
+	}
+	result.Parts = bounded(result.Parts)
+	return result, outcome
+}
+
+func bounded(parts []model.Part) []model.Part {
+	left := maxResultText
+	for i, part := range parts {
+		if len(part.Text) > left || i == maxResultParts {
+			return append(parts[:i:i], model.Part{Text: cut(part.Text, left) + "\n[mcpcage: the result is too long, and was cut here. Ask for less at a time.]"})
+		}
+		left -= len(part.Text)
+	}
+	return parts
+}
+
+func partOf(block jsontext.Value) model.Part {
+	var c content
+	switch err := decode(block, &c); {
+	case err != nil:
+		return model.Part{Text: "[Content that is malformed was left out.]"}
+	case c.Type == "text":
+		return model.Part{Text: c.Text}
+	case c.Type == "resource_link":
+		return model.Part{Text: "[A link to the resource " + c.URI + "]"}
+	case c.Type == "resource" && c.Resource.Text != nil:
+		return model.Part{Text: "[The resource " + c.Resource.URI + ":]\n" + *c.Resource.Text}
+	case c.Type == "resource":
+		return model.Part{Text: "[The binary resource " + c.Resource.URI + " can't be shown.]"}
+	}
+	data, err := base64.StdEncoding.DecodeString(c.Data)
+	part := model.Part{Text: fmt.Sprintf("[Content of type %s (%s, %d bytes) can't be shown.]", c.Type, c.MimeType, len(data))}
+	// An API refuses the whole request over an image that isn't what it is said to be.
+	if kind := http.DetectContentType(data); c.Type == "image" && err == nil && slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind) {
+		part.MediaType, part.Image = kind, base64.StdEncoding.EncodeToString(data)
+	}
+	return part
+}

@@ -1,0 +1,238 @@
+// Package agent runs the loop in which a model uses a lock's servers.
+//
+// A run is one more client of the servers' monitors, which decide on each of its calls as on anybody's.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent/model"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/monitor/audit"
+	"github.com/mcpcage/mcpcage/render"
+)
+
+const (
+	// MaxGoal is the size of the largest goal, in bytes.
+	MaxGoal = 4 << 20
+	// As in both providers' own libraries.
+	maxRetries = 2
+)
+
+// Options say for whom a run works.
+type Options struct {
+	// Session shares its Taint with the run. Without one, the run starts clean and its mark ends with it.
+	Session string
+	Taint   monitor.Taint
+	// Confirm puts a monitor's question to a person. If it is nil, a call that needs a yes is refused.
+	Confirm func(ctx context.Context, question string) bool
+	// Tell is given each event, one at a time. It may be nil.
+	Tell         func(Event)
+	ModelTimeout time.Duration
+	Version      string
+}
+
+// A Run is an agent at work on one goal.
+type Run struct {
+	Options
+	agent   *host.Agent
+	group   *host.Group
+	key     string
+	tag     host.AgentTag
+	client  *monitor.Client
+	proxies []*host.Proxy
+	tools   map[string]Tool
+	budget  budget
+	report  Report
+	said    []string // by each answer
+
+	telling, asking sync.Mutex
+	requests        atomic.Int64
+}
+
+// Admit readies a run, if the agent and its servers may start. The group's outlet must pass an agent's lines to an [Outlet].
+func Admit(ctx context.Context, group *host.Group, a *host.Agent, o Options) (r *Run, err error) {
+	r = &Run{Options: o, agent: a, group: group, tag: host.AgentTag{Agent: a.Name, Run: strings.ToLower(rand.Text()[:10])}, budget: budget{caps: a.Config}}
+	if r.key, err = a.Admit(ctx); err != nil {
+		return nil, err
+	}
+	if r.proxies, err = proxiesOf(group, a); err != nil {
+		return nil, err
+	}
+	for _, p := range r.proxies {
+		if err := p.Ready(); err != nil {
+			return nil, err
+		}
+	}
+	if r.Taint == nil {
+		r.Taint = &runTaint{record: r.record}
+	}
+	r.client = &monitor.Client{Owner: r.Session, Taint: r.Taint, Tag: r.tag}
+	return r, nil
+}
+
+// Do works on the goal until the model is done, a cap is reached, something fails or ctx ends. It is called once.
+func (r *Run) Do(ctx context.Context, goal string) *Report {
+	r.report = Report{Agent: r.agent.Name, Run: r.tag.Run, Calls: []Call{}}
+	status, err := r.loop(ctx, goal)
+	for _, p := range r.proxies {
+		p.Leave(r.client)
+	}
+	if ctx.Err() != nil && status == Failed {
+		status, err = Cancelled, host.Errorf("the run was interrupted; a call that was under way may have had its effect")
+	}
+	r.report.Status, r.report.Usage = status, r.budget.used
+	end := audit.Record{Event: audit.Run, Outcome: string(status), Step: r.report.Steps, Used: &r.report.Usage}
+	if err != nil {
+		r.report.Result, r.report.Error, end.Reason = strings.Join(r.said, "\n"), render.NewProblem(err), err.Error()
+		if f, ok := err.(*model.Failure); ok { //nolint:errorlint // it is never wrapped
+			end.Reason = f.Reason // the provider's words may quote the conversation
+		}
+	}
+	_ = r.record(end) // it has ended either way
+	return &r.report
+}
+
+func (r *Run) loop(ctx context.Context, goal string) (Status, error) {
+	c := r.agent.Config
+	definitions, system, err := r.offer(ctx)
+	if err != nil {
+		return Failed, err
+	}
+	conversation := model.New(model.Config{
+		Provider: c.Provider, BaseURL: c.BaseURL, Model: c.Model, Key: r.key, AtProvider: r.agent.AtProvider(),
+		Patience: r.ModelTimeout, UserAgent: "mcpcage/" + r.Version, System: system, Goal: goal, Tools: definitions,
+	})
+	defer conversation.Close()
+	for r.report.Steps < c.MaxSteps {
+		answer, status, err := r.step(ctx, conversation)
+		if err != nil {
+			return status, err
+		}
+		if r.report.Result += answer.Text; len(answer.Calls) > 0 {
+			r.report.Result = ""
+			conversation.AddResults(answer.Calls, r.callAll(ctx, answer.Calls))
+		} else if answer.Stop != model.Paused {
+			return Done, nil
+		}
+		if ctx.Err() != nil {
+			return Failed, ctx.Err()
+		}
+	}
+	return MaxSteps, r.capError(MaxSteps, fmt.Sprintf("the agent has taken its %d steps, and isn't done", c.MaxSteps))
+}
+
+// step gets one whole answer, in up to a few attempts. The status counts only with an error.
+func (r *Run) step(ctx context.Context, conversation *model.Conversation) (answer model.Answer, _ Status, _ error) {
+	number := r.report.Steps + 1
+	for retries := 0; ; {
+		plan, affordable := r.budget.plan(conversation.Weight())
+		if !affordable {
+			return answer, plan.cap, r.capError(plan.cap, fmt.Sprintf("the next request could pass the agent's %s, since it may take up to %d tokens to read", plan.cap, plan.input))
+		}
+		if err := r.record(audit.Record{
+			Event: audit.Model, Model: r.agent.Config.Model, Host: r.address(), Step: number, Used: new(r.budget.used), Bound: new(r.budget.priced(plan.input, plan.output)),
+		}); err != nil {
+			return answer, Failed, err
+		}
+		if r.report.Steps < number {
+			r.report.Steps = number
+			r.tell(Event{Type: StepBegins, Step: number})
+		}
+		answer, failure := conversation.Ask(ctx, plan.output, func(text string) { r.tell(Event{Type: Text, Text: text}) })
+		if answer.Text != "" {
+			r.said = append(r.said, answer.Text)
+		}
+		if failure == nil {
+			r.budget.settle(plan, answer, conversation.Weight())
+			status, err := r.cutOff(answer.Stop, plan)
+			return answer, status, err
+		}
+		if failure.Billed {
+			r.budget.forfeit(plan, answer)
+		}
+		if failure.Adapted {
+			continue
+		}
+		// Text that was passed on can't be taken back, and another attempt would say something else.
+		if !failure.Passing || answer.Text != "" || retries == maxRetries || ctx.Err() != nil {
+			return answer, Failed, failure
+		}
+		pause := failure.Wait(retries)
+		retries++
+		r.tell(Event{Type: Retry, Text: fmt.Sprintf("%s; trying again in %s", failure.Reason, pause.Round(time.Millisecond))})
+		select {
+		case <-ctx.Done():
+			return answer, Failed, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (r *Run) cutOff(stop model.Stop, p plan) (Status, error) {
+	switch stop {
+	case model.TooLong:
+		return p.cap, r.capError(p.cap, fmt.Sprintf("the model's answer was cut off at %d tokens, which is all that %s allows", p.output, p.cap))
+	case model.Full:
+		return ContextFull, host.Errorf("the model's answer was cut off, because its context is full").Hint("give the agent a smaller goal, or fewer tools")
+	case model.Refused:
+		return Refused, host.Errorf("the model, or its provider, refused to go on")
+	}
+	return Done, nil
+}
+
+func (r *Run) capError(key Status, what string) error {
+	return host.Errorf("%s", what).Hint("to let it go further, raise %s in [agents.%s]", key, r.agent.Name)
+}
+
+func (r *Run) address() string {
+	u, _ := url.Parse(r.agent.Config.BaseURL) // the lock has checked it
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+}
+
+func (r *Run) record(record audit.Record) error {
+	record.Agent, record.Run, record.Session = r.tag.Agent, r.tag.Run, r.Session
+	return r.group.Record(record)
+}
+
+func (r *Run) tell(e Event) {
+	r.telling.Lock()
+	defer r.telling.Unlock()
+	if r.Tell != nil {
+		r.Tell(e)
+	}
+}
+
+// A runTaint is the mark of a run that belongs to no session.
+type runTaint struct {
+	record func(audit.Record) error
+
+	mu     sync.Mutex
+	source string
+}
+
+func (t *runTaint) Source() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.source
+}
+
+func (t *runTaint) Mark(source string) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.source == "" {
+		t.source = source
+		_ = t.record(audit.Record{Event: audit.Taint, Reason: "by " + source}) // the mark holds either way
+	}
+	return nil
+}

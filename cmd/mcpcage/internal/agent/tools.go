@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent/model"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+)
+
+// A Tool is one of an agent's.
+type Tool struct {
+	Proxy *host.Proxy
+	Name  string // the server's own for it
+}
+
+func proxiesOf(group *host.Group, a *host.Agent) (proxies []*host.Proxy, err error) {
+	for _, name := range a.Config.Servers {
+		i := slices.IndexFunc(group.Proxies, func(p *host.Proxy) bool { return p.Entry().Name == name })
+		if i < 0 {
+			return nil, host.Errorf("the agent %q has been given the server %q since this endpoint started", a.Name, name).Hint("start `mcpcage serve` again")
+		}
+		proxies = append(proxies, group.Proxies[i])
+	}
+	return proxies, nil
+}
+
+// FindTool returns the tool that an agent's model knows by this name. It has no proxy if there is none.
+func FindTool(group *host.Group, a *host.Agent, name string) (Tool, error) {
+	proxies, err := proxiesOf(group, a)
+	for _, p := range proxies {
+		p.Reload()
+	}
+	return toolsOf(proxies)[name], err
+}
+
+func toolsOf(proxies []*host.Proxy) map[string]Tool {
+	var tools []Tool
+	var spellings []spelling
+	for _, p := range proxies {
+		e := p.Entry()
+		for _, item := range e.Definitions.List(lockfile.Tool) {
+			if e.Server.Exposes(item.Name) {
+				tools, spellings = append(tools, Tool{p, item.Name}), append(spellings, spelling{e.Name, e.Server.Prefix, item.Name})
+			}
+		}
+	}
+	byName := map[string]Tool{}
+	for i, name := range nameAll(spellings) {
+		byName[name] = tools[i]
+	}
+	return byName
+}
+
+type spelling struct{ server, prefix, tool string }
+
+// nameAll gives each tool a name that both APIs take and no other has. That is its own, with the lock's prefix, wherever it can be.
+func nameAll(tools []spelling) []string {
+	const kept = model.MaxName - 17
+	names := make([]string, len(tools))
+	ways := []func(spelling) string{
+		func(t spelling) string { return model.Fitting(t.prefix + t.tool) },
+		func(t spelling) string { return model.Fitting(t.server + "__" + t.tool) },
+		func(t spelling) string {
+			return fmt.Sprintf("%.*s_%.8x", kept, model.Fitting(t.tool), sha256.Sum256([]byte(t.server+" "+t.tool)))
+		},
+	}
+	claims := map[string]int{}
+	for _, way := range ways {
+		for i, t := range tools {
+			if names[i] == "" {
+				claims[way(t)]++
+			}
+		}
+		for i, t := range tools {
+			if name := way(t); names[i] == "" && claims[name] == 1 && len(name) <= model.MaxName {
+				names[i] = name
+			}
+		}
+	}
+	return names // "" where a server has set out to take all three, so that such a tool is left out
+}
+
+// offer returns the tools as the monitors list them, which also starts the servers, and the system prompt.
+func (r *Run) offer(ctx context.Context) (definitions []model.Tool, system string, err error) {
+	names := map[Tool]string{}
+	for name, tool := range toolsOf(r.proxies) {
+		names[tool] = name
+	}
+	r.tools = map[string]Tool{}
+	sections := []string{r.agent.Config.Prompt}
+	for _, p := range r.proxies {
+		var list struct {
+			Tools []struct {
+				Name        string         `json:"name"`
+				Description jsontext.Value `json:"description"`
+				Schema      jsontext.Value `json:"inputSchema"`
+			} `json:"tools"`
+		}
+		e, answer := p.Entry(), r.request(ctx, p, "tools/list", params{})
+		if decode(answer.Result, &list) != nil {
+			return nil, "", host.Errorf("the tools of %q can't be listed: %s", e.Name, answer.Error.Message).Hint("run `mcpcage doctor`")
+		}
+		var renamed []string
+		for _, t := range list.Tools {
+			tool := Tool{p, strings.TrimPrefix(t.Name, r.prefix(p))}
+			if name := names[tool]; name != "" {
+				var description string
+				_ = decode(t.Description, &description) // it may have none
+				if r.tools[name], definitions = tool, append(definitions, model.Tool{Name: name, Description: description, Schema: t.Schema}); name != tool.Name {
+					renamed = append(renamed, tool.Name+" is "+name)
+				}
+			}
+		}
+		if text := e.Definitions.Instructions; text != "" {
+			if renamed != nil {
+				text += "\n\nIts tools have other names here: " + strings.Join(renamed, ", ") + "."
+			}
+			sections = append(sections, "# Notes from the server "+e.Name+" on its tools\n\n"+text)
+		}
+	}
+	return definitions, strings.TrimSpace(strings.Join(sections, "\n\n")), nil
+}
+
+// prefix is what a monitor wants before a tool's name.
+func (r *Run) prefix(p *host.Proxy) string {
+	if !r.group.Prefixed {
+		return ""
+	}
+	return p.Entry().Server.Prefix
+}
