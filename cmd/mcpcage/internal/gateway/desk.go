@@ -85,6 +85,12 @@ func (d *desk) Leave(c *monitor.Client) {
 	d.step(monitor.ClientLeft{Client: c})
 }
 
+func (d *desk) close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.step(monitor.Closing{})
+}
+
 func (d *desk) step(ev monitor.Event) {
 	for _, action := range d.monitor.Step(ev) {
 		if a, ok := action.(monitor.ToClient); ok {

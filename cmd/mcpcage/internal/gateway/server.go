@@ -68,6 +68,7 @@ type Server struct {
 	holders    []*owner
 	sessions   sessions
 	runs       *runs
+	desk       *desk // nil if there is no agent
 	stop       context.CancelFunc
 
 	buffered atomic.Int64
@@ -119,7 +120,8 @@ func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {
 	}
 	members := offered(group, c.Hidden)
 	if s.runs = newRuns(group, c); len(c.Agents) > 0 {
-		members = append(members, newDesk(s.runs, c, members))
+		s.desk = newDesk(s.runs, c, members)
+		members = append(members, s.desk)
 	}
 	s.gateway = newGateway(group, members, c.Version)
 	for _, t := range c.Tokens {
@@ -165,7 +167,9 @@ func (s *Server) Serve(ctx context.Context, hurry <-chan struct{}) error {
 		}
 	}
 	s.drain(hurry)
-	s.runs.close()
+	if s.runs.close(); s.desk != nil {
+		s.desk.close()
+	}
 	s.Close()
 	s.sessions.endWhere(func(*session) bool { return true })
 	last, cancel := context.WithTimeout(context.Background(), time.Second)

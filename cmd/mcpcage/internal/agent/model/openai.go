@@ -202,7 +202,7 @@ func (r *openAIReader) add(piece openAICall) {
 	}
 	var more fragments
 	more.add(piece.Function.Arguments)
-	if name := piece.Function.Name; c == nil || name != "" && c.Function.Name != "" && (name != c.Function.Name || len(more) > 0 && c.isWhole()) {
+	if name := piece.Function.Name; c == nil || name != "" && c.Function.Name != "" && (name != c.Function.Name || piece.ID == "" && len(more) > 0 && c.isWhole()) {
 		c = &openCall{openAICall: piece}
 		r.calls = append(r.calls, c)
 	}
