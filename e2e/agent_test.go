@@ -6,10 +6,12 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -319,6 +321,40 @@ func TestModelsKeyGoesOnlyToAnApprovedAddress(t *testing.T) {
 	other.wantRequests(0)
 }
 
+func TestModelIsReachedWithTheUsersCAAndProxy(t *testing.T) {
+	t.Parallel()
+	w, p := newWorkspace(t, usual), &provider{t: t, format: "openai"}
+	p.Server = httptest.NewTLSServer(p)
+	t.Cleanup(p.Close)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect && r.Host == "model.test:443" && r.Header.Get("Authorization") == "" {
+			w.WriteHeader(http.StatusTeapot)
+		}
+	}))
+	t.Cleanup(proxy.Close)
+	w.lockHostile()
+	w.addToUpperHalf(p.agent("a", `"notes"`) + strings.Replace(p.agent("far", `"notes"`), p.URL, "https://model.test", 1))
+	w.env = append(w.env, "OPENAI_API_KEY="+modelKey, "HTTPS_PROXY="+proxy.URL)
+	_, log := w.ask(3, "far", "Go.")
+	wantText(t, log, "teapot")
+	_, log = w.ask(3, "a", "Go.")
+	wantText(t, log, "SSL_CERT_FILE")
+
+	w.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: p.Certificate().Raw})))
+	w.env = append(w.env, "SSL_CERT_FILE="+w.path("ca.pem"))
+	p.play(turn{text: "Trusted."})
+	answer, _ := w.ask(0, "a", "Go.")
+	wantText(t, answer, "Trusted.")
+
+	// A request that can't be recorded is not sent.
+	p.play()
+	must(t, os.RemoveAll(w.state("audit")))
+	w.write(w.state("audit"), "")
+	_, log = w.ask(3, "a", "Go.")
+	wantText(t, log, "the audit log can't be written")
+	p.wantRequests(0)
+}
+
 func TestInterruptedAgentLeavesNoCage(t *testing.T) {
 	t.Parallel()
 	w, p := newWorkspace(t, usual), newProvider(t, "openai")
@@ -337,11 +373,10 @@ func TestInterruptedAgentLeavesNoCage(t *testing.T) {
 	if _ = cmd.Wait(); cmd.ProcessState.ExitCode() != 3 || len(family) < 3 {
 		t.Errorf("it ended with %v, and had run %v", cmd.ProcessState, family)
 	}
-	if !eventually(goneWithin, func() bool {
-		return !slices.ContainsFunc(processes(), func(p process) bool {
-			return slices.ContainsFunc(family, func(q process) bool { return q.pid == p.pid })
-		})
-	}) {
+	related := func(p process) bool {
+		return slices.ContainsFunc(family, func(q process) bool { return q.pid == p.pid })
+	}
+	if !eventually(goneWithin, func() bool { return !slices.ContainsFunc(processes(), related) }) {
 		t.Errorf("some of %v are left", family)
 	}
 	wantText(t, w.mcpcage(0, "log"), "cancelled     agent a")
