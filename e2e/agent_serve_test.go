@@ -50,7 +50,7 @@ func TestServeOffersAgentsAsTools(t *testing.T) {
 		w.approveAgent(p, "helper")
 		for _, names := range [][]string{nil, {"helper"}} {
 			e := w.serve(names...)
-			u := connectUser(t, "ann", modern, e.transport(""))
+			u := connectUser(t, "ann", modern, e.transport(e.Token))
 			call := func(ctx context.Context, tool string) (text string, isError bool) {
 				result, err := u.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: map[string]string{"prompt": "Go."}, Meta: mcp.Meta{"progressToken": "p"}})
 				if err != nil {

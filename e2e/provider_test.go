@@ -153,10 +153,7 @@ func readAnthropic(r *http.Request, body string) (h heard, err error) {
 			Name, Description string
 			Schema            map[string]json.RawMessage `json:"input_schema"`
 		}
-		Messages []struct {
-			Role    string
-			Content json.RawMessage
-		}
+		Messages []anthropicMessage
 	}
 	if err = strictly(body, &request); err != nil || r.URL.Path != "/v1/messages" || r.Header.Get("X-Api-Key") != modelKey || r.Header.Get("Anthropic-Version") != "2023-06-01" ||
 		!request.Stream || request.Model != "scripted" || len(request.Messages)%2 == 0 {
@@ -168,8 +165,17 @@ func readAnthropic(r *http.Request, body string) (h heard, err error) {
 			return h, errors.New("bad schema")
 		}
 	}
+	return h, errors.Join(json.Unmarshal(request.Messages[0].Content, &h.goal), h.readTurns(request.Messages[1:]))
+}
+
+type anthropicMessage struct {
+	Role    string
+	Content json.RawMessage
+}
+
+func (h *heard) readTurns(messages []anthropicMessage) error {
 	var open []string
-	for i, m := range request.Messages[1:] {
+	for i, m := range messages {
 		var blocks []struct {
 			Type, Text, ID, Name, Thinking, Signature string
 			Input                                     map[string]json.RawMessage
@@ -178,7 +184,7 @@ func readAnthropic(r *http.Request, body string) (h heard, err error) {
 			Content                                   []struct{ Type, Text string }
 		}
 		if err := strictly(string(m.Content), &blocks); err != nil || m.Role != []string{"assistant", "user"}[i%2] || i%2 == 0 && (len(open) > 0 || blocks[0].Thinking+blocks[0].Signature != "Hm.signed") {
-			return h, cmp.Or(err, errors.New("wrong role, a call with no result, or thinking that didn't come back"))
+			return cmp.Or(err, errors.New("wrong role, a call with no result, or thinking that didn't come back"))
 		}
 		h.results = nil
 		for _, b := range blocks {
@@ -188,14 +194,14 @@ func readAnthropic(r *http.Request, body string) (h heard, err error) {
 			case b.Type == "tool_result" && len(open) > 0 && open[0] == b.Answers:
 				open, h.results = open[1:], append(h.results, map[bool]string{true: "Error: "}[b.IsError]+fmt.Sprint(b.Content))
 			case b.Type != "thinking" && (b.Type != "text" || b.Text == ""):
-				return h, fmt.Errorf("bad block %v", b)
+				return fmt.Errorf("bad block %v", b)
 			}
 		}
 	}
 	if len(open) > 0 {
-		return h, errors.New("a call has no result")
+		return errors.New("a call has no result")
 	}
-	return h, json.Unmarshal(request.Messages[0].Content, &h.goal)
+	return nil
 }
 
 func readOpenAI(r *http.Request, body string) (h heard, err error) {
