@@ -17,6 +17,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render"
 )
 
@@ -91,9 +92,9 @@ func (c *askCmd) work(ctx context.Context, g *Globals) (*agent.Report, error) {
 	if c.Format == "json" {
 		screen.Out = io.Discard
 	}
-	o := agent.Options{Session: c.Session, Tell: screen.Show, ModelTimeout: c.ModelTimeout, Version: version()}
+	o := agent.Options{Session: audit.Redactor{}.Text(c.Session), Tell: screen.Show, ModelTimeout: c.ModelTimeout, Version: version()}
 	if c.Session != "" {
-		o.Taint = group.Taint(c.Session)
+		o.Taint = group.Taint(c.Session, o.Session)
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stderr.Fd())) {
 		o.Confirm = func(ctx context.Context, question string) bool {

@@ -125,7 +125,7 @@ func Listen(servers []*host.Server, o host.Options, c Config) (*Server, error) {
 	}
 	s.gateway = newGateway(group, members, c.Version)
 	for _, t := range c.Tokens {
-		s.holders = append(s.holders, &owner{sha256.Sum256([]byte(t.Value)), t.Session, group.Taint(t.Session)})
+		s.holders = append(s.holders, &owner{sha256.Sum256([]byte(t.Value)), t.Session, group.Taint(t.Session, t.Session)})
 	}
 	return s, nil
 }

@@ -144,9 +144,9 @@ func (g *Group) LogProblem(err error) { writeLog(g.stderr, render.NewProblem(err
 // Record writes what is no monitor's decision to the audit log.
 func (g *Group) Record(r audit.Record) error { return g.audit.Append(r) }
 
-// Taint returns the mark of a named session.
-func (g *Group) Taint(session string) monitor.Taint {
-	return &sessionTaint{taint.Open(g.machine.StateDir, session), session, g.audit.Append, g.Logf}
+// Taint returns the mark of a named session, which the log knows as logged.
+func (g *Group) Taint(session, logged string) monitor.Taint {
+	return &sessionTaint{taint.Open(g.machine.StateDir, session), logged, g.audit.Append, g.Logf}
 }
 
 // Agent returns an agent as the lock has it now, with the flags that the servers were given.
