@@ -198,6 +198,28 @@ func TestRunPullsFirst(t *testing.T) {
 	wantText(t, w.mcpcage(3, "run", oci.host+"/team/notes:other", "--yes"), "can't be reached")
 }
 
+func TestServePullsFirst(t *testing.T) {
+	t.Parallel()
+	oci, p := newOCIRegistry(t, false), newProvider(t, "openai")
+	_, publisher := notesPublisher(t)
+	publisher.addToUpperHalf(p.agent("helper", `"notes"`))
+	server, agent := oci.host+"/team/notes:1", oci.host+"/team/helper:1"
+	publisher.push("notes", server)
+	publisher.push("helper", agent)
+
+	w := newPuller(t)
+	w.env = append(w.env, "OPENAI_API_KEY="+modelKey)
+	wantText(t, w.mcpcage(3, "serve", server), "has not been accepted here")
+	wantText(t, w.mcpcage(3, "serve", "notes", "--yes"), "are for a reference")
+	e := w.serve(server, "--yes")
+	e.want("200 reviewed", "/servers/notes/tools/probe", `{"target":""}`)
+	e.stop()
+
+	p.play(turn{calls: []string{`probe {"target":""}`}}, turn{text: "Probed."})
+	w.serve(agent, "--yes", "--lock", "mcp.lock").want("200 Probed.", "/agents/helper", goal)
+	wantText(t, w.read("mcp.lock"), "[agents.helper]", "from = ")
+}
+
 func TestAgentAndRulesAreShared(t *testing.T) {
 	t.Parallel()
 	oci := newOCIRegistry(t, false)

@@ -145,6 +145,8 @@ func (g *Globals) choices(command *kong.Node, value *kong.Value) []string {
 		return asStrings(sandbox.Auto, sandbox.Runc, sandbox.Docker, sandbox.Builtin)
 	case "on-drift":
 		return asStrings(lockfile.DriftQuarantine, lockfile.DriftIsolate, lockfile.DriftWarn)
+	case "via":
+		return []string{"npm", "pypi", "oci", "remote", "streamable-http", "sse"}
 	case "era":
 		return []string{"modern", "legacy"}
 	case "allow":

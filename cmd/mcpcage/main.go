@@ -35,7 +35,7 @@ type cli struct {
 
 	Lock    lockCmd    `cmd:"" help:"Capture a server's definitions and pin its code in the lock."`
 	Proxy   proxyCmd   `cmd:"" help:"Serve one locked server, or all, to a client on standard input and output."`
-	Serve   serveCmd   `cmd:"" help:"Serve the lock's servers over HTTP, at one address."`
+	Serve   serveCmd   `cmd:"" help:"Serve the lock's servers and agents over HTTP, at one address."`
 	Verify  verifyCmd  `cmd:"" help:"Compare live servers with the lock."`
 	Protect protectCmd `cmd:"" help:"Say which servers in your clients' configs are caged, and with --fix, cage the others."`
 	Unwrap  unwrapCmd  `cmd:"" help:"Restore the entries that protect --fix rewrote."`
@@ -49,7 +49,7 @@ type cli struct {
 	Grant   grantCmd   `cmd:"" help:"Grant a server more on this machine only."`
 	Egress  egressCmd  `cmd:"" help:"List held and refused hosts, and allow or remove one."`
 	Secrets secretsCmd `cmd:"" help:"Store, list or remove secrets."`
-	Login   loginCmd   `cmd:"" help:"Sign in to a remote server with OAuth."`
+	Login   loginCmd   `cmd:"" help:"Sign in to a remote server with OAuth, or to a registry."`
 	Log     logCmd     `cmd:"" help:"Show the audit log."`
 	Audit   auditCmd   `cmd:"" help:"Verify the audit log."`
 	Policy  policyCmd  `cmd:"" help:"Test and explain policy rules, or get taint labels suggested."`
@@ -153,7 +153,7 @@ func usageError(err error, args []string) error {
 	case slices.ContainsFunc(args, isURL) && !slices.Contains(args, "--url"):
 		e = e.Hint("a remote server's address goes after --url, and a local one's command after --")
 	default:
-		e = e.Hint("a server's command goes after --, as in `mcpcage lock --name NAME -- npx -y PACKAGE`")
+		e = e.Hint("a server's command goes after --, as in `mcpcage lock --name NAME -- npx -y PACKAGE`; after a name, so do arguments that start with a dash")
 	}
 	if parseErr, ok := errors.AsType[*kong.ParseError](err); ok && parseErr.Context != nil && parseErr.Context.Selected() != nil {
 		return e.Hint("see `mcpcage %s --help`", parseErr.Context.Selected().Path())

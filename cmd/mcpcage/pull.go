@@ -72,8 +72,8 @@ func (c Pulling) pull(ctx context.Context, g *Globals, word string, r review.Pul
 // It reports on standard error. r may set Name, ServerOnly and DenyFindings.
 func (c Pulling) pullToServe(ctx context.Context, g *Globals, words []string, r review.PullRequest) (path string, names []string, err error) {
 	if !slices.ContainsFunc(words, bundle.IsReference) {
-		if c.Key != "" {
-			err = host.Errorf("--key is for a reference, such as registry.example/team/files:1.0").Hint("leave it out")
+		if c != (Pulling{}) {
+			err = host.Errorf("--key and --yes are for a reference, such as registry.example/team/files:1.0").Hint("leave them out; `mcpcage approve` accepts a lock's own changes")
 		}
 		return g.LockPath, words, err
 	}

@@ -13,13 +13,14 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/gateway"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/wire"
 	"github.com/mcpcage/mcpcage/render"
 )
 
 type serveCmd struct {
-	Names  []string `arg:"" optional:"" name:"name" help:"The servers and agents to serve. Default: all."`
+	Names  []string `arg:"" optional:"" name:"name" help:"The servers and agents to serve, or references to pull first. Default: all."`
 	Listen string   `default:"127.0.0.1:8808" placeholder:"ADDR" help:"The address and port. Port 0 takes a free one. Default: 127.0.0.1:8808."`
 
 	TokenEnv    []string `group:"Access" xor:"auth" placeholder:"NAME" help:"Take a client's bearer token from this variable. Default: one token that is made and kept for this lock."`
@@ -35,12 +36,14 @@ type serveCmd struct {
 	DrainTimeout   time.Duration `group:"Limits" default:"30s" help:"How long open calls get after SIGTERM."`
 	MaxRuns        int           `group:"Limits" default:"8" help:"Runs of agents at once. Further ones are refused."`
 	ModelWait
+	Pulling
 	Serving
 	Output
 }
 
 func (serveCmd) Help() string {
-	return "Serves MCP at /mcp, each tool at POST /servers/NAME/tools/TOOL, each agent at POST /agents/NAME, and /healthz. It prints an entry for a client's config."
+	return "Serves MCP at /mcp, each tool at POST /servers/NAME/tools/TOOL, each agent at POST /agents/NAME, and /healthz. It prints an entry for a client's config.\n\n" +
+		"A reference, such as registry.example/team/files:1.0, is pulled into your personal lock, or that of --lock; --key and --yes are for that."
 }
 
 func (c *serveCmd) Run(ctx context.Context, g *Globals) error {
@@ -66,6 +69,9 @@ func (c *serveCmd) Run(ctx context.Context, g *Globals) error {
 func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *render.Answer, error) {
 	config, err := c.config()
 	if err != nil {
+		return nil, nil, err
+	}
+	if g.LockPath, c.Names, err = c.pullToServe(ctx, g, c.Names, review.PullRequest{}); err != nil {
 		return nil, nil, err
 	}
 	g.toServe = true
