@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -181,4 +182,11 @@ func TestDemo(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	wantText(t, string(out), "cage: builtin", `"text":"saved"`, `tool "add_note" changed`, "-31001")
+
+	readme, err := os.ReadFile("../README.md")
+	must(t, err)
+	quote := regexp.MustCompile("(?s)```console\n(.+?)```").FindSubmatch(readme)
+	if quote == nil || !regexp.MustCompile("(?s)"+strings.ReplaceAll(regexp.QuoteMeta(string(quote[1])), `\.\.\.`, ".*")).Match(out) {
+		t.Errorf("the README doesn't quote the demo, which prints:\n%s", out)
+	}
 }
