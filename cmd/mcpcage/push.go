@@ -13,7 +13,7 @@ type pushCmd struct {
 	Name       string `arg:"" help:"The server, or the agent with its servers."`
 	Ref        string `arg:"" help:"Where it goes: REGISTRY/REPOSITORY:TAG."`
 	SigningKey string `placeholder:"FILE" help:"Sign with this Ed25519 key, in PEM. Default: the key in MCPCAGE_SIGNING_KEY, or else your own, which the first push makes."`
-	NotSecret  bool   `help:"Push a value though it looks like a secret."`
+	NotSecret  bool   `help:"Push a value though it looks like a secret, or like someone's home folder."`
 	Output
 }
 

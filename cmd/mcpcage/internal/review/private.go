@@ -1,9 +1,11 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +35,12 @@ func (p *parcel) refuseKeys(s *host.Server) error {
 	if len(paths) > 0 {
 		return host.Errorf("%q names %s, a path of this machine, so nothing was pushed", s.Name, paths[0]).Hint(portableHint)
 	}
-	return nil
+	err := cmp.Or(p.refuseProse("its entrypoint", strings.Join(c.Entrypoint, " ")), p.refuseHome("a grant", strings.Join(slices.Concat(c.Read, c.Write), "\n")))
+	for _, entry := range c.Suppress {
+		key, reason, _ := strings.Cut(entry, ":")
+		err = cmp.Or(err, p.refuseProse("the reason for suppressing "+key, reason))
+	}
+	return err
 }
 
 func isAbsolute(path string) bool {
@@ -63,14 +70,24 @@ func hostPaths(text string) (paths []string) {
 	return paths
 }
 
-// refuseSecretText is for prose, which has no names to go by.
-func (p *parcel) refuseSecretText(what, text string) error {
+// refuseProse is for text that has no names to go by.
+func (p *parcel) refuseProse(what, text string) error {
+	isSecret := func(text string) bool { return audit.SecretKind("", strings.Trim(text, " \r\n\"'`()[]<>.,;:")) != "" }
 	for line := range strings.Lines(text) {
-		if !p.NotSecret && audit.SecretKind("", strings.TrimSpace(line)) != "" {
+		if !p.NotSecret && (isSecret(line) || slices.ContainsFunc(strings.Fields(line), isSecret)) {
 			return host.Errorf("%q: %s holds what looks like a secret, so nothing was pushed", p.Name, what).Hint("take that out").Hint(notSecretHint)
 		}
 	}
-	return nil
+	return p.refuseHome(what, text)
+}
+
+// refuseHome finds anyone's home folder, since whoever pushes, such as CI, needn't be who wrote the text.
+func (p *parcel) refuseHome(what, text string) error {
+	found := regexp.MustCompile(`(?:^|[^\w.-]|\.\.)([/\\](?:home|Users)[/\\]+\w[\w.-]*)`).FindStringSubmatch(text)
+	if found == nil || p.NotSecret {
+		return nil
+	}
+	return host.Errorf("%q: %s names %s, which looks like someone's home folder, so nothing was pushed", p.Name, what, found[1]).Hint("take that out").Hint(notSecretHint)
 }
 
 // refusePrivate searches all that would be pushed for the publisher's folders and the values of its servers' credentials.
@@ -84,6 +101,9 @@ func (p *parcel) refusePrivate(ctx context.Context) error {
 			}
 		}
 	}
+	if err := p.refuseModelKey(ctx); err != nil {
+		return err
+	}
 	for _, s := range p.servers {
 		for _, name := range s.SecretNames() {
 			if _, err := s.Fetch(ctx, name); err != nil {
@@ -91,8 +111,28 @@ func (p *parcel) refusePrivate(ctx context.Context) error {
 			}
 		}
 		if name := s.SecretIn(&lockfile.Definitions{Instructions: p.text}); name != "" {
-			return host.Errorf("%q holds the value of %s, so nothing was pushed", p.Name, name).Hint("take it out of the lock, and run `mcpcage lock`; if the lock was committed, replace that secret")
+			return p.holdsValueOf(name)
 		}
 	}
 	return nil
+}
+
+func (p *parcel) refuseModelKey(ctx context.Context) (err error) {
+	if p.agent == nil {
+		return nil
+	}
+	const minLength = 8 // as for a server's; a local model's key is often a word such as "ollama"
+	name := p.agent.KeyName()
+	key := os.Getenv(name)
+	if key == "" {
+		key, _, err = p.agent.Store().Get(ctx, name)
+	}
+	if key = strings.TrimSpace(key); len(key) >= minLength && strings.Contains(p.text, key) {
+		return p.holdsValueOf(name)
+	}
+	return err
+}
+
+func (p *parcel) holdsValueOf(name string) error {
+	return host.Errorf("%q holds the value of %s, so nothing was pushed", p.Name, name).Hint("take it out of the lock, and run `mcpcage lock`; if the lock was committed, replace that secret")
 }

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -38,6 +38,9 @@ type jsonPush struct {
 func Push(ctx context.Context, m host.Machine, lock *lockfile.File, r PushRequest, progress host.Progress) (*render.Answer, error) {
 	p := &parcel{PushRequest: r, lock: lock}
 	if err := p.gather(ctx, m, progress); err != nil {
+		return nil, err
+	}
+	if err := p.checkApproved(); err != nil {
 		return nil, err
 	}
 	key, err := bundle.LoadKey(m.StateDir, r.KeyFile)
@@ -77,7 +80,8 @@ type parcel struct {
 	PushRequest
 	lock    *lockfile.File
 	servers []*host.Server
-	text    string // as a lock of its own
+	agent   *host.Agent // nil for a server alone
+	text    string      // as a lock of its own
 	notes   []string
 }
 
@@ -90,7 +94,7 @@ func (p *parcel) gather(ctx context.Context, m host.Machine, progress host.Progr
 	}
 	names, agent := []string{p.Name}, lockfile.Agent{}
 	if slices.Contains(p.lock.AgentNames(), p.Name) {
-		if agent, err = p.readAgent(); err != nil {
+		if agent, err = p.readAgent(m); err != nil {
 			return err
 		}
 		names = agent.Servers
@@ -117,14 +121,26 @@ func (p *parcel) gather(ctx context.Context, m host.Machine, progress host.Progr
 	return p.refusePrivate(ctx)
 }
 
-func (p *parcel) readAgent() (lockfile.Agent, error) {
-	inEffect, err := approval.ReadAgent(p.lock, p.Name)
-	agent, _ := p.lock.Agent(p.Name)
-	agent.Prompt, agent.PromptFile = inEffect.Prompt, ""
-	if err == nil {
-		err = p.refuseSecretText("its prompt", agent.Prompt+"\n"+agent.BaseURL)
+// checkApproved keeps the publisher's key off a change that a branch or a server made, and that nobody here has seen.
+func (p *parcel) checkApproved() error {
+	for _, s := range p.servers {
+		if err := s.Approved(); err != nil {
+			return err
+		}
 	}
-	return agent, err
+	if p.agent != nil {
+		return p.agent.Approved()
+	}
+	return nil
+}
+
+func (p *parcel) readAgent(m host.Machine) (agent lockfile.Agent, err error) {
+	if p.agent, err = m.Agent(p.lock, p.Name); err != nil {
+		return agent, err
+	}
+	agent, _ = p.lock.Agent(p.Name)
+	agent.Prompt, agent.PromptFile = p.agent.Config.Prompt, ""
+	return agent, cmp.Or(p.refuseProse("its prompt", agent.Prompt), p.refuseProse("its base_url", agent.BaseURL))
 }
 
 func (p *parcel) add(draft *lockfile.Draft, s *host.Server) error {
@@ -145,10 +161,15 @@ func (p *parcel) add(draft *lockfile.Draft, s *host.Server) error {
 	if entry.Policy.Shadow && len(rules) > 0 {
 		rules, p.notes = nil, append(p.notes, "the rules for "+s.Name+` were LEFT OUT, because the policy isn't enforced (mode = "shadow")`)
 	}
+	var ids []string
 	for _, rule := range rules {
-		if err := p.refuseSecretText("the rule "+rule.ID, rule.String()+"\n"+rule.Reason+"\n"+strings.Join(rule.Annotate, "\n")); err != nil {
+		ids = append(ids, rule.ID)
+		if err := p.refuseProse("the rule "+rule.ID, rule.String()+"\n"+rule.Reason+"\n"+strings.Join(rule.Annotate, "\n")); err != nil {
 			return err
 		}
+	}
+	if ids != nil { // one that names no server may have been written with another in mind
+		p.notes = append(p.notes, "these rules go with "+s.Name+": "+strings.Join(ids, ", "))
 	}
 	config := s.Config
 	config.From = ""
