@@ -49,7 +49,9 @@ func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 		if c.Logout && (err != nil || !server.HasLogin()) && bundle.HasLogin(m.Store(), c.Name) {
 			return upkeep.LogoutOfRegistry(ctx, m, c.Name)
 		}
-		if err != nil {
+		if err != nil && c.Logout && bundle.IsReference(c.Name+"/") {
+			return nil, host.Errorf("no password is stored for %s, and it is no remote server of the lock", c.Name).Hint("`mcpcage secrets ls` lists what is stored; `docker logout` removes Docker's")
+		} else if err != nil {
 			return nil, err
 		} else if c.Logout {
 			return upkeep.Logout(ctx, server)

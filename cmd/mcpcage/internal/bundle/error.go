@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -60,7 +61,11 @@ func explain(ctx context.Context, doing string, what fmt.Stringer, err error) er
 	host, _, _ := strings.Cut(what.String(), "/")
 	f := &failure{}
 	_, noAnswer := errors.AsType[net.Error](err)
+	untrusted, _ := errors.AsType[*tls.CertificateVerificationError](err)
 	switch status := statusOf(err); {
+	case untrusted != nil: // first, since on loopback plain HTTP was tried too, and got a status
+		f.message, f.unreachable = fmt.Sprintf("the registry's certificate is not trusted: %.300s", untrusted.Err), true
+		f.hints = []string{"a company's CA goes in ~/.docker/certs.d/" + host + "/ca.crt"}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		f.message, f.hints = "the registry denies access", []string{"check the name, and sign in with `mcpcage login " + host + " --username NAME` or `docker login " + host + "`"}
 	case status == http.StatusNotFound:
