@@ -12,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/bundle"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
 )
 
@@ -24,7 +25,7 @@ type Pulling struct {
 type pullCmd struct {
 	Ref          string `arg:"" help:"REGISTRY/REPOSITORY:TAG, or REGISTRY/REPOSITORY@sha256:DIGEST."`
 	Name         string `placeholder:"NAME" help:"Its name in the lock, where it replaces whatever has that name. Default: the one that it was pushed under."`
-	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
+	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding, even one that its publisher suppresses."`
 	Pulling
 	Output
 }
@@ -68,7 +69,7 @@ func (c Pulling) pull(ctx context.Context, g *Globals, word string, r review.Pul
 }
 
 // pullToServe pulls those of the words that are references, into the lock of --lock or else the personal one. It returns that
-// lock's path, and the words with a name in place of each reference. With no reference among them, the path is that of --lock, which may be "".
+// lock's path, and the other words along with the name that each reference has there. With no reference among them, the path is that of --lock, which may be "".
 // It reports on standard error. r may set Name, ServerOnly and DenyFindings.
 func (c Pulling) pullToServe(ctx context.Context, g *Globals, words []string, r review.PullRequest) (path string, names []string, err error) {
 	if !slices.ContainsFunc(words, bundle.IsReference) {
@@ -84,33 +85,56 @@ func (c Pulling) pullToServe(ctx context.Context, g *Globals, words []string, r 
 	if r.Path, r.ToServe = machine.PersonalLock(), true; g.LockPath != "" {
 		r.Path, _, _ = g.findLock()
 	}
+	names = slices.DeleteFunc(slices.Clone(words), bundle.IsReference)
+	if err := checkBesideReferences(r.Path, names); err != nil {
+		return "", nil, err
+	}
 	for _, word := range words {
 		if bundle.IsReference(word) {
-			if word, err = c.pullOne(ctx, g, word, r); err != nil {
+			pulled, err := c.pullOne(ctx, g, word, r)
+			if err != nil {
 				return "", nil, err
 			}
+			names, r.Beside = append(names, pulled.Name()), append(r.Beside, pulled.Names()...)
 		}
-		names = append(names, word)
 	}
 	return r.Path, names, nil
 }
 
-func (c Pulling) pullOne(ctx context.Context, g *Globals, word string, r review.PullRequest) (name string, err error) {
+// checkBesideReferences refuses, before anything is pulled, a name that the references' lock lacks.
+func checkBesideReferences(path string, names []string) error {
+	for _, name := range names {
+		if lock, err := lockfile.Load(path); err != nil || !slices.Contains(allNames(lock), name) {
+			return host.Errorf("references are pulled into %s, which can't be read or has no %q", path, name).
+				Hint("one endpoint serves one lock; to serve them beside a project's servers, add them to its lock with --lock mcp.lock")
+		}
+	}
+	return nil
+}
+
+func (c Pulling) pullOne(ctx context.Context, g *Globals, word string, r review.PullRequest) (*review.Pulled, error) {
 	r.Confirm = func(report *render.Report, question string) error {
 		err := c.confirm(ctx, os.Stderr, true)(report, question)
 		if err == nil || errors.Is(err, context.Canceled) || term.IsTerminal(int(os.Stdin.Fd())) {
 			return err
 		}
 		wd, _ := os.Getwd()
+		line := fmt.Sprintf("cd %s && mcpcage pull %s --lock %s", host.ShellWord(wd), host.ShellWord(word), host.ShellWord(r.Path))
+		if r.Name != "" {
+			line += " --name " + host.ShellWord(r.Name)
+		}
+		if c.Key != "" {
+			line += " --key " + host.ShellWord(c.Key)
+		}
 		return host.Errorf("this version of %s has not been accepted here, and there is no terminal to ask on", word).
-			Hint("review it in a terminal with `cd %s && mcpcage pull %s --lock %s`", host.ShellWord(wd), host.ShellWord(word), host.ShellWord(r.Path)).
+			Hint("review it in a terminal with `%s`", line).
 			Hint("or add --yes, which accepts every version that its key signs; with --key FINGERPRINT, or a digest for the tag, that is safer")
 	}
 	status := newStatusLine(os.Stderr)
 	pulled, err := c.pull(ctx, g, word, r, status.set)
 	if status.close(); err != nil {
-		return "", err
+		return nil, err
 	}
 	fmt.Fprint(os.Stderr, pulled.Text(styleOf(os.Stderr)))
-	return pulled.Name(), exitFor(&pulled.Report, func(render.Server) bool { return false })
+	return pulled, exitFor(&pulled.Report, func(render.Server) bool { return false })
 }

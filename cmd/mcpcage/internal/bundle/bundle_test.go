@@ -72,7 +72,7 @@ func TestVersion1OfTheState(t *testing.T) {
 	must(t, err)
 	ref := Reference{Repository: sampleRepository, Tag: "1.0"}
 	want := Pull{Reference: ref.String(), Lock: "/project/mcp.lock", Folder: "/project", Digest: sampleDigest, Agent: "helper", Servers: []string{"a", "b"}}
-	if got := trust.Last(ref, want.Lock, want.Folder); !reflect.DeepEqual(got, want) || !trust.Accepted(sampleDigest, "/project") || trust.Accepted(sampleDigest, "/") {
+	if got := trust.Last(ref, want.Lock, want.Folder, ""); !reflect.DeepEqual(got, want) || !trust.Accepted(sampleDigest, "/project") || trust.Accepted(sampleDigest, "/") {
 		t.Errorf("got %+v", trust)
 	}
 	must(t, trust.Save(sampleFingerprint, want))

@@ -26,10 +26,12 @@ type Trust struct {
 	path string
 }
 
-// A Pull is what a person last accepted for one reference and lock.
+// A Pull is what a person last accepted for one reference, lock and name.
 type Pull struct {
 	Reference string `json:"reference"`
 	Lock      string `json:"lock"`
+	// As is the name that was asked for, if any.
+	As string `json:"as,omitempty"`
 	// Folder is where its relative paths start, if it has any.
 	Folder string `json:"folder,omitempty"`
 	Digest string `json:"digest"`
@@ -75,10 +77,10 @@ func (t *Trust) Accepted(digest, folder string) bool {
 
 func (p Pull) holdsIn(folder string) bool { return p.Folder == "" || p.Folder == folder }
 
-// Last returns the latest pull of a reference into a lock, or the zero Pull.
-func (t *Trust) Last(ref Reference, lock, folder string) Pull {
+// Last returns the latest pull of a reference into a lock as that name, or the zero Pull.
+func (t *Trust) Last(ref Reference, lock, folder, as string) Pull {
 	for _, p := range slices.Backward(t.Pulls) {
-		if p.Reference == ref.String() && p.Lock == lock && p.holdsIn(folder) {
+		if p.Reference == ref.String() && p.Lock == lock && p.As == as && p.holdsIn(folder) {
 			return p
 		}
 	}
@@ -88,7 +90,7 @@ func (t *Trust) Last(ref Reference, lock, folder string) Pull {
 // Save pins the key and adds the pull. What another key signed is forgotten.
 func (t *Trust) Save(key string, p Pull) error {
 	t.Pulls = slices.DeleteFunc(t.Pulls, func(old Pull) bool {
-		return key != t.Key || old.Reference == p.Reference && old.Lock == p.Lock && (old.holdsIn(p.Folder) || p.Folder == "")
+		return key != t.Key || old.Reference == p.Reference && old.Lock == p.Lock && old.As == p.As && (old.holdsIn(p.Folder) || p.Folder == "")
 	})
 	t.Key, t.Pulls = key, append(t.Pulls[max(0, len(t.Pulls)+1-maxPulls):], p)
 	data, _ := json.MarshalIndent(t, "", "  ") // it is plain data

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
@@ -28,7 +29,9 @@ type PullRequest struct {
 	Name string // in place of the one that it was pushed under
 	Key  string // the fingerprint that is demanded, if any
 	// ToServe leaves alone what was pulled earlier, if it is still current or the registry is unreachable.
-	ToServe      bool
+	ToServe bool
+	// Beside are the servers and agents of the command's earlier references, which this one mustn't replace.
+	Beside       []string
 	ServerOnly   bool
 	DenyFindings bool
 	Confirm      Confirm
@@ -39,7 +42,7 @@ type Pulled struct {
 	render.Report
 	bundle.Pull
 	Key   string
-	shown bool // a person has seen its servers
+	shown int // how many of its notes a person has seen, along with its servers
 }
 
 // Name returns the name in the lock of what was pulled.
@@ -50,10 +53,18 @@ func (p *Pulled) Name() string {
 	return p.Pull.Servers[0]
 }
 
+// Names returns Name, and for an agent those of its servers too.
+func (p *Pulled) Names() []string {
+	if p.Agent != "" {
+		return append([]string{p.Agent}, p.Pull.Servers...)
+	}
+	return p.Pull.Servers
+}
+
 // Text repeats nothing that was shown before the question.
 func (p *Pulled) Text(style render.Style) string {
-	if p.shown {
-		return (&render.Report{Notes: p.Notes[1:]}).Text(style)
+	if p.shown > 0 {
+		return (&render.Report{Notes: p.Notes[p.shown:]}).Text(style)
 	}
 	return p.Report.Text(style)
 }
@@ -83,37 +94,52 @@ type pull struct {
 
 // Pull checks an artifact, shows it, asks, installs it and adds it to the lock. Until all else has gone well, it changes neither the lock nor the pinned key.
 func Pull(ctx context.Context, m host.Machine, r PullRequest, progress host.Progress) (*Pulled, error) {
+	p := &pull{PullRequest: r, machine: m, progress: progress}
+	// What is still current is served without waiting for another pull, which may be asking a person.
+	if r.ToServe && p.open() == nil && p.hasLast() {
+		if signed, earlier, err := p.look(ctx); signed == nil {
+			return earlier, err
+		}
+	}
 	// Of the copies that a client starts, one does the work.
 	release, err := approval.Exclude(ctx, bundle.TrustPath(m.StateDir, r.Ref.Repository)+".lock")
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	p := &pull{PullRequest: r, machine: m, progress: progress}
 	if err := p.open(); err != nil {
 		return nil, err
 	}
-	hasCopy, limit := r.ToServe && p.hasLast(), m.Timeout
-	if hasCopy {
-		limit = min(limit, patienceWithCopy)
-	}
-	if hasCopy && r.Ref.Digest != "" {
-		return p.earlier(), nil
-	}
-	signed, err := p.fetch(ctx, limit)
-	if hasCopy && bundle.Unreachable(err) {
-		return p.earlier("warning: "+err.Error(), "using what was pulled earlier, "+p.last.Digest), nil
-	} else if err != nil {
-		return nil, err
-	}
-	if err := p.trust.Check(r.Ref, signed.Fingerprint, r.Key); err != nil {
-		return nil, err
-	}
-	if hasCopy && signed.Digest == p.last.Digest && signed.Fingerprint == p.trust.Key {
-		return p.earlier(), nil
+	signed, earlier, err := p.look(ctx)
+	if signed == nil {
+		return earlier, err
 	}
 	p.out.Key, p.out.Digest = signed.Fingerprint, signed.Digest
 	return &p.out, p.take(ctx, signed.Lock)
+}
+
+// look returns an artifact whose signer is trusted, or else the earlier pull if that will do.
+func (p *pull) look(ctx context.Context) (*bundle.Signed, *Pulled, error) {
+	hasCopy, limit := p.ToServe && p.hasLast(), p.machine.Timeout
+	if hasCopy {
+		limit = min(limit, patienceWithCopy)
+	}
+	if hasCopy && p.Ref.Digest != "" {
+		return nil, p.earlier(), nil
+	}
+	signed, err := p.fetch(ctx, limit)
+	if hasCopy && bundle.Unreachable(err) {
+		return nil, p.earlier("warning: "+err.Error(), "using what was pulled earlier, "+p.last.Digest), nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	if err := p.trust.Check(p.Ref, signed.Fingerprint, p.Key); err != nil {
+		return nil, nil, err
+	}
+	if hasCopy && signed.Digest == p.last.Digest && signed.Fingerprint == p.trust.Key {
+		return nil, p.earlier(), nil
+	}
+	return signed, nil, nil
 }
 
 func (p *pull) open() (err error) {
@@ -135,8 +161,8 @@ func (p *pull) open() (err error) {
 	if p.trust, err = bundle.LoadTrust(p.machine.StateDir, p.Ref.Repository); err != nil {
 		return err
 	}
-	p.out.Report.Lock, p.out.Pull = p.Path, bundle.Pull{Reference: p.Ref.String(), Lock: filepath.Join(p.opened.Root(), filepath.Base(p.Path))}
-	p.last = p.trust.Last(p.Ref, p.out.Pull.Lock, p.folder)
+	p.out.Report.Lock, p.out.Pull = p.Path, bundle.Pull{Reference: p.Ref.String(), Lock: filepath.Join(p.opened.Root(), filepath.Base(p.Path)), As: p.Name}
+	p.last = p.trust.Last(p.Ref, p.out.Pull.Lock, p.folder, p.Name)
 	return nil
 }
 
@@ -155,7 +181,7 @@ func (p *pull) fetch(ctx context.Context, limit time.Duration) (*bundle.Signed, 
 
 // hasLast reports whether the lock still holds the last pull, and this request would take it.
 func (p *pull) hasLast() bool {
-	if len(p.last.Servers) == 0 || p.Key != "" && p.Key != p.trust.Key || p.Name != "" && p.Name != p.earlier().Name() {
+	if len(p.last.Servers) == 0 || p.Key != "" && p.Key != p.trust.Key {
 		return false
 	}
 	if _, err := p.opened.Agent(p.last.Agent); p.last.Agent != "" && (err != nil || p.ServerOnly) {
@@ -181,9 +207,7 @@ func (p *pull) take(ctx context.Context, text []byte) error {
 	if err != nil {
 		return err
 	}
-	p.out.Notes = []string{p.signer()}
-	if p.DenyFindings && denyFindings(jobs) {
-		p.out.Report.Servers = newReport(p.opened.File, jobs).Servers
+	if p.out.Notes = append(p.out.Notes, p.signer()); p.DenyFindings && p.denyFindings(jobs) {
 		return nil
 	}
 	if err := p.ask(jobs, agent); err != nil {
@@ -208,6 +232,19 @@ func (p *pull) take(ctx context.Context, text []byte) error {
 	return nil
 }
 
+// denyFindings goes by the suppressions that the lock has already. The artifact's are its publisher's word.
+func (p *pull) denyFindings(jobs []*job) (denied bool) {
+	for i, j := range jobs {
+		s := *j.server
+		own, _ := p.opened.Server(s.Name)
+		if s.Config.Suppress = own.Suppress; findings.CountHigh(s.Findings(nil, j.report.Definitions)) > 0 {
+			row := &p.out.Report.Servers[i]
+			row.Status, row.Hints, denied = render.Denied, []string{"nothing was written; if the findings are harmless, pull it without --deny-findings"}, true
+		}
+	}
+	return denied
+}
+
 func (p *pull) signer() string {
 	switch signed := p.Ref.String() + " is signed with the key " + p.out.Key; {
 	case p.trust.Key == p.out.Key:
@@ -230,8 +267,9 @@ func (p *pull) isSettled(jobs []*job, agent *host.Agent) bool {
 		!slices.ContainsFunc(jobs, func(j *job) bool { return j.server.Approved() != nil }) {
 		return true
 	}
-	replaces := slices.ContainsFunc(append([]string{p.out.Agent}, p.out.Pull.Servers...), p.isTaken)
-	return p.ToServe && (p.personal || !replaces) && !slices.ContainsFunc(jobs, (*job).followsLink)
+	// Under another server's name it would get that one's personal grants.
+	replaces := slices.ContainsFunc(p.out.Names(), func(name string) bool { return p.isTaken(name) && (!p.personal || !p.isRelated(name)) })
+	return p.ToServe && !replaces && !slices.ContainsFunc(jobs, (*job).followsLink)
 }
 
 func (p *pull) ask(jobs []*job, agent *host.Agent) error {
@@ -240,7 +278,9 @@ func (p *pull) ask(jobs []*job, agent *host.Agent) error {
 	}
 	shown := p.out.Report
 	err := p.Confirm(&shown, "Add this to the lock, and approve it on this machine?")
-	p.out.shown = shown.Servers == nil
+	if shown.Servers == nil {
+		p.out.shown = len(shown.Notes)
+	}
 	return err
 }
 

@@ -107,6 +107,12 @@ func (p *pull) rename(c *contents) (err error) {
 		c.agentName, err = p.chooseName(c.agentName)
 	}
 	p.out.Agent = c.agentName
+	for _, name := range p.out.Names() {
+		if slices.Contains(p.Beside, name) {
+			return host.Errorf("%s would replace %q, which an earlier reference has just brought", p.Ref, name).
+				Hint("add it under another name with `mcpcage pull %s --name NAME`, and serve that name", p.Ref)
+		}
+	}
 	return err
 }
 

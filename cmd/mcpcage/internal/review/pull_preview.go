@@ -2,6 +2,7 @@ package review
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 // preview reports the contents as the lock would hold them, and returns their servers, allowed as they are shown.
@@ -54,6 +56,9 @@ func (p *pull) preview(c *contents) (jobs []*job, agent *host.Agent, err error) 
 		row.Grants = approval.CompareAgents(approval.KeysOf(old), approval.KeysOf(agent.Config))
 	}
 	p.out.Agents = []render.Agent{row}
+	if !agent.AtProvider() { // said again at the end, since a long prompt scrolls its row out of sight
+		p.out.Notes = []string{fmt.Sprintf("LOOK AT %s: your %s, if you have one, goes to %s, which is not its provider's own address", agent.Name, row.Key, agent.Config.BaseURL)}
+	}
 	return jobs, agent, nil
 }
 
@@ -91,14 +96,29 @@ func (j *job) showPulled(result *lockfile.File) error {
 	if j.report.Findings = unsuppressed.Findings(nil, entry.Definitions); len(s.Config.Suppress) > 0 {
 		j.note("its publisher suppresses findings, which are shown here all the same")
 	}
-	for _, grant := range slices.Concat(s.Config.Read, s.Config.Write) {
-		if path := s.Memory().Resolve(grant); !exists(path) {
-			j.note("it is granted " + grant + ", which here is " + path + " and doesn't exist; create it before the server starts")
+	if len(entry.Packages) > 0 {
+		j.note("its packages are its publisher's files, and are not compared with those of the same names on npm or PyPI")
+	}
+	for _, rule := range entry.Policy.Rules {
+		if rule.Reason != "" && strings.HasPrefix(rule.ID, "pulled/") {
+			j.note(fmt.Sprintf("its rule %s tells the model, or you: %s", rule.ID, rule.Reason))
 		}
 	}
+	j.noteUnusableGrants()
 	j.noteUnset()
 	j.noteExposure()
 	return nil
+}
+
+func (j *job) noteUnusableGrants() {
+	s := j.server
+	for i, grant := range slices.Concat(s.Config.Read, s.Config.Write) {
+		if path := s.Memory().Resolve(grant); !exists(path) {
+			j.note("it is granted " + grant + ", which here is " + path + " and doesn't exist; create it before the server starts")
+		} else if err := sandbox.CheckGrant(s.Cage(), path, i >= len(s.Config.Read)); err != nil && !s.Config.Uncaged {
+			j.note("it can't start here: " + err.Error())
+		}
+	}
 }
 
 // followsLink reports whether a grant leads elsewhere than it says.
