@@ -100,6 +100,9 @@ func TestTamperedArtifactIsRefused(t *testing.T) {
 		refused(want, at+":signed")
 	}
 
+	oci.putSigned(repository, "signed", withLock("[servers.notes]\n", "[servers.notes]\nread = ['~']\n"), key)
+	wantText(t, fresh.mcpcage(3, "pull", at+":signed"), "it can't start here", "refusing to grant")
+
 	// Another key is taken only by its fingerprint, and then the first is the stranger's.
 	wantText(t, publisher.mcpcage(3, "push", "notes", at+":1"), "no file of reader@1.0.0 has its pinned hash")
 	_, second, err := ed25519.GenerateKey(nil)
@@ -127,6 +130,7 @@ func TestPushKeepsPrivateThingsIn(t *testing.T) {
 	w.env = append(w.env, "NOTES_TOKEN=made-up words")
 	for lines, want := range map[string]string{
 		`read = ["/usr/share"]`:                                           "names /usr/share, a path of this machine",
+		`read = ["../../home/alice/notes"]`:                               "names /home/alice",
 		`env = ["DB=sqlite:///var/lib/notes.db"]`:                         "names /var/lib/notes.db",
 		`env = ["NOTE=(` + w.home + `)"]`:                                 "holds your folder " + w.home,
 		`env = ["API_TOKEN=ghp_` + strings.Repeat("a1B2", 9) + `"]`:       "looks like a secret",

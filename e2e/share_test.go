@@ -45,7 +45,7 @@ func TestRealServerIsPushedAndPulled(t *testing.T) {
 
 	w := newPuller(t)
 	w.write(w.home+"/.docker/config.json", fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, oci.host, base64.StdEncoding.EncodeToString([]byte("me:made-up-password"))))
-	wantText(t, w.mcpcage(3, "pull", ref), "files: added (14 tools", "reads docs", "doesn't exist", p.Key+", which is NEW", "no terminal")
+	wantText(t, w.mcpcage(3, "pull", ref), "files: added (14 tools", "its packages are its publisher's files", "reads docs", "doesn't exist", p.Key+", which is NEW", "no terminal")
 	if _, err := os.Stat(w.path("mcp.lock")); err == nil {
 		t.Error("the lock was written with no yes")
 	}
@@ -203,6 +203,7 @@ func TestServePullsFirst(t *testing.T) {
 	oci, p := newOCIRegistry(t, false), newProvider(t, "openai")
 	_, publisher := notesPublisher(t)
 	publisher.addToUpperHalf(p.agent("helper", `"notes"`))
+	publisher.mcpcage(0, "approve", "--grants", "--yes")
 	server, agent := oci.host+"/team/notes:1", oci.host+"/team/helper:1"
 	publisher.push("notes", server)
 	publisher.push("helper", agent)
@@ -246,6 +247,7 @@ action = "deny"
 allow_sensitive_mount = true
 `, 1))
 	ref := oci.host + "/team/helper:1"
+	publisher.mcpcage(0, "approve", "--grants", "--yes")
 	publisher.push("helper", ref)
 
 	// The puller has an unrelated server of that name, and a rule that would take every call first.
@@ -269,6 +271,7 @@ allow_sensitive_mount = true
 
 	// Pulled rules that allow something can't go before one of the puller's that denies.
 	publisher.write("mcp.lock", strings.Replace(publisher.read("mcp.lock"), "match = { server = \"other\" }\naction = \"deny\"", "match = { args = { target = \"a*\" } }\naction = \"allow\"", 1))
+	publisher.mcpcage(0, "approve", "--grants", "--yes")
 	publisher.push("helper", ref)
 	before = strings.Replace(before, "[[policy.rules]]", "[[policy.rules]]\nid = \"mine\"\nmatch = { args = { target = \"abc\" } }\naction = \"deny\"\n\n[[policy.rules]]", 1)
 	w.write("mcp.lock", before)
