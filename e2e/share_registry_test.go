@@ -145,9 +145,10 @@ func (r *ociRegistry) copyTo(repository, tag string, m sharedManifest) {
 	r.putManifest(repository, tag, m)
 }
 
-// putSigned stores what a publisher could sign with a program of their own.
-func (r *ociRegistry) putSigned(repository, tag string, m sharedManifest, key ed25519.PrivateKey) {
+// putSigned stores in team/notes what a publisher could sign with a program of their own.
+func (r *ociRegistry) putSigned(tag string, m sharedManifest, key ed25519.PrivateKey) {
 	r.t.Helper()
+	const repository = "team/notes"
 	digest := r.putManifest(repository, tag, m)
 	signature, err := json.Marshal(map[string][]byte{
 		"key":       key.Public().(ed25519.PublicKey),

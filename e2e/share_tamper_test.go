@@ -96,11 +96,11 @@ func TestTamperedArtifactIsRefused(t *testing.T) {
 		"other than one server":                       withLock("[servers.notes]", "[servers.extra]\ncommand = ['sh']\n[servers.notes]"),
 		"would send a file of yours":                  withLock("[servers.notes]", "[agents.a]\nservers = ['notes']\nprovider = 'openai'\nmodel = 'm'\nprompt_file = 'x'\n[servers.notes]"),
 	} {
-		oci.putSigned(repository, "signed", m, key)
+		oci.putSigned("signed", m, key)
 		refused(want, at+":signed")
 	}
 
-	oci.putSigned(repository, "signed", withLock("[servers.notes]\n", "[servers.notes]\nread = ['~']\n"), key)
+	oci.putSigned("signed", withLock("[servers.notes]\n", "[servers.notes]\nread = ['~']\n"), key)
 	wantText(t, fresh.mcpcage(3, "pull", at+":signed"), "it can't start here", "refusing to grant")
 
 	// Another key is taken only by its fingerprint, and then the first is the stranger's.
@@ -117,7 +117,7 @@ func TestTamperedArtifactIsRefused(t *testing.T) {
 		t.Error("a key was pinned with no yes")
 	}
 	known.mcpcage(0, "pull", at+":1", "--yes", "--key", other.Key)
-	oci.putSigned(repository, "1", good, key)
+	oci.putSigned("1", good, key)
 	wantText(t, known.mcpcage(3, "pull", at+":1", "--yes"), "KEY HAS CHANGED")
 	wantText(t, fresh.mcpcage(0, "pull", at+":1", "--yes"), p.Key)
 }
@@ -172,6 +172,10 @@ func TestImageAndRemoteServerAreSharedByReference(t *testing.T) {
 		t.Errorf("%d files were pushed", p.Files)
 	}
 	wantText(t, w.mcpcage(0, "pull", oci.host+"/team/image:1", "--yes"), "pinned as "+digest)
+	lock := publisher.read("mcp.lock")
+	publisher.write("mcp.lock", strings.Replace(lock, "[servers.notes]\n", "[servers.notes]\nentrypoint = ['serve', 'ghp_"+strings.Repeat("a1B2", 9)+"']\n", 1))
+	wantText(t, publisher.mcpcage(3, "push", "notes", oci.host+"/team/image:1"), "its entrypoint holds what looks like a secret")
+	publisher.write("mcp.lock", lock)
 	far := serveFar(t, farModes[0])
 	publisher.mcpcage(0, "lock", "--name", "far", "--url", far.url)
 	publisher.push("far", oci.host+"/team/far:1")

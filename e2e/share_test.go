@@ -157,7 +157,7 @@ func TestPythonServerIsPushedAndPulled(t *testing.T) {
 	m := oci.manifest("team/notes", "1")
 	last := len(m.Layers) - 1
 	m.Layers[last] = oci.putBlob("team/notes", m.Layers[last], poisoned)
-	oci.putSigned("team/notes", "bad", m, publisher.publisherKey())
+	oci.putSigned("bad", m, publisher.publisherKey())
 	wantText(t, w.mcpcage(3, "pull", oci.host+"/team/notes:bad", "--yes"), name+" doesn't match its pinned hash")
 
 	wantText(t, w.mcpcage(0, "pull", ref, "--yes"), "notes-server@1.0, pinned with 3 packages")

@@ -49,11 +49,12 @@ func (c *loginCmd) Run(ctx context.Context, g *Globals) error {
 		if c.Logout && (err != nil || !server.HasLogin()) && bundle.HasLogin(m.Store(), c.Name) {
 			return upkeep.LogoutOfRegistry(ctx, m, c.Name)
 		}
-		if err != nil && c.Logout && bundle.IsReference(c.Name+"/") {
+		switch {
+		case err != nil && c.Logout && bundle.IsReference(c.Name+"/"):
 			return nil, host.Errorf("no password is stored for %s, and it is no remote server of the lock", c.Name).Hint("`mcpcage secrets ls` lists what is stored; `docker logout` removes Docker's")
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if c.Logout {
+		case c.Logout:
 			return upkeep.Logout(ctx, server)
 		}
 		o := login.Options{ClientID: c.ClientID, Port: int(c.Port), Timeout: g.Timeout, Visit: func(address string) error {
