@@ -127,6 +127,7 @@ func TestPulledPackagesComeFromTheArtifactUntilUpdate(t *testing.T) {
 	r.publishReader("1.1.0", "newer")
 	publisher.write("mcp.lock", w.read("mcp.lock"))
 	wantText(t, publisher.mcpcage(3, "verify"), "waits for approval", "from")
+	wantText(t, publisher.mcpcage(3, "cache", "fill"), "waits for approval", "from")
 	wantText(t, publisher.mcpcage(0, "lock", "--update", "--yes"), "no longer comes from", "package reader 1.0.0 -> 1.1.0")
 	wantNoText(t, publisher.read("mcp.lock"), "from =")
 }

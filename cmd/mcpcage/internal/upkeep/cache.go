@@ -49,6 +49,9 @@ func Fill(ctx context.Context, servers []*host.Server) (*render.Checkup, error) 
 		if len(s.Config.InstallScripts) > 0 && !c.add("approval", "it may run its install scripts", s.Approved()) {
 			return c
 		}
+		if s.Config.From != "" && !c.add("approval", "its packages may be fetched from "+s.Config.From, s.Approved()) {
+			return c
+		}
 		s.Progress("checking")
 		for _, item := range itemsOf(ctx, s) {
 			if item.Intact() {
