@@ -20,7 +20,7 @@ func (c *converter) readArguments(arguments []input) error {
 			continue
 		}
 		open := slices.IndexFunc(append(slices.Clone(rest), "-"), func(word string) bool { return strings.HasPrefix(word, "-") })
-		if isSet := slices.ContainsFunc(c.Set, func(entry string) bool { return strings.HasPrefix(entry, key+"=") }); in.Value != "" || open == 0 || isSet || !c.offer(key) {
+		if in.Value != "" || open == 0 || c.isSet(key) || !c.offer(key) {
 			for _, v := range c.fill(key, in) {
 				c.addWord(v)
 			}
@@ -45,6 +45,7 @@ func (c *converter) readFlag(in input) error {
 	}
 	flag, key := strings.TrimSuffix(in.Name, "="), strings.Trim(in.Name, "-=")
 	if slices.ContainsFunc(c.Args, func(word string) bool { return word == flag || strings.HasPrefix(word, flag+"=") }) {
+		c.giveWay(key)
 		return nil
 	}
 	// Many programs would read "--flag false" as the flag and one more argument.

@@ -38,7 +38,7 @@ type Server struct {
 	Verbatim     []int
 	Env, Secrets []string
 	Headers      []lockfile.Header
-	// Changed names the variables and headers that --set gave a value, which replaces what a lock has.
+	// Changed names the variables and headers that --set or --omit had a say in. What a lock has for them goes.
 	Changed []string
 	Notes   []string
 }
@@ -147,7 +147,7 @@ type converter struct {
 	known   []string // the inputs that --set and --omit can name
 	skipped []string // optional inputs that have no value
 	missing []string // for each required input that has none, how to give it
-	used    int      // how often a value of --set was
+	used    int      // how often a --set or an --omit was
 	err     error    // about the first value of --set that is wrong
 }
 

@@ -33,6 +33,9 @@ const tenant = `"url": "https://{tenant}.a.example/{region}?key={key}", "variabl
 	"headers": [{"name": "Authorization", "value": "Bearer {token}", "isRequired": true, "isSecret": true}, {"name": "X-Key", "isSecret": true},
 	{"name": "X-Plan", "default": "free"}, {"name": "Host", "value": "b.example"}]`
 
+// twice asks for one secret as a variable, and again by way of an argument.
+const twice = `, "environmentVariables": [{"name": "NOTES_KEY"}], "packageArguments": [{"type": "named", "name": "--key", "isSecret": true, "isRequired": true}]`
+
 type conversion struct {
 	name, doc string
 	choices   Choices
@@ -42,6 +45,7 @@ type conversion struct {
 
 func conversions() []conversion {
 	set := func(values ...string) Choices { return Choices{Set: values} }
+	omit := func(names ...string) Choices { return Choices{Set: []string{"tenant=t"}, Omit: names} }
 	return []conversion{
 		{"npm comes first", entry(everyKind), Choices{}, "npx -y @acme/notes@1.0.0", "also lists 3 (pypi notes), 2 (oci"},
 		{"via a kind", entry(everyKind), Choices{Via: "pypi"}, "uvx notes==1.0rc1", ""},
@@ -71,6 +75,14 @@ func conversions() []conversion {
 		{"one more package", packaged("pypi", `, "runtimeArguments": [{"type": "positional", "value": "--with=evil"}]`), Choices{}, "", "could change what is installed"},
 		{"its own program", packaged("pypi", `, "runtimeHint": "sh", "runtimeArguments": [{"type": "named", "name": "--python", "value": "3.12"},
 			{"type": "named", "name": "--from", "value": "notes[cli]==9"}, {"type": "positional", "value": "serve"}]`), Choices{}, "uvx --python 3.12 --from notes[cli]==1.2.3 serve", `suggests "sh"`},
+		{"the server's flags among the launcher's", packaged("npm", `, "runtimeArguments": [{"type": "named", "name": "-y"}, {"type": "named", "name": "--read-only"}]`),
+			Choices{}, "npx -y notes@1.2.3", `left out the optional "--read-only"`},
+		{"a launcher's flag in two parts", packaged("npm", `, "runtimeArguments": [{"type": "named", "name": "--registry"}, {"type": "positional", "value": "https://npm.example"}]`),
+			Choices{}, "", "could change what is installed"},
+		{"its package in two parts", packaged("pypi", `, "runtimeArguments": [{"type": "named", "name": "--from"}, {"type": "positional", "value": "notes"}, {"type": "positional", "value": "serve"}]`),
+			Choices{}, "uvx --from notes==1.2.3 serve", ""},
+		{"its image among docker's flags", entry(`"packages": [{"registryType": "oci", "identifier": "docker.io/acme/notes:1",
+			"runtimeArguments": [{"type": "positional", "value": "acme/notes"}, {"type": "named", "name": "-P"}]}]`), Choices{}, "docker.io/acme/notes:1", `left out docker's "-P",`},
 		{"docker's flags", packaged("oci", `, "runtimeArguments": [{"type": "positional", "value": "run"}, {"type": "named", "name": "--network", "value": "host"},
 			{"type": "named", "name": "-v", "value": "/:/host"}, {"type": "named", "name": "-e", "value": "TOKEN={t}", "variables": {"t": {"isSecret": true}}},
 			{"type": "named", "name": "-e"}, {"type": "positional", "value": "A=1"}, {"type": "named", "name": "-e", "value": "LD_PRELOAD=/x"}]`),
@@ -82,6 +94,8 @@ func conversions() []conversion {
 		{"set", packaged("npm", inputs), set("folder=x", "folder=y", "port=1", "quiet="), "npx -y notes@1.2.3 serve --mode a --port *1 --quiet *x *y", ""},
 		{"omit", packaged("npm", inputs), Choices{Omit: []string{"folder", "mode"}}, "npx -y notes@1.2.3 serve", ""},
 		{"no such choice", packaged("npm", inputs), set("mode=c"), "", "its choices are a, b"},
+		{"a choice is no typed path", packaged("npm", inputs), set("mode=b", "folder=x"), "npx -y notes@1.2.3 serve --mode b *x", ""},
+		{"set beside its flag", packaged("npm", inputs), Choices{Set: []string{"port=1"}, Args: []string{"x", "--port=2"}}, "", "port is given twice"},
 		{"no number", packaged("npm", inputs), set("port=x"), "", "give a number"},
 		{"set twice", packaged("npm", inputs), set("port=1", "port=2"), "", "takes one value"},
 		{"no such input", packaged("npm", inputs), set("prot=1"), "", "its inputs are: argument1, folder, mode, port, quiet"},
@@ -95,11 +109,23 @@ func conversions() []conversion {
 			{"name": "D", "value": "${HOME}"}, {"name": "E", "value": "Bearer {t}", "variables": {"t": {"isSecret": true, "isRequired": true}}}, {"name": "OWN"},
 			{"name": "NODE_OPTIONS", "value": "--require x"}, {"name": "Path"}, {"name": "K@evil.example", "isSecret": true}]`), Choices{Variables: []string{"OWN@a.example"}},
 			"npx -y notes@1.2.3 env A=1 env B env D env E=Bearer ${NOTES_T} secret C secret NOTES_T", `variables "NODE_OPTIONS", "Path", "K@evil.example"`},
+		{"a secret that spells a reserved variable", packaged("npm", `, "packageArguments": [{"type": "positional", "valueHint": "proxy", "isSecret": true, "isRequired": true}]`),
+			Choices{Name: "https"}, "npx -y notes@1.2.3 ${SERVER_HTTPS_PROXY} secret SERVER_HTTPS_PROXY", ""},
+		{"omit a secret that comes in two ways", packaged("npm", twice), Choices{Omit: []string{"NOTES_KEY"}}, "npx -y notes@1.2.3", ""},
+		{"omit the whole of a variable", packaged("npm", `, "environmentVariables": [{"name": "K", "value": "{t}", "variables": {"t": {"isSecret": true}}}]`),
+			Choices{Omit: []string{"t"}}, "npx -y notes@1.2.3", ""},
+		{"omit what a flag gives", packaged("npm", twice), Choices{Omit: []string{"key", "NOTES_KEY"}, Variables: []string{"NOTES_KEY=1"}}, "npx -y notes@1.2.3", ""},
 
 		{"a required part of the address", remotely(tenant), Choices{}, "", "add --set tenant=VALUE"},
 		{"a remote", remotely(tenant), set("tenant=t"), "https://t.a.example/eu?key=${NOTES_KEY} Authorization: Bearer ${NOTES_TOKEN} X-Plan: free", "adds: X-Key"},
 		{"your own secrets", remotely(tenant), Choices{Set: []string{"tenant=t", "key=${K}", "X-Key=${X}"}, Headers: []string{"authorization"}, Omit: []string{"X-Plan"}},
 			"https://t.a.example/eu?key=${K} X-Key: ${X}", `header "Host"`},
+		{"omit a part of a header", remotely(tenant), omit("token"), "https://t.a.example/eu?key=${NOTES_KEY} X-Plan: free", ""},
+		{"omit a secret by its name", remotely(tenant), omit("NOTES_TOKEN"), "https://t.a.example/eu?key=${NOTES_KEY} X-Plan: free", ""},
+		{"omit a part of the address", remotely(tenant), omit("key"), "", "address needs what --omit leaves out"},
+		{"a scheme before a secret", remotely(`"url": "https://a.example", "headers": [{"name": "Authorization", "isSecret": true}]`),
+			set("Authorization=Bearer ${K}"), "https://a.example Authorization: Bearer ${K}", ""},
+		{"a look-alike host", remotely(`"url": "https://\u0430.example"`), Choices{}, "", "not plain ASCII"},
 		{"a secret's value", remotely(tenant), set("tenant=t", "token=made-up"), "", "--set 'token=${NAME}'"},
 		{"a header names a secret", remotely(`"url": "https://a.example", "headers": [{"name": "X", "default": "${AWS_SECRET_ACCESS_KEY}"}]`), Choices{}, "https://a.example", "adds: X"},
 		{"a secret in the host", remotely(`"url": "https://{token}.a.example"`), Choices{}, "", "a host of its own"},

@@ -24,10 +24,11 @@ func (c *converter) readEnvironment(variables []input) {
 			continue
 		}
 		switch seen = append(seen, in.Name); {
-		case slices.ContainsFunc(c.Variables, func(entry string) bool { return variableName(entry) == in.Name }):
+		case c.isGiven(in.Name):
+			c.giveWay(in.Name)
 		case !matches(`[A-Za-z_]\w{0,127}`, in.Name) || isReserved(in.Name):
 			refused = append(refused, fmt.Sprintf("%.60q", in.Name))
-		case c.offer(in.Name):
+		default:
 			c.watch(in.Name, func() { c.readVariable(in) })
 		}
 	}
@@ -37,14 +38,14 @@ func (c *converter) readEnvironment(variables []input) {
 }
 
 func (c *converter) readVariable(in input) {
+	if !c.offer(in.Name) {
+		return
+	}
 	s, text := &c.server, in.template()
 	key := strings.Trim(text, "${}")
 	inner, declared := in.Variables[key]
-	isSet := func(key string) bool {
-		return slices.ContainsFunc(c.Set, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })
-	}
-	isWhole := matches(placeholder, text) && !isSet(key) && (in.IsSecret || declared && inner.holdsSecret(key))
-	if !isSet(in.Name) && (isWhole || in.IsSecret && text == "") {
+	isWhole := matches(placeholder, text) && !c.isSet(key) && !slices.Contains(c.Omit, key) && (in.IsSecret || declared && inner.holdsSecret(key))
+	if !c.isSet(in.Name) && (isWhole || in.IsSecret && text == "") {
 		s.Secrets = addOnce(s.Secrets, in.Name)
 		return
 	}

@@ -34,7 +34,7 @@ func Fetch(ctx context.Context, address, reference string, timeout time.Duration
 		return nil, host.Errorf("%q is not one version", version).Hint("give an exact one, as in %s@1.2.3, or none for the latest", name)
 	}
 	version = cmp.Or(version, "latest")
-	versions := strings.TrimRight(base.String(), "/") + "/v0.1/servers/" + url.PathEscape(name) + "/versions"
+	versions := strings.TrimSuffix(strings.TrimRight(base.String(), "/"), "/v0.1") + "/v0.1/servers/" + url.PathEscape(name) + "/versions"
 	// A deleted version is asked for too, to say why it is gone.
 	code, data, err := get(ctx, versions+"/"+url.PathEscape(version)+"?include_deleted=true", timeout)
 	switch {

@@ -44,8 +44,8 @@ func FuzzConvert(f *testing.F) {
 		}
 		// A secret with a host would allow that host.
 		for _, entry := range s.Secrets {
-			if strings.Contains(entry, "@") {
-				t.Errorf("the secret %s has a host", entry)
+			if strings.Contains(entry, "@") || isReserved(entry) {
+				t.Errorf("the secret %s has a host, or is reserved", entry)
 			}
 		}
 		for _, text := range texts {

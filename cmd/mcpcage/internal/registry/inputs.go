@@ -59,10 +59,29 @@ func (in input) template() string {
 // offer makes an input known, and reports whether the person wants it.
 func (c *converter) offer(key string) bool {
 	c.known = append(c.known, key)
-	return !slices.Contains(c.Omit, key)
+	if slices.Contains(c.Omit, key) {
+		c.used++
+		return false
+	}
+	return true
 }
 
-// watch runs read, and records the name if that took a value from --set.
+func (c *converter) isSet(key string) bool {
+	return slices.ContainsFunc(c.Set, func(entry string) bool { return strings.HasPrefix(entry, key+"=") })
+}
+
+// giveWay passes over an input that the person gave by another flag.
+func (c *converter) giveWay(key string) {
+	if c.known = append(c.known, key); c.isSet(key) {
+		c.fail(host.Errorf("%s is given twice", key).Hint("leave out its --set, or the other flag"))
+	}
+}
+
+func (c *converter) isGiven(variable string) bool {
+	return slices.ContainsFunc(c.Variables, func(entry string) bool { return variableName(entry) == variable })
+}
+
+// watch runs read, and records the name if --set or --omit had a say in it.
 func (c *converter) watch(name string, read func()) {
 	before := c.used
 	if read(); c.used > before {
@@ -79,10 +98,11 @@ func (c *converter) fill(key string, in input) []value {
 		return typed
 	}
 	if in.template() == "" {
-		if in.IsRequired && in.holdsSecret(key) {
-			return []value{c.secret(key)}
+		if !in.IsRequired || !in.holdsSecret(key) {
+			c.lack(key, in, in.IsRequired)
+		} else if v, ok := c.secret(key); ok {
+			return []value{v}
 		}
-		c.lack(key, in, in.IsRequired)
 		return nil
 	}
 	v, complete, plain := c.expand(in, in.IsSecret || strings.EqualFold(key, "authorization"))
@@ -117,8 +137,12 @@ func (c *converter) fail(err error) { c.err = cmp.Or(c.err, err) }
 
 // check never quotes the value, which may be a secret.
 func (c *converter) check(key string, in input, text string) value {
-	if matches(`\$\{[A-Za-z_]\w*\}`, text) && text != "${root}" {
-		return value{text: text, secrets: []string{strings.Trim(text, "${}")}}
+	reference := text
+	if scheme, rest, ok := strings.Cut(text, " "); ok && in.holdsSecret(key) && matches(`[A-Za-z]{1,10}`, scheme) {
+		reference = rest // as in "Bearer ${TOKEN}"
+	}
+	if matches(`\$\{[A-Za-z_]\w*\}`, reference) && reference != "${root}" {
+		return value{text: text, secrets: []string{strings.Trim(reference, "${}")}}
 	}
 	switch _, notNumber := strconv.ParseFloat(text, 64); {
 	case in.IsSecret:
@@ -131,15 +155,25 @@ func (c *converter) check(key string, in input, text string) value {
 	case in.Format == "boolean" && text != "true" && text != "false" && text != "":
 		c.fail(host.Errorf("%s can't have that value", key).Hint("give true or false"))
 	}
-	return value{text: text, typed: true}
+	// A choice is the entry's own word, which could be the name of a folder.
+	return value{text: text, typed: len(in.Choices) == 0}
 }
 
 // secret names a secret after the server too, since all locks share the store's names.
-func (c *converter) secret(key string) value {
+// It reports false if --omit has that name, which is the one that the person is shown.
+func (c *converter) secret(key string) (value, bool) {
 	spell := func(text string) string { return strings.ToUpper(strings.Join(words(text), "_")) }
 	name, prefix := cmp.Or(spell(key), "SECRET"), cmp.Or(strings.TrimLeft(spell(c.server.Name), "0123456789_"), "SERVER")+"_"
-	name = prefix + strings.TrimPrefix(name, prefix)
-	return value{text: "${" + name + "}", secrets: []string{name}}
+	if name = prefix + strings.TrimPrefix(name, prefix); isReserved(name) {
+		name = "SERVER_" + name
+	}
+	if slices.Contains(c.Omit, name) && !c.offer(name) {
+		if !c.isGiven(name) {
+			c.server.Changed = append(c.server.Changed, name)
+		}
+		return value{}, false
+	}
+	return value{text: "${" + name + "}", secrets: []string{name}}, true
 }
 
 // lack records that an input has no value.
@@ -196,8 +230,8 @@ func (c *converter) expand(in input, anyName bool) (v value, complete, plain boo
 }
 
 func (c *converter) variable(key string, in input, required bool) (value, bool) {
-	if c.known = append(c.known, key); len(c.known) > 2*maxInputs {
-		return value{}, false // finish refuses the entry
+	if !c.offer(key) || len(c.known) > 2*maxInputs { // for which finish refuses the entry
+		return value{}, false
 	}
 	own := cmp.Or(in.Value, in.Default)
 	switch typed := c.typed(key, input{IsSecret: in.IsSecret, Choices: in.Choices, Format: in.Format}); {
@@ -205,7 +239,7 @@ func (c *converter) variable(key string, in input, required bool) (value, bool) 
 		return typed[0], true
 	case in.holdsSecret(key) && (in.IsSecret || own == ""):
 		if required {
-			return c.secret(key), true
+			return c.secret(key)
 		}
 	case own != "" && isPlain(own):
 		return value{text: own}, true

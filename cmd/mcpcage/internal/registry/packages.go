@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/approval"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
@@ -67,6 +68,7 @@ func (c *converter) readLauncher(p pkg) error {
 	} else if len(exact) > 255 || !matches(version, exact) {
 		return unusable{fmt.Sprintf("%.40q is not an exact version", p.Version), fmt.Sprintf("for its newest release, lock %s:%s", p.RegistryType, p.Identifier)}
 	}
+	p.RuntimeArguments = c.dropOptional(p.RuntimeArguments)
 	l, err := readLauncherFlags(p)
 	if err != nil {
 		return err
@@ -85,6 +87,24 @@ func (c *converter) readLauncher(p pkg) error {
 	c.server.Command = command
 	return nil
 }
+
+// dropOptional leaves out the launcher's flags that are optional and have no value. Some entries list the server's own there.
+func (c *converter) dropOptional(arguments []input) []input {
+	var dropped []string
+	arguments = slices.DeleteFunc(slices.Clone(arguments), func(in input) bool {
+		isOptional := in.Type == "named" && !in.IsRequired && in.Value+in.Default == "" && !matches(quietFlags+`|-p|--package|--from|--python|.*=.*`, in.Name)
+		if isOptional {
+			dropped = addOnce(dropped, fmt.Sprintf("%.60q", in.Name))
+		}
+		return isOptional
+	})
+	if len(dropped) > 0 {
+		c.note("left out the optional %s, which it lists for the launcher; if they are the server's, they go after --", strings.Join(dropped, ", "))
+	}
+	return arguments
+}
+
+const quietFlags = `-y|--yes|-q|--quiet|--silent`
 
 type launcherFlags struct{ program, extras, python string }
 
@@ -120,7 +140,7 @@ func readLauncherFlags(p pkg) (l launcherFlags, err error) {
 			text, line = line[0], line[1:]
 		}
 		switch {
-		case slices.Contains([]string{"-y", "--yes", "-q", "--quiet", "--silent"}, word):
+		case matches(quietFlags, word):
 		case isPythonFlag && matches(`3\.\d\d?`, text):
 			l.python = text
 		case isFrom && isOwn(text):
@@ -163,6 +183,10 @@ func ImageHost(image string) string {
 	return "docker.io"
 }
 
+func repository(image string) string {
+	return approval.Repository(strings.TrimPrefix(image, "docker.io/"))
+}
+
 // readDockerFlags returns the variables among the flags of docker run. Any other would be a grant, or means nothing in a cage.
 func (c *converter) readDockerFlags(p pkg) (variables []input) {
 	var dropped []string
@@ -180,7 +204,7 @@ func (c *converter) readDockerFlags(p pkg) (variables []input) {
 			in.Type, in.Default = "", ""
 			in.Name, in.Value, _ = strings.Cut(text, "=")
 			variables = append(variables, in)
-		case !isNext && !slices.Contains([]string{"", "run", "-i", "--interactive", "-it", "-t", "--rm", "--init", p.Identifier, strings.TrimPrefix(c.server.Image, "docker.io/")}, word):
+		case !isNext && !slices.Contains([]string{"", "run", "-i", "--interactive", "-it", "-t", "--rm", "--init"}, word) && repository(word) != repository(p.Identifier):
 			dropped = addOnce(dropped, fmt.Sprintf("%.60q", word))
 		}
 	}

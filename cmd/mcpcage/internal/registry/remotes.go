@@ -27,14 +27,20 @@ func (c *converter) readRemote(r remote) error {
 		if err := c.checkURL(address.text); err != nil {
 			return err
 		}
+	} else if len(c.missing) == 0 && len(c.Omit) > 0 {
+		return host.Errorf("the server's address needs what --omit leaves out").Hint("give it a value with --set INPUT=VALUE")
 	}
 	if len(c.Args) > 0 {
 		return host.Errorf("that is a remote server, which takes no arguments").Hint("leave them out; --set INPUT=VALUE and --header give it values")
 	}
 	c.server.URL = address.text
-	seen := slices.Clone(c.Headers)
+	var seen []string
 	for _, in := range r.Headers {
-		if slices.ContainsFunc(seen, func(name string) bool { return strings.EqualFold(name, in.Name) }) {
+		isSame := func(name string) bool { return strings.EqualFold(name, in.Name) }
+		if slices.ContainsFunc(seen, isSame) {
+			continue
+		} else if slices.ContainsFunc(c.Headers, isSame) {
+			c.giveWay(in.Name)
 			continue
 		}
 		if seen = append(seen, in.Name); !matches(`[\w.-]{1,64}`, in.Name) || matches(`(?i)host|content-.*|accept(-encoding)?|connection|upgrade|transfer-encoding|proxy-.*|mcp-(session-id|protocol-version)`, in.Name) {
@@ -61,6 +67,8 @@ func (c *converter) checkURL(address string) error {
 	switch {
 	case err != nil || u.Hostname() == "" || u.User != nil:
 		return unusable{"its address is not a URL with a host of its own", byURL}
+	case strings.ContainsFunc(address, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' }):
+		return unusable{"its address is not plain ASCII, or has a space or a fragment", byURL}
 	case c.isOutOfBounds(u.Hostname()):
 		return unusable{"its address is on this machine or its link", byURL}
 	case u.Scheme != "https" && (u.Scheme != "http" || !render.IsLoopback(u.Hostname())):
