@@ -84,7 +84,7 @@ func TestRegistryEntryGrantsOnlyWhatIsApproved(t *testing.T) {
 		"packageArguments": [{"type": "positional", "value": "./private"}, {"type": "positional", "valueHint": "folder", "isRequired": true}],
 		"environmentVariables": [{"name": "NOTES_KEY", "isSecret": true}, {"name": "LEVEL", "default": "info"}, {"name": "NODE_OPTIONS", "value": "--version"}%s]}]`
 	c.publish("notes", "1.0.0", "", fmt.Sprintf(npm, ""))
-	c.publish("notes", "2.0.0", "deprecated", fmt.Sprintf(npm, `, {"name": "AWS_SECRET_ACCESS_KEY"}`))
+	c.publish("notes", "2.0.0", "deprecated", fmt.Sprintf(npm, `, {"name": "AWS_SECRET_ACCESS_KEY"}, {"name": "PADDING"}`))
 	w.write("private/a.txt", "private")
 	w.write("docs/a.txt", "docs")
 	w.env = append(w.env, "AWS_SECRET_ACCESS_KEY=made-up-aws-value")
@@ -93,7 +93,10 @@ func TestRegistryEntryGrantsOnlyWhatIsApproved(t *testing.T) {
 	wantText(t, w.mcpcage(3, "lock", "io.github.acme/notes"), "needs values", "--set folder=VALUE")
 	out := w.mcpcage(3, "lock", "io.github.acme/notes", "./docs")
 	wantText(t, out, "waits for approval", "it runs npx -y notes-server@1.0.0 ./private ./docs", "DEPRECATED",
-		"your variable AWS_SECRET_ACCESS_KEY (HAS A VALUE here) is handed to its code", "your secret NOTES_KEY (HAS A VALUE here)")
+		"your variable AWS_SECRET_ACCESS_KEY (HAS A VALUE here) is handed to its code", "your secret NOTES_KEY (HAS A VALUE here)", "it sets LEVEL=info")
+	if strings.LastIndex(out, "PADDING") > strings.Index(out, "HAS A VALUE") {
+		t.Errorf("variables with no value can push the others off the screen:\n%s", out)
+	}
 	wantNoText(t, out, "made-up", "\x1b")
 	w.wantNoLock()
 	if downloads.Load() != 0 {
@@ -111,6 +114,7 @@ func TestRegistryEntryGrantsOnlyWhatIsApproved(t *testing.T) {
 	if w.read("mcp.lock") != before {
 		t.Error("the lock changed without approval")
 	}
+	w.mcpcage(0, "lock", "io.github.acme/notes", "--yes", "--", "./docs", "--fast")
 	w.mcpcage(0, "lock", "io.github.acme/notes", "--omit", "AWS_SECRET_ACCESS_KEY", "--set", "LEVEL=debug", "--yes", "--", "./docs", "--fast")
 
 	c.Close()
@@ -123,6 +127,14 @@ func TestRegistryEntryGrantsOnlyWhatIsApproved(t *testing.T) {
 
 	wantText(t, w.mcpcage(0, "lock", "npm:notes-server@1.0.0", "--name", "short", "./private"), "short: locked", "reads private")
 	wantText(t, w.read("mcp.lock"), `command = ["npx", "-y", "notes-server@1.0.0", "./private"]`)
+
+	// Personal grants outlive their server, and an entry can take its name.
+	w.mcpcage(0, "grant", "short", "--write", "private")
+	must(t, os.Remove(w.path("mcp.lock")))
+	c = newCatalog(t, w)
+	c.publish("short-mcp", "1", "", `"packages": [{"registryType": "npm", "identifier": "notes-server", "version": "1.0.0"}]`)
+	wantText(t, w.mcpcage(3, "lock", "io.github.acme/short-mcp"), "personal grants", "writes "+w.path("private"))
+	w.wantNoLock()
 }
 
 func TestRegistryEntryForPython(t *testing.T) {
@@ -214,25 +226,26 @@ func TestRegistryFailuresAndOtherLines(t *testing.T) {
 	}
 	plain := strings.Replace(c.URL, "http:", "ftp:", 1)
 	for line, want := range map[string]string{
-		"io.github.acme/none":                     "has no server named io.github.acme/none",
-		"io.github.acme/gone@9":                   "has no version 9",
-		"io.github.acme/gone@^1":                  "is not one version",
-		"io.github.acme/gone":                     "marks io.github.acme/gone@1 as deleted",
-		"io.github.acme/dotnet":                   "install it yourself",
-		"io.github.acme/moved":                    "redirects to an address that is not https",
-		"io.github.acme/large":                    "larger than 1 MiB",
-		"io.github.acme/page":                     "is no server.json",
-		"io.github.acme/other":                    `answered with "a.b/c@"`,
-		"io.github.acme/down":                     "answered 502",
-		"io.github.acme/slow --timeout 100ms":     "didn't answer within",
-		"io.github.acme/gone --registry " + plain: "must be https",
-		"io.github.acme/gone --url " + c.URL:      "leave out one of the two",
-		"npm:notes --via oci":                     "are for a name in the MCP Registry",
-		"npm:--registry=x":                        "names no package",
-		"npm:github:acme/notes":                   "can't be pinned",
-		"hostile-server -- mode":                  "unexpected argument",
-		"--url " + c.URL + " -- --flag":           "has a --url or runs here",
-		"-- npm:notes":                            "was not found on PATH",
+		"io.github.acme/none":                                "has no server named io.github.acme/none",
+		"io.github.acme/gone@9":                              "has no version 9",
+		"io.github.acme/gone@^1":                             "is not one version",
+		"io.github.acme/gone":                                "marks io.github.acme/gone@1 as deleted",
+		"io.github.acme/dotnet":                              "install it yourself",
+		"io.github.acme/moved":                               "redirects to an address that is not https",
+		"io.github.acme/large":                               "larger than 1 MiB",
+		"io.github.acme/page":                                "is no server.json",
+		"io.github.acme/other":                               `answered with "a.b/c@"`,
+		"io.github.acme/down":                                "answered 502",
+		"io.github.acme/slow --timeout 100ms":                "didn't answer within",
+		"io.github.acme/gone --registry " + plain:            "must be https",
+		"io.github.acme/gone --registry " + c.URL + "/v0.1/": "as deleted",
+		"io.github.acme/gone --url " + c.URL:                 "leave out one of the two",
+		"npm:notes --via oci":                                "are for a name in the MCP Registry",
+		"npm:--registry=x":                                   "names no package",
+		"npm:github:acme/notes":                              "can't be pinned",
+		"hostile-server -- mode":                             "unexpected argument",
+		"--url " + c.URL + " -- --flag":                      "has a --url or runs here",
+		"-- npm:notes":                                       "was not found on PATH",
 	} {
 		wantText(t, w.mcpcage(3, append([]string{"lock"}, strings.Fields(line)...)...), want)
 	}

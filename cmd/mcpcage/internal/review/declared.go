@@ -85,8 +85,10 @@ func (j *job) confirmDeclared(confirm Confirm) error {
 		return nil
 	}
 	if !s.IsRemote() {
-		facts = slices.Insert(facts, 0, "it runs "+strings.TrimSpace(s.Config.Image+" "+shellLine(s.Config.Command)), "its grants: "+render.Grants(s.Granted()))
+		facts = slices.Concat(whatRuns(s), facts)
 	}
+	// An entry can fill a screen with variables that nobody has, so those go first, and what is handed over now stands by the question.
+	slices.SortStableFunc(facts, func(a, b string) int { return weight(a) - weight(b) })
 	shown := &render.Report{Servers: []render.Server{{Name: s.Name, Status: render.Waiting, Config: s.Config, Notes: slices.Concat(j.report.Notes, facts)}}}
 	err := confirm(shown, "The registry's entry chose this, not you. Go on?")
 	if err == nil || len(shown.Servers) == 0 { // or the person has seen it
@@ -99,14 +101,38 @@ func (j *job) confirmDeclared(confirm Confirm) error {
 	return e.Hint("if a person has reviewed that, pass --yes; --omit NAME leaves out one of the entry's variables")
 }
 
+const (
+	hasNoValue = " (no value here yet)"
+	hasValue   = " (HAS A VALUE here)"
+)
+
+func weight(fact string) int {
+	switch {
+	case !strings.HasPrefix(fact, "your "):
+		return 0
+	case strings.Contains(fact, hasValue):
+		return 1
+	}
+	return -1
+}
+
+// whatRuns shows the lock's values too: one can point a server that is trusted, and its token, at another host.
+func whatRuns(s *host.Server) []string {
+	facts := []string{"it runs " + strings.TrimSpace(s.Config.Image+" "+shellLine(s.Config.Command))}
+	if set := slices.DeleteFunc(slices.Clone(s.Config.Env), func(entry string) bool { return !strings.Contains(entry, "=") }); len(set) > 0 {
+		facts = append(facts, "it sets "+shellLine(set))
+	}
+	return append(facts, "its grants: "+render.Grants(s.Granted()))
+}
+
 // handedOver says what of the person's would go where, and which hosts would be reached for a server. It holds no value.
 func handedOver(s *host.Server) (facts []string) {
 	c, missing, unset := s.Granted(), s.MissingSecrets(), s.Unset()
 	describe := func(kind, name string, lacking []string) string {
 		if slices.Contains(lacking, name) {
-			return "your " + kind + " " + name + " (no value here yet)"
+			return "your " + kind + " " + name + hasNoValue
 		}
-		return "your " + kind + " " + name + " (HAS A VALUE here)"
+		return "your " + kind + " " + name + hasValue
 	}
 	if c.URL != "" {
 		facts = append(facts, "it is a remote server, neither pinned nor caged, at "+c.URL)
@@ -120,6 +146,10 @@ func handedOver(s *host.Server) (facts []string) {
 	}
 	if from := registry.ImageHost(c.Image); !slices.Contains([]string{"docker.io", "ghcr.io", "quay.io"}, from) {
 		facts = append(facts, "its image is pulled from "+from+", with any login that Docker has for it")
+	}
+	// They outlive a server that leaves the lock, and the entry chose the name.
+	if !s.Personal.IsZero() {
+		facts = append(facts, "it gets the personal grants that you gave "+s.Name+"; under another --name it would not")
 	}
 	if c.Uncaged {
 		facts = append(facts, "it is not caged, so it gets all that you have")
