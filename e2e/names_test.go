@@ -146,6 +146,9 @@ func TestRegistryEntryForPython(t *testing.T) {
 	w := x.machine()
 	newCatalog(t, w).publish("notes", "1", "", `"packages": [{"registry_type": "pypi", "identifier": "notes-server", "version": "1.0", "runtime_hint": "uvx",
 		"environment_variables": [{"name": "LEVEL", "default": "info"}]}]`)
+	uncaged := w.mcpcage(3, "lock", "io.github.acme/notes", "--no-sandbox")
+	wantText(t, uncaged, "it is not caged")
+	wantNoText(t, uncaged, "no network")
 	// Nothing of the user's is handed over, so nobody is asked.
 	wantText(t, w.mcpcage(0, "lock", "io.github.acme/notes"), "notes-server@1.0,", "from the registry's io.github.acme/notes@1")
 	w.wantAnswer("an answer")

@@ -21,13 +21,14 @@ func (c *converter) readRemote(r remote) error {
 		return unusable{"it has too many inputs to review", byURL}
 	}
 	address, complete, plain := c.expand(input{Value: r.URL, Variables: r.Variables, IsRequired: true}, true)
-	if !plain {
+	switch {
+	case !plain:
 		return unusable{"its address is too long, or has a $ or a hidden character", byURL}
-	} else if complete {
+	case complete:
 		if err := c.checkURL(address.text); err != nil {
 			return err
 		}
-	} else if len(c.missing) == 0 && len(c.Omit) > 0 {
+	case len(c.missing) == 0 && len(c.Omit) > 0:
 		return host.Errorf("the server's address needs what --omit leaves out").Hint("give it a value with --set INPUT=VALUE")
 	}
 	if len(c.Args) > 0 {

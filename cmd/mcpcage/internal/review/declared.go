@@ -122,7 +122,10 @@ func whatRuns(s *host.Server) []string {
 	if set := slices.DeleteFunc(slices.Clone(s.Config.Env), func(entry string) bool { return !strings.Contains(entry, "=") }); len(set) > 0 {
 		facts = append(facts, "it sets "+shellLine(set))
 	}
-	return append(facts, "its grants: "+render.Grants(s.Granted()))
+	if !s.Config.Uncaged {
+		facts = append(facts, "its grants: "+render.Grants(s.Granted()))
+	}
+	return facts
 }
 
 // handedOver says what of the person's would go where, and which hosts would be reached for a server. It holds no value.
