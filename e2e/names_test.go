@@ -244,6 +244,7 @@ func TestRegistryFailuresAndOtherLines(t *testing.T) {
 		"io.github.acme/gone --registry " + c.URL + "/v0.1/": "as deleted",
 		"io.github.acme/gone --url " + c.URL:                 "leave out one of the two",
 		"npm:notes --via oci":                                "are for a name in the MCP Registry",
+		"npm:notes ./docs -- --x":                            "all of its arguments",
 		"npm:--registry=x":                                   "names no package",
 		"npm:github:acme/notes":                              "can't be pinned",
 		"hostile-server -- mode":                             "unexpected argument",

@@ -124,6 +124,11 @@ func TestPulledPackagesComeFromTheArtifactUntilUpdate(t *testing.T) {
 	w.mcpcage(0, "cache", "clean")
 	w.wantAnswer("reviewed")
 
+	// Personal grants outlive a lock that is deleted, so they are shown before the yes.
+	teammate.mcpcage(0, "grant", "notes", "--env", "LEFT_OVER")
+	must(t, os.Remove(teammate.project+"/mcp.lock"))
+	wantText(t, teammate.mcpcage(3, "pull", ref), "LEFT_OVER")
+
 	r.publishReader("1.1.0", "newer")
 	publisher.write("mcp.lock", w.read("mcp.lock"))
 	wantText(t, publisher.mcpcage(3, "verify"), "waits for approval", "from")

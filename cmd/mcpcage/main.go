@@ -149,6 +149,8 @@ func usageError(err error, args []string) error {
 		e = e.Hint("name one server with --name NAME, or none for all")
 	case args[0] == "serve" && strings.Contains(err.Error(), "--name"):
 		e = e.Hint("name the servers without a flag, as in `mcpcage serve files`")
+	case args[0] == "lock" && slices.Contains(args, "--") && strings.Contains(err.Error(), "unexpected argument"):
+		e = e.Hint("a server's command, or after a name all of its arguments, must come after --")
 	case args[0] != "lock" && args[0] != "run" || slices.Contains(args, "--"):
 	case slices.ContainsFunc(args, isURL) && !slices.Contains(args, "--url"):
 		e = e.Hint("a remote server's address goes after --url, and a local one's command after --")
