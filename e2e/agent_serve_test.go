@@ -151,6 +151,8 @@ func TestAgentsCanBeCalledWithCurl(t *testing.T) {
 	w.write("mcp.lock", strings.ReplaceAll(lock, p.URL, other.URL))
 	e.want("403 waits for approval", "/agents/a", goal)
 	other.wantRequests(0)
+	w.write("mcp.lock", strings.ReplaceAll(lock, `"openai"`, `"anthropic"`))
+	e.want("503 can't run", "/agents/a", goal)
 	w.write("mcp.lock", lock)
 
 	release, answered := make(chan struct{}), make(chan string)

@@ -119,8 +119,10 @@ func (c *askCmd) open(g *Globals) (a *host.Agent, servers []*host.Server, o host
 	if err != nil {
 		return nil, nil, o, err
 	}
-	o, err = c.options(servers, false)
-	o.Out, a.Strict, a.EnvFile = agent.Outlet{}, c.Strict, servers[0].EnvFile
+	if o, err = c.options(servers, false); err == nil {
+		o.Keys, err = host.TakeModelKeys(servers, []string{c.Name})
+	}
+	o.Out, a.Strict, a.Keys = agent.Outlet{}, c.Strict, o.Keys
 	for _, s := range servers {
 		s.Session = c.Session
 	}

@@ -80,6 +80,9 @@ func (c *serveCmd) listen(ctx context.Context, g *Globals) (*gateway.Server, *re
 		return nil, nil, err
 	}
 	options, err := c.options(servers, len(c.Names) == 0 || len(servers) > 1 || len(config.Agents) > 0)
+	if err == nil {
+		options.Keys, err = host.TakeModelKeys(servers, config.Agents)
+	}
 	kept := ""
 	if lock := servers[0].Lock; c.NoAuth {
 		config.Tokens = []gateway.Token{gateway.NoToken(lock)}

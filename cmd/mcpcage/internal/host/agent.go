@@ -25,9 +25,9 @@ type Agent struct {
 	Name string
 	// Config has its defaults filled in, and its prompt_file's text as its Prompt.
 	Config lockfile.Agent
-	// Strict and EnvFile are as for a Server.
-	Strict  bool
-	EnvFile map[string]string
+	// Strict is as for a Server.
+	Strict bool
+	Keys   ModelKeys
 }
 
 // Agent returns one of the lock's agents.
@@ -73,10 +73,10 @@ func (a *Agent) lockPath() string { return filepath.Join(a.Lock.Root(), filepath
 func (a *Agent) memory() *approval.Memory { return approval.Open(a.StateDir, a.Lock) }
 
 // KeyName returns the name of the variable, or of the stored secret, that holds the model's key.
-func (a *Agent) KeyName() string { return strings.ToUpper(string(a.Config.Provider)) + "_API_KEY" }
+func (a *Agent) KeyName() string { return keyName(a.Config.Provider) }
 
 func (a *Agent) keyInEnvironment() string {
-	return cmp.Or(a.EnvFile[a.KeyName()], os.Getenv(a.KeyName()))
+	return cmp.Or(a.Keys[a.Config.Provider], os.Getenv(a.KeyName()))
 }
 
 // HasKey reports whether there is a key to send, and whether it would come from the store. If that can't be read, it might.
@@ -90,9 +90,7 @@ func (a *Agent) HasKey() (has, stored bool) {
 }
 
 // AtProvider reports whether the model is reached at its provider's own address.
-func (a *Agent) AtProvider() bool {
-	return a.Config.BaseURL == lockfile.Agent{Provider: a.Config.Provider}.WithDefaults().BaseURL
-}
+func (a *Agent) AtProvider() bool { return a.Config.BaseURL == ownURL(a.Config.Provider) }
 
 func (a *Agent) address() (isTLS, isLocal bool) {
 	u, _ := url.Parse(a.Config.BaseURL) // the lock has checked it
@@ -127,16 +125,7 @@ func (a *Agent) Check() error {
 		return Errorf("the agent %q would send %s over plain HTTP, to another machine", a.Name, a.KeyName()).Hint("use https in base_url, or run it without that key")
 	}
 	servers, err := a.Servers(a.Lock, a.Config.Servers, nil)
-	for _, s := range servers {
-		if err := s.LoadPersonal(); err != nil {
-			return err
-		}
-		if granted := s.Granted(); slices.Contains(granted.Env, a.KeyName()) || slices.Contains(granted.Secrets, a.KeyName()) {
-			return Errorf("the server %q is handed %s, which is the key of the agent %q", s.Name, a.KeyName(), a.Name).
-				Hint("take it out of that server's env and secrets, or have it brokered, as in %s@HOST", a.KeyName())
-		}
-	}
-	return err
+	return cmp.Or(err, ModelKeys{a.Config.Provider: ""}.check(servers))
 }
 
 // Admit lets the agent run, and returns the model's key, which is "" if there is none.
@@ -165,3 +154,6 @@ func (a *Agent) NoKey() error {
 func (a *Agent) Describe() render.Agent {
 	return render.Agent{Name: a.Name, Status: render.Locked, Config: a.Config, Key: a.KeyName()}
 }
+
+// Redactor is for showing the arguments of an agent's call, with no more in them than the log would have.
+func (p *Proxy) Redactor() audit.Redactor { return p.serving.Load().redactor() }

@@ -37,8 +37,10 @@ type Options struct {
 	Prefixed bool
 	// Shared says that many clients come and go, so that none reconnects to bring a failed server back.
 	Shared bool
-	Out    Outlet
-	Log    io.Writer
+	// Keys are those of the agents that use the group. A lock that hands one to a server is not taken up.
+	Keys ModelKeys
+	Out  Outlet
+	Log  io.Writer
 }
 
 // A Group is the proxies of one process, each with its own monitor and cage. They share the log and the reading of the lock.
@@ -157,12 +159,30 @@ func (g *Group) Agent(name string) (*Agent, error) {
 		return nil, err
 	}
 	a, err := g.machine.Agent(lock, name)
-	a.Strict, a.EnvFile = s.Strict, s.EnvFile
+	a.Strict, a.Keys = s.Strict, g.Keys
+	if _, taken := g.Keys[a.Config.Provider]; err == nil && !taken {
+		err = Errorf("the agent %q has been given another provider since this endpoint started", name).Hint("start `mcpcage serve` again")
+	}
 	return a, err
 }
 
-// loadLock reads each version of the lock once for all proxies.
 func (g *Group) loadLock(path string) (*lockfile.File, error) {
+	lock, err := g.readLock(path)
+	if err != nil || len(g.Keys) == 0 {
+		return lock, err
+	}
+	var servers []*Server
+	for _, p := range g.Proxies {
+		name := p.Entry().Name
+		if config, err := lock.Server(name); err == nil {
+			servers = append(servers, g.machine.Server(lock, name, config, nil))
+		}
+	}
+	return lock, g.Keys.check(servers)
+}
+
+// readLock reads each version of the lock once for all proxies.
+func (g *Group) readLock(path string) (*lockfile.File, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	info, _ := os.Stat(path)
