@@ -14,6 +14,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// FullHint is the remedy for a full context.
+const FullHint = "give the agent a smaller goal or fewer tools, or its model a larger context"
+
 // A Failure is an attempt that brought no whole answer.
 type Failure struct {
 	// Reason holds none of the provider's text, and Detail may.
@@ -24,6 +27,8 @@ type Failure struct {
 	Billed bool
 	// Passing says that another attempt may fare better, and Adapted that it will be a different request.
 	Passing, Adapted bool
+	// Full says that the request doesn't fit the model's context.
+	Full bool
 
 	after *time.Duration
 	hint  string
@@ -58,7 +63,7 @@ func excessive(what string) *Failure {
 
 func isSet(v jsontext.Value) bool { return len(v) > 0 && v.Kind() != 'n' }
 
-// readError takes the error of either API, which some servers give as a plain string. kinds are its type and its codes.
+// readError takes the error of either API, which some servers give as a plain string, or with nothing around it. kinds are its type and its codes.
 func readError(body []byte) (message string, kinds []string) {
 	var outer struct {
 		Error jsontext.Value `json:"error"`
@@ -71,7 +76,10 @@ func readError(body []byte) (message string, kinds []string) {
 			Code string `json:"error_code"`
 		} `json:"details"`
 	}
-	if decode(body, &outer) == nil && json.Unmarshal(outer.Error, &message) != nil {
+	if decode(body, &outer) == nil && !isSet(outer.Error) {
+		outer.Error = body
+	}
+	if json.Unmarshal(outer.Error, &message) != nil {
 		_ = decode(outer.Error, &inner) // the body then stands for the message
 	}
 	return cmp.Or(message, inner.Message, strings.TrimSpace(string(body))), []string{inner.Type, strings.Trim(string(inner.Code), `"`), inner.Details.Code}
@@ -100,12 +108,16 @@ func failureOfStatus(r *http.Response, body []byte) *Failure {
 	switch {
 	case status < 400:
 		f.Passing, f.Detail, f.hint = false, "", "a redirect is not followed, since the key would go along; put the final address in base_url"
+	case hasAny(kinds, "context_length_exceeded", "exceed_context_size_error") || strings.HasPrefix(message, "prompt is too long"):
+		f.Full, f.Passing, f.Reason, f.hint = true, false, "the model's context is full", FullHint
 	case hasAny(kinds, "insufficient_quota", "billing_error", "enforced_spend_limit_reached"):
 		f.Passing, f.hint = false, "check the credit and limits of your account there"
 	case f.Passing && f.after != nil && *f.after > longestWait:
 		f.Passing, f.hint = false, fmt.Sprint("it asks to be tried again in ", f.after.Round(time.Second))
 	case f.Passing:
 		f.hint = "try again later"
+	case strings.Contains(strings.ToLower(message), "schema"):
+		f.hint = "if it can't take one tool's schema, leave that tool out with `mcpcage lock --name SERVER --tools ...`"
 	case status == http.StatusNotFound:
 		f.hint = "check model, and base_url, which is what stands before /v1/messages or /chat/completions"
 	}

@@ -64,6 +64,8 @@ var streams = []struct {
 	{lockfile.Anthropic, "not streamed", `{"content":[{"type":"text","text":"hi"},{"type":"tool_use","name":"a","input":{"x":1}}],"stop_reason":"tool_use"}`, `hi [a{"x":1}] 0 0/0`},
 	{lockfile.Anthropic, "open block", events(begin, openTool) + ending("tool_use"), "has no end"},
 	{lockfile.Anthropic, "stray delta", events(begin, fragment(`"{}"`)), "isn't open"},
+	{lockfile.Anthropic, "an error known only by its event's name", events(begin) + "event: error\n" + events(`{"code":500,"message":"no memory","type":"server_error"}`), "broke off the answer: no memory"},
+	{lockfile.Anthropic, "cut inside an event", events(begin) + `data: {"type":"content_bl`, "ended early"},
 	{lockfile.Anthropic, "error", events(begin, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`), "broke off the answer: Overloaded"},
 }
 

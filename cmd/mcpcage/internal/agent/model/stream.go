@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (
@@ -40,6 +42,7 @@ func readEvents(in io.Reader, r reader) error {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxEvent)
 	var data []byte
+	isError := false
 	for more := true; more; {
 		var line []byte
 		if more = lines.Scan(); more {
@@ -54,7 +57,13 @@ func readEvents(in io.Reader, r reader) error {
 			data = append(append(data, value...), '\n')
 		case string(field) == "error": // as older releases of llama.cpp have it
 			return failureInStream(slices.Concat([]byte(`{"error":`), value, []byte("}")))
-		case len(line) == 0 && len(bytes.TrimSpace(data)) > 0:
+		case string(field) == "event":
+			isError = string(bytes.TrimSpace(value)) == "error"
+		case len(line) > 0 || len(bytes.TrimSpace(data)) == 0:
+		case isError:
+			return failureInStream(data)
+		case !more && bytes.ContainsRune(data, '{') && !jsontext.Value(data).IsValid(): // it stopped inside this event
+		default:
 			if last, err := r.event(bytes.TrimSpace(data)); last || err != nil {
 				return err
 			}
