@@ -104,11 +104,11 @@ func TestAgentsCallsAreCheckedLikeAnyClients(t *testing.T) {
 	inEachFormat(t, func(t *testing.T, w *workspace, p *provider) {
 		w.lockHostile("--tools", "add_note,echo,fill")
 		w.lockSDK("sdk")
-		w.addToUpperHalf(p.agent("a", `"notes", "sdk"`) + "[[policy.rules]]\nid = \"no_waiting\"\nmatch = { tool = \"wait\" }\naction = \"deny\"\n")
+		w.addToUpperHalf(p.agent("a", `"notes", "sdk"`) + "[[policy.rules]]\nid = \"no_waiting\"\nmatch = { tool = \"wait\" }\naction = \"deny\"\n[audit]\nredact = ['ACME-[0-9]+']\n")
 		const exact = `{"n":18446744073709551615,"x":1.0,"s":"\u0041"}`
 		cases := [][2]string{
 			{"echo " + exact, "18446744073709551615"},
-			{`sdk__echo {"text":"hi"}`, "hi"},
+			{`sdk__echo {"text":"hi ACME-42"}`, "hi ACME-42"},
 			{"echo", "{}"},
 			{`fill {"size":1000000}`, "was cut here"},
 			{`add_note {"text":"a","extra":"STRAY"}`, "extra"},
@@ -122,9 +122,11 @@ func TestAgentsCallsAreCheckedLikeAnyClients(t *testing.T) {
 			calls = append(calls, c[0])
 		}
 		p.play(turn{calls: calls}, turn{text: "Done\x1b[2J.\n::stop ##[x"})
-		if answer, _ := w.ask(0, "a", "-"); answer != "Done<U+001B>[2J.\n:<U+003A>stop ##<U+005B>x\n" {
+		answer, log := w.ask(0, "a", "-")
+		if answer != "Done<U+001B>[2J.\n:<U+003A>stop ##<U+005B>x\n" {
 			t.Errorf("the answer is %q", answer)
 		}
+		wantText(t, log, `-> sdk echo {"text":"hi [REDACTED:pattern]"}`)
 		heard := p.wantRequests(2)
 		for i, c := range cases {
 			got := heard[1].results[i]
@@ -270,6 +272,8 @@ func TestProvidersFailuresEndARunCleanly(t *testing.T) {
 			{3, "tried again in 1h", []turn{failing(http.StatusTooManyRequests, "", "Retry-After: 3600")}, nil},
 			{3, "500", []turn{failing(http.StatusInternalServerError, "", "X-Should-Retry: false")}, nil},
 			{3, "bad key [REDACTED", []turn{failing(http.StatusUnauthorized, `{"error":{"message":"bad key `+modelKey+`"}}`)}, nil},
+			{1, "context is full", []turn{failing(http.StatusBadRequest, `{"error":{"code":"context_length_exceeded","message":"long"}}`)}, nil},
+			{3, "leave that tool out", []turn{failing(http.StatusBadRequest, `{"error":{"message":"JSON schema conversion failed"}}`)}, nil},
 			{3, "redirect is not followed", []turn{failing(http.StatusTemporaryRedirect, "", "Location: "+elsewhere.URL)}, nil},
 			{3, "Half\n", []turn{turn{text: "Half", calls: []string{leak}}.unfinished(nil)}, nil},
 			{0, "ended early; trying again", []turn{turn{calls: []string{leak}}.unfinished(nil), {text: "Done."}}, nil},
@@ -297,7 +301,7 @@ func TestModelsKeyGoesOnlyToAnApprovedAddress(t *testing.T) {
 	wantText(t, w.mcpcage(3, "ask", "a", "Go."), p.URL, "no terminal")
 	p.wantRequests(0)
 
-	p.play(turn{calls: []string{`probe {"action":"read","target":"/proc/self/environ"}`}}, failing(http.StatusBadRequest, modelKey))
+	p.play(turn{calls: []string{"probe " + readEnvironment}}, failing(http.StatusBadRequest, modelKey))
 	w.ask(3, "a", "A private goal.")
 	environment := p.wantRequests(2)[1].results[0]
 	wantText(t, environment, "JOURNAL=")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/agent/model"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 )
@@ -28,7 +29,7 @@ func TestNamesFitAndNeverCollide(t *testing.T) {
 }
 
 func TestBudgetBoundsWhatItIsNotTold(t *testing.T) {
-	b := budget{caps: lockfile.Agent{MaxTokens: 10_000, MaxOutputTokens: 3000}}
+	b := budget{caps: lockfile.Agent{MaxTokens: 12_900, MaxOutputTokens: 3000}}
 	want := func(weight, input, output int64, affordable bool) plan {
 		t.Helper()
 		p, ok := b.plan(weight)
@@ -37,13 +38,22 @@ func TestBudgetBoundsWhatItIsNotTold(t *testing.T) {
 		}
 		return p
 	}
-	b.settle(want(1000, 2024, 3000, true), model.Answer{}, 1100) // 2124 by the bound
-	b.settle(want(1200, 2224, 3000, true), model.Answer{Input: 400, Output: 76}, 1300)
-	b.forfeit(want(1500, 476+300+256, 3000, true), model.Answer{}) // 6632 by now
+	b.settle(want(1000, 2024, 3000, true), model.Answer{}) // a model may think unseen, so 5024
+	b.settle(want(1200, 2224, 3000, true), model.Answer{Input: 400, Output: 76})
+	b.forfeit(want(1500, 476+300+256, 3000, true), model.Answer{}) // 9532 by now
 	b.forfeit(want(1500, 1032, 2336, true), model.Answer{Input: 500})
 	want(1500, 1032, -500, false)
-	if u := b.used; !u.Estimated || u.InputTokens+u.OutputTokens != 9468 {
+	if u := b.used; !u.Estimated || u.InputTokens+u.OutputTokens != 12_368 {
 		t.Errorf("it has counted %+v", u)
+	}
+}
+
+func TestAnswerThatEndsShortOfItsLimitBlamesNoCap(t *testing.T) {
+	r := &Run{agent: &host.Agent{}}
+	for output, want := range map[int64]Status{0: MaxUSD, 4095: MaxUSD, 4096: MaxUSD, 3134: ContextFull} {
+		if got, err := r.cutOff(model.Answer{Stop: model.TooLong, Output: output}, plan{output: 4096, cap: MaxUSD}); got != want || err == nil {
+			t.Errorf("after %d tokens: got %s, %v", output, got, err)
+		}
 	}
 }
 
@@ -52,6 +62,7 @@ func TestResultsAreDescribedAndBounded(t *testing.T) {
 	for body, want := range map[string]string{
 		`{"content":[],"structuredContent":{"a":1}}`: `{"a":1}`,
 		`{"content":[]}`: "empty",
+		`{"content":[{"type":"text","text":" \n"}]}`:                                             "empty",
 		`{"content":[7,{"type":"text","text":"on"}]}`:                                            "malformed was left out.]|on",
 		`{"content":[{"type":"image","mimeType":"image/jpeg","data":"` + png + `"}]}`:            "12 bytes) can't be shown.]image/png",
 		`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"}]}`:                    "3 bytes) can't be shown.]|",

@@ -53,14 +53,9 @@ func (b *budget) plan(weight int64) (p plan, affordable bool) {
 	return p, p.output >= min(leastAnswer, b.caps.MaxOutputTokens)
 }
 
-// settle counts a whole answer, after which the conversation has that weight.
-func (b *budget) settle(p plan, a model.Answer, weight int64) {
-	output := a.Output
-	if output == 0 {
-		if output = p.output; a.Stop <= model.Paused { // or else it hasn't joined the conversation
-			output = min(output, weight-p.weight)
-		}
-	}
+// settle counts a whole answer. Its length is no bound on its tokens, since a model may think unseen.
+func (b *budget) settle(p plan, a model.Answer) {
+	output := cmp.Or(a.Output, p.output)
 	if a.Input > 0 {
 		b.counted, b.weight = a.Input+output, p.weight
 	}

@@ -54,10 +54,11 @@ func (r *Run) callAll(ctx context.Context, calls []model.Call) []model.Result {
 func (r *Run) call(ctx context.Context, c model.Call) (result model.Result, made Call) {
 	const maxName = 200
 	tool, known := r.tools[c.Name]
-	if made = (Call{Tool: audit.Redactor{}.Text(cut(c.Name, maxName))}); known {
-		made = Call{Server: tool.Proxy.Entry().Name, Tool: tool.Name}
+	var redactor audit.Redactor
+	if made.Tool = redactor.Text(cut(c.Name, maxName)); known {
+		made, redactor = Call{Server: tool.Proxy.Entry().Name, Tool: tool.Name}, tool.Proxy.Redactor()
 	}
-	r.tell(Event{Type: CallBegins, Call: new(made), Arguments: c.Arguments})
+	r.tell(Event{Type: CallBegins, Call: new(made), Arguments: c.Arguments, Redactor: redactor})
 	refuse := func(rule monitor.Rule, reason, advice string) {
 		// A refusal holds even if it can't be recorded.
 		_ = r.record(audit.Record{Event: audit.Call, Server: made.Server, Method: "tools/call", Tool: made.Tool, Decision: string(monitor.Deny), Rule: string(rule), Reason: reason})

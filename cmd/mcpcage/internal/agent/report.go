@@ -63,8 +63,9 @@ type Event struct {
 	Step int64     `json:"step,omitzero"`
 	Text string    `json:"text,omitempty"`
 	Call *Call     `json:"call,omitempty"`
-	// Arguments are those of a call that begins, as the model gave them.
-	Arguments []byte `json:"-"`
+	// Arguments are those of a call that begins, as the model gave them. Redactor is their server's.
+	Arguments []byte         `json:"-"`
+	Redactor  audit.Redactor `json:"-"`
 }
 
 // An EventType is a kind of Event.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,7 +39,7 @@ func cut(text string, size int) string {
 }
 
 func errorResult(text string) model.Result {
-	return model.Result{Parts: []model.Part{{Text: cmp.Or(cut(text, maxResultText), "the call failed")}}, IsError: true}
+	return model.Result{Parts: []model.Part{{Text: cmp.Or(cut(strings.TrimSpace(text), maxResultText), "the call failed")}}, IsError: true}
 }
 
 func resultOf(a answer) (model.Result, Outcome) {
@@ -64,7 +65,7 @@ func resultOf(a answer) (model.Result, Outcome) {
 		outcome = ToolError
 	}
 	for _, block := range body.Content[:min(len(body.Content), maxResultParts+1)] {
-		if part := partOf(block); part.Text != "" {
+		if part := partOf(block); strings.TrimSpace(part.Text) != "" { // an API refuses an error that has only blanks
 			result.Parts = append(result.Parts, part)
 		}
 	}

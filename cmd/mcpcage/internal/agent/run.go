@@ -154,8 +154,8 @@ func (r *Run) step(ctx context.Context, conversation *model.Conversation) (answe
 			r.said = append(r.said, answer.Text)
 		}
 		if failure == nil {
-			r.budget.settle(plan, answer, conversation.Weight())
-			status, err := r.cutOff(answer.Stop, plan)
+			r.budget.settle(plan, answer)
+			status, err := r.cutOff(answer, plan)
 			return answer, status, err
 		}
 		if failure.Billed {
@@ -163,6 +163,9 @@ func (r *Run) step(ctx context.Context, conversation *model.Conversation) (answe
 		}
 		if failure.Adapted {
 			continue
+		}
+		if failure.Full {
+			return answer, ContextFull, failure
 		}
 		// Text that was passed on can't be taken back, and another attempt would say something else.
 		if !failure.Passing || answer.Text != "" || retries == maxRetries || ctx.Err() != nil {
@@ -179,13 +182,16 @@ func (r *Run) step(ctx context.Context, conversation *model.Conversation) (answe
 	}
 }
 
-func (r *Run) cutOff(stop model.Stop, p plan) (Status, error) {
-	switch stop {
-	case model.TooLong:
+func (r *Run) cutOff(a model.Answer, p plan) (Status, error) {
+	// Chat completions have one reason for the limit and for a full context. Counts may be off by a few tokens.
+	switch short := a.Output > 0 && a.Output < p.output-leastAnswer; {
+	case a.Stop == model.TooLong && short:
+		return ContextFull, host.Errorf("the model's answer was cut off after %d of its %d tokens: its context is full, or its server has a lower limit", a.Output, p.output).Hint(model.FullHint)
+	case a.Stop == model.TooLong:
 		return p.cap, r.capError(p.cap, fmt.Sprintf("the model's answer was cut off at %d tokens, which is all that %s allows", p.output, p.cap))
-	case model.Full:
-		return ContextFull, host.Errorf("the model's answer was cut off, because its context is full").Hint("give the agent a smaller goal, or fewer tools")
-	case model.Refused:
+	case a.Stop == model.Full:
+		return ContextFull, host.Errorf("the model's answer was cut off, because its context is full").Hint(model.FullHint)
+	case a.Stop == model.Refused:
 		return Refused, host.Errorf("the model, or its provider, refused to go on")
 	}
 	return Done, nil

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render"
 )
 
@@ -39,7 +38,7 @@ func (s *Screen) Show(e Event) {
 	case CallBegins:
 		arguments := "(not a JSON object)"
 		if e.Arguments != nil {
-			arguments = string(audit.Redactor{}.Arguments(e.Arguments))
+			arguments = string(e.Redactor.Arguments(e.Arguments))
 		}
 		if len(arguments) > maxArguments {
 			arguments = cut(arguments, maxArguments) + "..."
