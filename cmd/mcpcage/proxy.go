@@ -35,7 +35,7 @@ type Serving struct {
 	CallTimeout time.Duration `default:"${call_timeout}" help:"How long one call may go without an answer or progress."`
 	EgressHold  time.Duration `default:"${egress_hold}" help:"How long a connection to an unlisted host waits for egress allow. 0 refuses it at once."`
 	Recheck     time.Duration `default:"${recheck}" help:"How often a remote server is compared with the lock again."`
-	EnvFile     string        `placeholder:"FILE" help:"Take the values of the servers' variables from this file of NAME=value lines."`
+	EnvFile     string        `placeholder:"FILE" help:"Take the values of the servers' variables, and an agent's key, from this file of NAME=value lines."`
 	PolicyFiles
 }
 
