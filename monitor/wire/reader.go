@@ -26,7 +26,7 @@ var ErrOversize = errors.New("message is larger than 32 MiB")
 type Reader struct {
 	in       *bufio.Reader
 	skipping bool
-	long     []byte // holds the last line, if that was longer than the buffer
+	long     *[]byte // holds the last line, if that was longer than the buffer; a pointer keeps Reader comparable
 }
 
 // Readers share the room for long lines, since an answer seldom comes before its request has gone.
@@ -52,7 +52,7 @@ func (r *Reader) Next() ([]byte, error) {
 
 func (r *Reader) line() ([]byte, error) {
 	if r.long != nil {
-		longLines.keep(r.long)
+		longLines.keep(*r.long)
 		r.long = nil
 	}
 	var g gathering
@@ -83,8 +83,8 @@ func (r *Reader) line() ([]byte, error) {
 			return chunk, nil
 		default:
 			g.add(chunk)
-			r.long = g.whole()
-			return r.long, nil
+			r.long = new(g.whole())
+			return *r.long, nil
 		}
 	}
 }
