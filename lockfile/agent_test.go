@@ -135,4 +135,12 @@ func TestAgentsAreStoredAndRemovedInPlace(t *testing.T) {
 	if stored, err := f.Agent("copy"); err != nil || !reflect.DeepEqual(stored, reader) || !reflect.DeepEqual(f.AgentNames(), []string{"copy", "writer"}) {
 		t.Errorf("it was stored as %+v, with %v", stored, err)
 	}
+
+	// A server is free to go once its agents have, in the same draft.
+	got, err = change(func(d *lockfile.Draft) error {
+		return errors.Join(d.RemoveAgent("copy"), d.RemoveAgent("writer"), d.Remove("files"))
+	})
+	if must(t, err); strings.Contains(got, "[agents.") || strings.Contains(got, "[servers.files]") {
+		t.Errorf("after removing them all:\n%s", got)
+	}
 }
