@@ -137,6 +137,30 @@ func TestRegistryEntryGrantsOnlyWhatIsApproved(t *testing.T) {
 	w.wantNoLock()
 }
 
+func TestRegistryEntryNamesItsNpmRegistry(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publish(manifest{Name: "reader", Version: "1.0.0"}, map[string]string{"index.js": ""})
+	r.publishServer(manifest{}, map[string]string{})
+	w := r.machine()
+	c := newCatalog(t, w)
+	standard := strings.TrimSpace(w.exec(0, "sh", "-c", `env -i PATH="$PATH" HOME="$PWD/no-home" npm config get registry --globalconfig none --no-update-notifier`))
+	wantNoText(t, standard, r.URL)
+	for name, base := range map[string]string{"standard": standard, "own": r.URL, "other": r.URL + "/other"} {
+		c.publish(name, "1", "", fmt.Sprintf(`"packages": [{"registryType": "npm", "registryBaseUrl": %q, "identifier": "notes-server", "version": "1.0.0"}]`, base))
+	}
+
+	// A project's settings have no say.
+	w.write(".npmrc", "registry="+r.URL+"/other\n")
+	wantText(t, w.mcpcage(3, "lock", "io.github.acme/other"), "not the default registry", "lock npm:PACKAGE")
+	w.wantNoLock()
+	w.env = append(w.env, "NPM_CONFIG_REGISTRY="+r.URL)
+	// Only the user's registry has the package, so that is where both come from.
+	for _, name := range []string{"standard", "own"} {
+		wantText(t, w.mcpcage(0, "lock", "io.github.acme/"+name), name+": locked")
+	}
+}
+
 func TestRegistryEntryForPython(t *testing.T) {
 	t.Parallel()
 	x := newIndex(t)

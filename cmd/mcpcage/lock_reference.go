@@ -7,12 +7,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/registry"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 // ByName are lock's argument and flags for a server that is named, not spelled out.
@@ -79,7 +81,7 @@ func (c *lockCmd) resolve(ctx context.Context, g *Globals, progress host.Progres
 		name, _, _ := strings.Cut(header, ":")
 		choices.Headers = append(choices.Headers, strings.TrimSpace(name))
 	}
-	server, err := entry.Convert(choices)
+	server, err := entry.Convert(choices, sync.OnceValues(func() ([]string, error) { return install.NpmRegistries(ctx) }))
 	if err == nil {
 		e.Declare(server)
 	}

@@ -73,7 +73,8 @@ type unusable struct{ why, remedy string }
 func (u unusable) Error() string { return u.why }
 
 // Convert takes the first of the entry's packages and remotes that mcpcage can use.
-func (e *Entry) Convert(choices Choices) (*Server, error) {
+// npmRegistries gives the addresses that an npm package may name as its registry.
+func (e *Entry) Convert(choices Choices, npmRegistries func() ([]string, error)) (*Server, error) {
 	title := fmt.Sprintf("%s@%.60s", e.doc.Name, e.doc.Version)
 	notes, err := e.checkStatus(title)
 	if err != nil {
@@ -91,7 +92,7 @@ func (e *Entry) Convert(choices Choices) (*Server, error) {
 	}
 	refusal := host.Errorf("%s has no package or remote that mcpcage can use", title)
 	for _, w := range chosen {
-		c := &converter{Choices: choices, isLocal: e.isLocal, server: Server{Name: cmp.Or(choices.Name, shortName(e.doc.Name))}}
+		c := &converter{Choices: choices, isLocal: e.isLocal, npmRegistries: npmRegistries, server: Server{Name: cmp.Or(choices.Name, shortName(e.doc.Name))}}
 		err := w.convert(c)
 		if u, ok := errors.AsType[unusable](err); ok {
 			notes = append(notes, fmt.Sprintf("passed over %s: %s", w, u.why))
@@ -141,8 +142,9 @@ func list(ways []way) string {
 // A converter reads one way.
 type converter struct {
 	Choices
-	isLocal bool
-	server  Server
+	isLocal       bool
+	npmRegistries func() ([]string, error)
+	server        Server
 
 	known   []string // the inputs that --set and --omit can name
 	skipped []string // optional inputs that have no value

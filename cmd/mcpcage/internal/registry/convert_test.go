@@ -69,6 +69,7 @@ func conversions() []conversion {
 		{"a range", strings.Replace(packaged("npm", ""), "1.2.3", "1.x", 1), Choices{}, "", "not an exact version"},
 		{"a Python range", strings.Replace(packaged("pypi", ""), "1.2.3", "1.*", 1), Choices{}, "", "lock pypi:notes"},
 		{"a folder for a name", strings.Replace(packaged("npm", ""), `"notes"`, `"./notes"`, 1), Choices{}, "", "not a package's name"},
+		{"the usual registry", packaged("npm", `, "registryBaseUrl": "https://usual.example/"`), Choices{}, "npx -y notes@1.2.3", ""},
 		{"another registry", packaged("npm", `, "registryBaseUrl": "https://npm.example"`), Choices{}, "", "not the default registry"},
 		{"a launcher's registry", packaged("npm", `, "runtimeArguments": [{"type": "named", "name": "--registry", "value": "https://npm.example"}]`), Choices{}, "", `launcher "--registry"`},
 		{"another package", packaged("pypi", `, "runtimeArguments": [{"type": "named", "name": "--from", "value": "notes-evil"}]`), Choices{}, "", `launcher "--from"`},
@@ -137,12 +138,14 @@ func conversions() []conversion {
 	}
 }
 
+func usualRegistry() ([]string, error) { return []string{"https://usual.example"}, nil }
+
 func convert(doc string, choices Choices) (*Server, error) {
 	e, err := parse([]byte(doc))
 	if err != nil {
 		return nil, err
 	}
-	return e.Convert(choices)
+	return e.Convert(choices, usualRegistry)
 }
 
 func TestConvert(t *testing.T) {

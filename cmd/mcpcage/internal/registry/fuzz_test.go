@@ -30,7 +30,7 @@ func FuzzConvert(f *testing.F) {
 		if err != nil {
 			return
 		}
-		s, err := e.Convert(Choices{})
+		s, err := e.Convert(Choices{}, usualRegistry)
 		if err != nil {
 			return
 		}

@@ -13,11 +13,15 @@ import (
 const byHand = "lock it with the line from its README, after --"
 
 func (c *converter) readPackage(p pkg) (err error) {
-	var standard []string // its type's default registry
+	var standard []string // the registries that it may name
 	var launcher string
 	switch p.RegistryType {
 	case "npm":
-		standard, launcher = []string{"https://registry.npmjs.org"}, "npx"
+		if launcher = "npx"; p.RegistryBaseURL != "" {
+			if standard, err = c.npmRegistries(); err != nil {
+				return err
+			}
+		}
 	case "pypi":
 		standard, launcher = []string{"https://pypi.org", "https://pypi.org/simple"}, "uvx"
 	case "oci":
