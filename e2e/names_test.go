@@ -152,12 +152,35 @@ func TestRegistryEntryNamesItsNpmRegistry(t *testing.T) {
 
 	// A project's settings have no say.
 	w.write(".npmrc", "registry="+r.URL+"/other\n")
-	wantText(t, w.mcpcage(3, "lock", "io.github.acme/other"), "not the default registry", "lock npm:PACKAGE")
+	wantText(t, w.mcpcage(3, "lock", "io.github.acme/other"), "neither npm's default registry nor", "lock npm:PACKAGE")
 	w.wantNoLock()
 	w.env = append(w.env, "NPM_CONFIG_REGISTRY="+r.URL)
 	// Only the user's registry has the package, so that is where both come from.
 	for _, name := range []string{"standard", "own"} {
 		wantText(t, w.mcpcage(0, "lock", "io.github.acme/"+name), name+": locked")
+	}
+}
+
+func TestRegistryEntryStopsWhenNpmNamesNoRegistry(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ script, tmp, timeout, problem, remedy string }{
+		"it fails":     {"echo 9; exit 1", "", "1m", "couldn't name its default registry", "npm config get registry"},
+		"it is silent": {"true", "", "1m", "couldn't name its default registry", "npm config get registry"},
+		"it hangs":     {"exec sleep 600", "", "5s", "didn't name its registry within 5s", "raise --timeout"},
+		"no folder":    {"true", "/no/such/folder", "1m", "can't make a folder to run npm in", "set TMPDIR"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newRegistry(t).machine()
+			catalog := newCatalog(t, w)
+			catalog.publish("notes", "1", "", fmt.Sprintf(`"remotes": [{"type": "sse", "url": %[1]q}],
+				"packages": [{"registryType": "npm", "registryBaseUrl": %[1]q, "identifier": "notes-server", "version": "1.0.0"}]`, catalog.URL))
+			w.write("bin/npm", "#!/bin/sh\n"+c.script+"\n")
+			must(t, os.Chmod(w.path("bin/npm"), 0o755))
+			w.env = append(w.env, "PATH="+w.path("bin")+":"+binDir+":"+os.Getenv("PATH"), "TMPDIR="+c.tmp)
+			wantText(t, w.mcpcage(3, "lock", "io.github.acme/notes", "--timeout", c.timeout), c.problem, c.remedy, "--via the number of another: 2 (sse")
+			w.wantNoLock()
+		})
 	}
 }
 

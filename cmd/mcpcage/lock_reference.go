@@ -81,7 +81,12 @@ func (c *lockCmd) resolve(ctx context.Context, g *Globals, progress host.Progres
 		name, _, _ := strings.Cut(header, ":")
 		choices.Headers = append(choices.Headers, strings.TrimSpace(name))
 	}
-	server, err := entry.Convert(choices, sync.OnceValues(func() ([]string, error) { return install.NpmRegistries(ctx) }))
+	server, err := entry.Convert(choices, sync.OnceValues(func() ([]string, error) {
+		late := host.Errorf("npm didn't name its registry within %s", g.Timeout).Hint("check that `npm config get registry` works, or raise --timeout")
+		ctx, cancel := context.WithTimeoutCause(ctx, g.Timeout, late)
+		defer cancel()
+		return install.NpmRegistries(ctx)
+	}))
 	if err == nil {
 		e.Declare(server)
 	}

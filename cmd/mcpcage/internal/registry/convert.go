@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render"
 )
 
 // More than a person would read before saying yes.
@@ -94,18 +95,21 @@ func (e *Entry) Convert(choices Choices, npmRegistries func() ([]string, error))
 	for _, w := range chosen {
 		c := &converter{Choices: choices, isLocal: e.isLocal, npmRegistries: npmRegistries, server: Server{Name: cmp.Or(choices.Name, shortName(e.doc.Name))}}
 		err := w.convert(c)
+		all = slices.DeleteFunc(all, func(other way) bool { return other.number == w.number })
 		if u, ok := errors.AsType[unusable](err); ok {
 			notes = append(notes, fmt.Sprintf("passed over %s: %s", w, u.why))
 			refusal = refusal.Hint("%s: %s; %s", w, u.why, u.remedy)
-			all = slices.DeleteFunc(all, func(other way) bool { return other.number == w.number })
 			continue
+		}
+		if f, ok := errors.AsType[npmFailure](err); ok {
+			return nil, offer(f.error, all)
 		}
 		if err = cmp.Or(err, c.finish(title)); err != nil {
 			return nil, err
 		}
 		source := fmt.Sprintf("from the registry's %s, by way of %s", title, w)
-		if others := slices.DeleteFunc(all, func(other way) bool { return other.number == w.number }); len(others) > 0 && choices.Via == "" {
-			source += "; it also lists " + list(others) + ", for --via"
+		if len(all) > 0 && choices.Via == "" {
+			source += "; it also lists " + list(all) + ", for --via"
 		}
 		c.server.Notes = slices.Concat([]string{source}, notes, c.server.Notes)
 		return &c.server, nil
@@ -114,6 +118,18 @@ func (e *Entry) Convert(choices Choices, npmRegistries func() ([]string, error))
 		refusal = refusal.Hint("without --via, it tries %s", list(all))
 	}
 	return nil, refusal
+}
+
+// offer adds the entry's other ways to an error's remedies.
+func offer(err error, others []way) error {
+	if len(others) == 0 {
+		return err
+	}
+	e := host.Errorf("%w", err)
+	for _, hint := range render.NewProblem(err).Hints {
+		e = e.Hint("%s", hint)
+	}
+	return e.Hint("or give --via the number of another: %s", list(others))
 }
 
 func (e *Entry) checkStatus(title string) (notes []string, err error) {

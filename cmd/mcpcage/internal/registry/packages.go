@@ -12,19 +12,27 @@ import (
 
 const byHand = "lock it with the line from its README, after --"
 
+// An npmFailure stops the conversion. To pass over the package could trade caged code for a remote, unasked.
+type npmFailure struct{ error }
+
 func (c *converter) readPackage(p pkg) (err error) {
 	var standard []string // the registries that it may name
 	var launcher string
+	var foreign unusable // for any other
 	switch p.RegistryType {
 	case "npm":
+		foreign = unusable{"neither npm's default registry nor the one that npm reports from your ~/.npmrc",
+			"if you trust that, have it in your ~/.npmrc and lock npm:PACKAGE, which also works for a scope's registry and for an address that npm keeps secret"}
 		if launcher = "npx"; p.RegistryBaseURL != "" {
 			if standard, err = c.npmRegistries(); err != nil {
-				return err
+				return npmFailure{err}
 			}
 		}
 	case "pypi":
 		standard, launcher = []string{"https://pypi.org", "https://pypi.org/simple"}, "uvx"
+		foreign = unusable{"not PyPI", "if you trust that, name it in your own uv settings and lock pypi:PACKAGE"}
 	case "oci":
+		foreign = unusable{"not Docker Hub", "if you trust that, give the image's full name to --image"}
 		standard, launcher = []string{"https://docker.io", "https://index.docker.io", "https://registry-1.docker.io"}, "docker"
 	default:
 		return unusable{"mcpcage pins only npm, pypi and oci packages", "install it yourself and lock its program after --, which is caged but not pinned"}
@@ -33,8 +41,7 @@ func (c *converter) readPackage(p pkg) (err error) {
 	case cmp.Or(p.Transport.Type, "stdio") != "stdio":
 		return unusable{fmt.Sprintf("it speaks %.20s, and a caged server must speak stdio", p.Transport.Type), "lock its line for stdio after --, or start it yourself and lock it with --url"}
 	case base != "" && !slices.Contains(standard, base):
-		return unusable{fmt.Sprintf("it comes from %.100q, which is not the default registry", base),
-			"if you trust that, name it in your own npm or uv settings and lock npm:PACKAGE or pypi:PACKAGE, or give the image's full name to --image"}
+		return unusable{fmt.Sprintf("it comes from %.100q, which is %s", base, foreign.why), foreign.remedy}
 	case len(p.RuntimeArguments)+len(p.PackageArguments)+len(p.EnvironmentVariables) > maxInputs:
 		return unusable{"it has too many inputs to review", byHand}
 	}
