@@ -4,15 +4,15 @@ import "golang.org/x/sys/unix"
 
 // handlers maps each supervised call to one of a few operations. arm64 lacks the older calls, which have no "at".
 var handlers = map[string]handler{
-	"open":   func(s *Supervisor, c *call) error { return s.open(c, c.path(0), c.int(1), c.mode(2)) },
-	"openat": func(s *Supervisor, c *call) error { return s.open(c, c.pathAt(0), c.int(2), c.mode(3)) },
+	"open":   func(s *Supervisor, c *call) error { return s.openOrDiscard(c, c.path(0), c.int(1), c.mode(2)) },
+	"openat": func(s *Supervisor, c *call) error { return s.openOrDiscard(c, c.pathAt(0), c.int(2), c.mode(3)) },
 	"creat": func(s *Supervisor, c *call) error {
-		return s.open(c, c.path(0), unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, c.mode(1))
+		return s.openOrDiscard(c, c.path(0), unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, c.mode(1))
 	},
 	"truncate": func(s *Supervisor, c *call) error { return s.truncate(c, c.path(0), int64(c.arguments[1])) },
 
-	"mkdir":     func(s *Supervisor, c *call) error { return s.makeFolder(c, c.path(0), c.mode(1)) },
-	"mkdirat":   func(s *Supervisor, c *call) error { return s.makeFolder(c, c.pathAt(0), c.mode(2)) },
+	"mkdir":     func(s *Supervisor, c *call) error { return s.makeFolderOrDiscard(c, c.path(0), c.mode(1)) },
+	"mkdirat":   func(s *Supervisor, c *call) error { return s.makeFolderOrDiscard(c, c.pathAt(0), c.mode(2)) },
 	"mknod":     func(s *Supervisor, c *call) error { return s.makeNode(c, c.path(0), c.mode(1)) },
 	"mknodat":   func(s *Supervisor, c *call) error { return s.makeNode(c, c.pathAt(0), c.mode(2)) },
 	"symlink":   func(s *Supervisor, c *call) error { return s.symlink(c, c.arguments[0], c.path(1)) },
