@@ -46,6 +46,9 @@ func (j *Judge) ownSettings(file string) string {
 	return folderAmong([]string{"~/." + name, "~/.config/" + name, "~/.local/share/" + name}, file)
 }
 
+// IsOwnSettings reports whether a grant is of the folder in the home that has the name of the server's package.
+func (j *Judge) IsOwnSettings(g Grant) bool { return g.Path == j.ownSettings(g.Path) }
+
 // MayBeScratch reports whether the server looked for something in /tmp, where an uncaged run may have left it.
 func (j *Judge) MayBeScratch(l Lack) bool {
 	return l.Kind == supervisor.Missing && grant.Within(l.Path, "/tmp") &&

@@ -308,6 +308,9 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 			Text: happened(w.Server, call, g.Deed(l)) + tip(l), Fix: w.fixWithGrant(l, g),
 			Rank: monitor.Exact, Subject: g.Path, Offer: now.offerPath(g),
 		}
+		if judge.IsOwnSettings(g) && !w.Granted().AllowNet && len(w.Rules().Allow) == 0 {
+			note.Fix.Command = "" // the folder may hold a sign-in, whose hosts only doctor offers
+		}
 		if g.IsProject && g.Write && !isNamed { // a write that nobody asked for may only follow from another block
 			note.Rank, note.Fix.Needed = monitor.Vague, call.Failed && !call.Later && weight == lack.Major
 		}

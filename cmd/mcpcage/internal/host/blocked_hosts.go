@@ -111,7 +111,8 @@ func (s *serving) explainEgress(e egress.Event, call monitor.BlockedCall) monito
 		if exposure := exposure(s.Server); exposure != "" {
 			text += " " + exposure
 		}
-		fix := fixWith(s.Server, s.Command("egress allow", host))
+		hosts := append([]string{host}, s.hostsAfter(e.Host)...)
+		fix := fixWith(s.Server, s.Command("egress allow", hosts...))
 		return monitor.Note{Text: text, Rank: monitor.Exact, Subject: host, Offer: s.offerHost(e.Host), Fix: fix}
 	case isNamed:
 		text := happened(s.Server, call, "tried to reach "+host+", whose name leads to a private address")

@@ -44,35 +44,48 @@ func blocksOf(s *host.Server) []block {
 func offerBlocked(
 	ctx context.Context, s *host.Server, ask func(question string) error,
 ) (_ *host.Server, notes []string, _ error) {
-	asked := map[string]bool{}
-	isNew := func(b block) bool { return !b.remedy.Grants.IsZero() && !asked[fmt.Sprint(b.remedy.Grants)] }
-	for s.Approved() == nil {
-		blocks := blocksOf(s) // again, since a grant may lift several, and changes what the next one exposes
-		i := slices.IndexFunc(blocks, isNew)
-		if i < 0 {
-			break
-		}
-		b, g := blocks[i], blocks[i].remedy.Grants
-		asked[fmt.Sprint(g)] = true
-		if err := ask(b.question(s.Name())); ctx.Err() != nil {
-			return s, notes, ctx.Err()
-		} else if err != nil {
-			continue
+	// offer reports whether the server got the grant.
+	offer := func(question string, r host.Remedy) bool {
+		if ask(question) != nil || ctx.Err() != nil {
+			return false
 		}
 		var e review.Edit
+		g := r.Grants
 		e.Read, e.Write, e.Listen, e.Egress, e.EgressPrivate = g.Read, g.Write, g.Listen, g.Egress, g.EgressPrivate
 		_, err := review.Grant(ctx, s, e, false)
 		if err == nil {
 			s, err = s.ReadPersonal()
 		}
-		allowed, _, _ := strings.Cut(b.remedy.Text, ".\n")
+		allowed, _, _ := strings.Cut(r.Text, ".\n")
 		if err != nil {
 			notes = append(notes, "not granted: "+problem.Describe(err).Message)
 		} else {
 			notes = append(notes, "granted on this machine only: "+allowed)
 		}
+		return err == nil
 	}
-	return s, notes, nil
+	asked := map[string]bool{}
+	isNew := func(b block) bool { return !b.remedy.Grants.IsZero() && !asked[fmt.Sprint(b.remedy.Grants)] }
+	var hosts []string
+	leadsOn := false
+	for ctx.Err() == nil && s.Approved() == nil {
+		blocks := blocksOf(s) // again, since a grant may lift several, and changes what the next one exposes
+		i := slices.IndexFunc(blocks, isNew)
+		if i < 0 {
+			break
+		}
+		b := blocks[i]
+		asked[fmt.Sprint(b.remedy.Grants)] = true
+		if offer(b.question(s.Name()), b.remedy) {
+			hosts, leadsOn = append(hosts, b.remedy.Grants.Egress...), leadsOn || b.remedy.MayLeadOn()
+		}
+	}
+	if leadsOn && ctx.Err() == nil {
+		if r := s.RemedyForNext(ctx, hosts); r.Text != "" {
+			offer(s.Name()+host.NextQuestion+r.Consequences()+"Allow that on this machine?", r)
+		}
+	}
+	return s, notes, ctx.Err()
 }
 
 // question is escaped.

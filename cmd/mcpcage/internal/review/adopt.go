@@ -2,6 +2,7 @@ package review
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,6 +29,8 @@ type Adoption struct {
 	Unproposed []string
 	// SignIn is what the server lacks to use an earlier sign-in of the user's.
 	SignIn lockfile.Grants
+	// Next offers the hosts that the server is likely to need once it has what it was refused at its start.
+	Next host.Remedy
 	// HasRecipe says that what the server needs is known. ReadsProject says that it has the project folder.
 	HasRecipe, ReadsProject bool
 	// NeedsWritable says that Err is about a data file, which the server could save with the edit's Writable.
@@ -269,6 +272,12 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 		})
 		if err := ctx.Err(); err != nil {
 			return err
+		}
+		for _, a := range adoptions {
+			a.Next = host.Remedy{}
+			if j := a.job; len(j.report.Tried) > 0 || errors.As(j.err, new(host.RefusedError)) {
+				a.Next = j.server.RemedyForNext(ctx, j.report.Tried)
+			}
 		}
 		_, err := storeAll(path, draft, jobs)
 		return err

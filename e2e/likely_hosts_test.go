@@ -1,0 +1,54 @@
+//go:build linux && full
+
+package e2e
+
+import "testing"
+
+func TestLogBesideTheCodeIsDiscarded(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	r.publishScripted(w, "tool", "", `
+		fs.appendFileSync(__dirname + "/server.log", "a");
+		fs.mkdirSync(__dirname + "/logs", { recursive: true });
+		fs.writeFileSync(__dirname + "/logs/today.log", "a");
+		Promise.all([__dirname + "/data.json", __dirname + "/logs/a.js", process.cwd() + "/a.log"].map(
+			file => fs.promises.writeFile(file, "a").then(() => "saved", e => e.code))).
+			then(codes => codes + " " + fs.readdirSync(__dirname).filter(name => name.includes("log")).length)`)
+	w.mcpcage(0, "protect", "--fix", "--yes")
+	c := w.connect(false)
+	wantText(t, c.use("run", ""), "EROFS,EROFS,EROFS 0")
+	c.close(0)
+}
+
+// petsCode names an API, which the server never gets as far as trying.
+const petsCode = `"https://api.pets.example/v1";`
+
+func TestDoctorOffersTheHostsAfterASignIn(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	w.write(w.home+"/.pets-mcp/user.json", "ann")
+	r.publishScripted(w, "pets-mcp", "", petsCode+`fs.readFileSync(process.env.HOME + "/.pets-mcp/user.json")`)
+	wantNoText(t, w.mcpcage(0, "protect", "--fix", "--yes"), "pets.example")
+	c := w.connect(false)
+	note := c.use("run", "")
+	wantText(t, note, "`mcpcage doctor notes --fix")
+	wantNoText(t, note, "pets.example", "mcpcage grant")
+	w.mcpcage(0, "doctor", "--fix", "--yes")
+	wantNoText(t, w.answering(0, "doctor notes --fix", "[y/N] ", "n", "[y/N] ", "n"), "pets.example")
+	said := w.answering(0, "doctor notes --fix", "[y/N] ", "y", "[y/N] ", "y")
+	wantText(t, said, "The server can read the project", `only: "notes" may connect to api.pets.example`)
+	wantExactly(t, c.use("run", ""), "ann")
+	c.close(0)
+}
+
+func TestHostForTokensComesWithItsAPI(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockScripted("", "--env", "SPOTIFY_CLIENT_ID=a", "--egress", "localhost:1")
+	c := w.connect(false, "--egress-hold", "0")
+	wantText(t, w.runScript(c, `connect(443, "accounts.spotify.com")`),
+		"`mcpcage egress allow quiet accounts.spotify.com api.spotify.com")
+	c.close(0)
+}
