@@ -27,7 +27,7 @@ func TestWalkOfAnUngrantedFolderIsTold(t *testing.T) {
 	wantText(t, note, "looked for a file", "`mcpcage doctor notes")
 }
 
-func TestProbeForAnUnusedToolsCredentialsGetsNoNote(t *testing.T) {
+func TestProbeForCredentialsGetsNoNote(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
 	const probe = `[".aws/config", ".aws/credentials", ".ssh/known_hosts", ".netrc", ".npmrc", ".kube/config",
@@ -38,8 +38,9 @@ func TestProbeForAnUnusedToolsCredentialsGetsNoNote(t *testing.T) {
 	c := w.connect(true)
 	wantExactly(t, w.runScript(c, probe), "false")
 	w.write(w.home+"/.aws/config", "made up")
-	wantText(t, w.runScript(c, probe), "false", "sensitive")
+	wantExactly(t, w.runScript(c, probe), "false")
 	c.close(0)
+	wantText(t, w.mcpcage(0, "doctor"), w.home+"/.aws/config")
 }
 
 func TestRuntimesOwnLstatGetsNoNote(t *testing.T) {

@@ -121,10 +121,16 @@ func TestEachBlockGivesTheCommandThatLiftsIt(t *testing.T) {
 		{"read", data, "1,2"}, {"write", data, "written"}, {"write", filepath.Dir(data) + "/new", "written"},
 		{"write", "tools/new", "written"}, {"run", "some-cli", "ran"},
 	} {
-		w.follow(c.use(step[0], step[1]))
+		note := c.use(step[0], step[1])
+		if strings.HasSuffix(step[1], "data/new") { // a command would show that the file is new
+			wantText(t, note, "`mcpcage doctor quiet --fix")
+			w.answering(0, "doctor quiet --fix", "[y/N] ", "y")
+		} else {
+			w.follow(note)
+		}
 		wantExactly(t, c.use(step[0], step[1]), step[2])
 	}
-	wantExactly(t, c.use("read", w.dir+"/nowhere"), "nothing")
+	wantText(t, c.use("read", w.dir+"/nowhere"), "nothing", "doesn't show")
 	c.close(0)
 	wantNoText(t, w.mcpcage(0, "doctor"), "BLOCKED")
 }

@@ -187,7 +187,7 @@ func TestHoldEndsAndTheErrorNamesNoHost(t *testing.T) {
 		}
 		c.wantFailure(probe{"say", "$TOKEN.test:" + port})
 		c.wantFailure(probe{"fetch", "http://localhost:" + port + " Host:$TOKEN.test"})
-		wantNoText(t, c.wantFailure(probe{"read", "/missing"}), "mcpcage:")
+		wantNoText(t, c.wantFailure(probe{"read", "/usr/lib/missing"}), "mcpcage:")
 		c.close(0)
 		got := w.connections()
 		if strings.Count(got, "hold unlisted poison") != 2 || strings.Count(got, "deny unlisted poison") != 3 {

@@ -176,9 +176,13 @@ func openNetwork(launch Launch, l *link) (follow func(intercept.Listeners) error
 	if channel == nil && l.session != nil {
 		handler, err = intercept.OverStreams(l.session), nil
 	}
-	unanswered := func() {
+	unanswered := func(name string) {
+		b := supervisor.Block{Kind: supervisor.Lookup, Name: name}
+		if name == "" {
+			b.Kind = supervisor.Datagram
+		}
 		if s := launch.Supervisor; s != nil && s.Watch != nil {
-			s.Watch.Report(supervisor.Block{Kind: supervisor.Datagram})
+			s.Watch.Report(b)
 		}
 	}
 	t, openErr := intercept.Open(handler, n.Listeners, launch.Supervisor != nil, unanswered)

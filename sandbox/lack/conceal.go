@@ -6,6 +6,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
+	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
 // Blind returns a judge for a client that is not this machine's user. It looks at nothing outside the grants, takes
@@ -16,17 +17,62 @@ func (j *Judge) Blind() *Judge {
 	return &blind
 }
 
+// Discreet returns a judge for a model. It takes every sensitive place to exist, such as ~/.aws.
+func (j *Judge) Discreet() *Judge {
+	discreet := *j
+	discreet.discreet = true
+	return &discreet
+}
+
+// Guessing returns a judge for the paths that a model has chosen. It takes all outside the project and the grants to
+// exist, so that a call can't be used to ask whether one does.
+func (j *Judge) Guessing() *Judge {
+	guessing := j.Discreet()
+	guessing.guessing = true
+	return guessing
+}
+
+func (j *Judge) guesses(path string) bool {
+	if !j.guessing {
+		return false
+	}
+	granted, _ := j.grantOf(path)
+	return granted == "" && !j.InProject(Lack{supervisor.Missing, path})
+}
+
+// MayHaveChosen reports whether the text has a path that the judge guesses at, or a folder above it.
+func (j *Judge) MayHaveChosen(text Text, l Lack) bool {
+	if !filepath.IsAbs(l.Path) || !j.guesses(l.Path) {
+		return false
+	}
+	isShared := func(dir string) bool { return grant.Within(j.project, dir) || grant.Within(sandbox.Home(), dir) }
+	for dir := filepath.Dir(l.Path); dir != filepath.Dir(dir) && !isShared(dir); dir = filepath.Dir(dir) {
+		if j.names(text, dir) {
+			return true
+		}
+	}
+	return j.names(text, l.Path)
+}
+
+// IsCredentialProbe reports whether the server looked in a place such as ~/.aws, which the user may not have. SDKs do
+// so unasked, and a call that needs what is there fails.
+func (j *Judge) IsCredentialProbe(l Lack) bool {
+	return j.discreet && l.Kind == supervisor.Missing && grant.Within(l.Path, sandbox.Home()) && !isDocument(l.Path) &&
+		j.IsSensitive(l)
+}
+
 // conceals reports whether nobody may learn from a note that a path exists. A folder that only holds a sensitive place,
 // as the home does, is no secret.
 func (j *Judge) conceals(path string) bool {
-	return j.blind || j.hasSecretName(path, false) || j.isSensitive(filepath.Join(path, "entry"), false)
+	return j.blind || j.guesses(path) || j.hasSecretName(path, false) || j.isSensitive(filepath.Join(path, "entry"), false)
 }
 
-// visiblePart returns the path, or the nearest folder above it, whose existence a note may depend on. It is "" for a
-// blind judge. A tool's own place in the home, such as ~/.aws, counts: SDKs probe there unasked, and someone who
+// visiblePart returns the path, or the nearest folder above it, whose existence a verdict may depend on, or "".
+// For a person, a tool's own place in the home, such as ~/.aws, counts: SDKs probe there unasked, and someone who
 // doesn't use that tool must get no alarm.
 func (j *Judge) visiblePart(path string) string {
-	if j.blind {
+	isInProject := j.InProject(Lack{supervisor.Missing, path})
+	if j.blind || j.discreet && !isInProject && j.conceals(path) {
 		return ""
 	}
 	for ; path != filepath.Dir(path) && j.conceals(path); path = filepath.Dir(path) {

@@ -5,8 +5,8 @@
 //
 // The server chooses what it touches, and so could choose what mcpcage advises. A [Grant] for a model or a form
 // therefore names only the project folder, or what a [Text] from someone else names. Only a person at a terminal sees
-// the rest. No grant is ever suggested for a sensitive path, and a note reveals only whether a tool has a place in the
-// home, such as ~/.aws, and never what is in it. [Judge.Blind] reveals nothing of any path.
+// the rest. No grant is ever suggested for a sensitive path. [Judge.Discreet], [Judge.Guessing] and [Judge.Blind]
+// keep a note from revealing what the host has.
 package lack
 
 import (
@@ -46,7 +46,9 @@ func (l Lack) IsPort() bool {
 	return l.Kind == supervisor.Listening || l.Kind == supervisor.ListeningAtRandom
 }
 
-func (l Lack) isNetwork() bool { return l.IsPort() || l.Kind == supervisor.Datagram }
+func (l Lack) isNetwork() bool {
+	return l.IsPort() || l.Kind == supervisor.Datagram || l.Kind == supervisor.Lookup
+}
 
 func (l Lack) isRead() bool { return l.Kind == supervisor.Missing || l.Kind == supervisor.Listed }
 
@@ -71,7 +73,8 @@ type Judge struct {
 	working string // where relative paths start
 	code    Code
 	policy  *grant.Policy
-	blind   bool
+	// These say how little a note may reveal of the host.
+	discreet, guessing, blind bool
 }
 
 // Code says where a server's code comes from, which tells what its runtime looks for.

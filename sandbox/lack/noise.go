@@ -81,7 +81,9 @@ func (j *Judge) Weigh(l Lack, inCall bool) Weight {
 	isSystem := own == l.Path && !grant.Within(l.Path, "/usr/src") &&
 		slices.ContainsFunc(systemFolders, func(folder string) bool { return grant.Within(l.Path, folder) })
 	switch {
-	case l.IsPort():
+	case l.Kind == supervisor.Lookup && !inCall:
+		return Noise // a connection may follow
+	case l.IsPort(), l.Kind == supervisor.Lookup:
 		return Major
 	case l.Kind == NoBrowser && l.Path == "", l.Kind == supervisor.Datagram && !inCall:
 		return Minor
@@ -109,6 +111,8 @@ func (j *Judge) weighRead(l Lack, inCall, isSystem bool) Weight {
 	switch {
 	case j.InProject(l):
 		return j.weighInProject(l, inCall)
+	case l.Kind == supervisor.Listed && !inCall:
+		return Noise
 	case !inCall && j.probesForEngine(l):
 		return min(j.weighOutside(l, isSystem), Minor)
 	}
@@ -158,7 +162,7 @@ func (j *Judge) weighOutside(l Lack, isSystem bool) Weight {
 		}
 	}
 	switch {
-	case l.Kind == supervisor.Listed, matches(manifests, filepath.Base(l.Path)), matches(landmarks, l.Path):
+	case l.Path == "/", matches(manifests, filepath.Base(l.Path)), matches(landmarks, l.Path):
 		return Noise
 	case matches(serviceSockets, filepath.Base(l.Path)):
 		return Major

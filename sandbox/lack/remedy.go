@@ -128,7 +128,7 @@ func (j *Judge) spellings(path string) []string {
 // namedAbove returns the path, or the nearest folder above it, that exists and that the text names. It may be "".
 func (j *Judge) namedAbove(path string, text Text) string {
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if j.names(text, path) && exists(path) {
+		if j.names(text, path) && (j.guesses(path) || exists(path)) {
 			return path
 		}
 	}
@@ -138,6 +138,9 @@ func (j *Judge) namedAbove(path string, text Text) string {
 // namedForWriting also takes the folder of a new file that the text names, since only what exists can be granted.
 // It never takes the folder of an old one, or a server that is told to read a file could ask for all beside it.
 func (j *Judge) namedForWriting(path string, text Text) string {
+	if j.guesses(path) { // the grant would show whether the file is new
+		return j.namedAbove(filepath.Dir(path), text)
+	}
 	folder := path
 	if !exists(path) {
 		folder = filepath.Dir(path)
@@ -167,11 +170,18 @@ func (j *Judge) InArguments(arguments Text, failed bool) (Lack, bool) {
 		}
 		mayBeRoute := j.blind && folderAmong([]string{j.project, "~"}, l.Path) == ""
 		matters := failed || (j.conceals(l.Path) || isFolder(l.Path)) && j.cage.HasGrants()
+		if !j.blind && j.guesses(l.Path) {
+			usual := slices.Concat(landmarks, dataFolders, []string{"~", filepath.Dir(j.project)})
+			mayBeRoute = folderAmong(usual, l.Path) == ""
+			matters = failed || grant.Within(l.Path, sandbox.Home()) && filepath.Ext(l.Path) == "" && j.cage.HasGrants()
+		}
 		if !mayBeRoute && matters && j.mayExist(l.Path) && !j.IsMet(l) {
 			return l, true
 		}
 	}
 	return Lack{}, false
 }
+
+var dataFolders = []string{"/data", "/tmp", "/var"}
 
 var everyCageHas = slices.Concat(grant.SystemFolders, []string{"/etc"})

@@ -14,6 +14,8 @@ func (l Lack) Deed(object string) string {
 	switch {
 	case l.Kind == supervisor.Datagram:
 		return "used UDP, or asked DNS for more than an address, and its cage carries neither"
+	case l.Kind == supervisor.Lookup:
+		return "looked up " + object + ", got only a stand-in address from its cage, and didn't connect"
 	case l.Kind == NoBrowser && l.Path == "":
 		return "looked for a browser that its cage doesn't have"
 	case l.IsPort():
@@ -57,6 +59,8 @@ func (l Lack) AnonymousDeed() string {
 		return l.Deed("a program")
 	case supervisor.Socket:
 		return l.Deed("a socket")
+	case supervisor.Lookup:
+		return l.Deed("a host's name")
 	case supervisor.Listed, NoBrowser:
 		return l.Deed("a folder")
 	case supervisor.Listening, supervisor.ListeningAtRandom:
@@ -103,6 +107,8 @@ func (j *Judge) Describe(l Lack, command func(flag string) string) (deed, remedy
 		return l.AnonymousDeed(), l.Tip()
 	case l.Kind == supervisor.Datagram:
 		remedy = "only the whole network allows that; if you trust the server with it, " + command("--allow-net")
+	case l.Kind == supervisor.Lookup:
+		remedy = "only the whole network gives real addresses; if you trust the server with it, " + command("--allow-net")
 	case ok && g.IsProject && l.isRead():
 		return g.Deed(l), "if it works on the project, " + command(g.Flag())
 	case ok && l.Kind == supervisor.OwnCopy:

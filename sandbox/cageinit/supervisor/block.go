@@ -42,13 +42,15 @@ const (
 	ListeningAtRandom BlockKind = "random-port"
 	// Datagram means that it sent UDP to another host, or asked DNS for more than an address. There is no Name.
 	Datagram BlockKind = "datagram"
+	// Lookup means that it asked for the address of the host Name, and got one of the cage's.
+	Lookup BlockKind = "lookup"
 )
 
 // Watch tells the supervisor which blocks to look for.
 type Watch struct {
-	// Listings says to stop each call that opens a folder. That is too slow for a cage that shows a whole project.
+	// Listings says to stop even git when it opens a folder. That is too slow for a cage that shows a whole project.
 	Listings bool
-	// Walks says to stop each lstat too, which a walk of a tree starts with. That is too slow for git in any grant.
+	// Walks says to stop git's lstat too, which a walk of a tree starts with. That is too slow in any grant.
 	Walks bool
 	// Programs are the folders on PATH.
 	Programs []string

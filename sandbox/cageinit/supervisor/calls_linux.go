@@ -72,7 +72,7 @@ var watchedCalls = map[string]handler{
 	"faccessat2": func(s *Supervisor, c *call) error { return s.watchLookup(c, c.pathAt(0)) },
 	"execve":     (*Supervisor).watchExec,
 
-	"rt_sigaction": (*Supervisor).restartAfterChild,
+	"rt_sigaction": (*Supervisor).restartAfterHandler,
 
 	"listen":   (*Supervisor).watchListen,
 	"sendto":   func(s *Supervisor, c *call) error { return s.watchDatagram(c, c.arguments[4], c.int(5)) },

@@ -82,45 +82,48 @@ func compileFilter(native *arch.Info, watch *Watch) (map[int32]handler, instruct
 			program = append(program, body...)
 		}
 	}
-	lookup, listing, walk := allow, allow, allow
+	lookup, listing, walk := allow, instructions{allow}, instructions{allow}
 	if watch != nil {
-		lookup = notify
+		lookup, listing, walk = notify, unlessFromGit(), unlessFromGit()
 		if watch.Listings {
-			listing = notify
+			listing = instructions{notify}
 		}
 		if watch.Walks {
-			walk = notify
+			walk = instructions{notify}
 		}
 	}
 	ofCopy := instructions{
 		argument(0), when(bpf.JumpLessThan, firstCopy), allow, when(bpf.JumpGreaterThan, lastCopy), allow, notify,
 	}
-	// A program that asks whether a file exists follows symlinks. One that walks a tree, as git does, doesn't.
+	// A program that asks whether a file exists follows symlinks. One that walks a tree doesn't.
 	statAt := func(flags uint32) instructions {
 		const workingFolder = unix.AT_FDCWD & math.MaxUint32
-		byPath := instructions{argument(flags), when(bpf.JumpBitsSet, unix.AT_SYMLINK_NOFOLLOW), walk, lookup}
+		byPath := append(instructions{argument(flags), when(bpf.JumpBitsNotSet, unix.AT_SYMLINK_NOFOLLOW), lookup}, walk...)
 		isByPath := bpf.JumpIf{Cond: bpf.JumpEqual, Val: workingFolder, SkipFalse: uint8(len(byPath))}
 		return slices.Concat(instructions{argument(0), isByPath}, byPath, ofCopy)
 	}
 	add("newfstatat", statAt(3)...)
 	add("fstatat", statAt(3)...)
 	add("statx", statAt(2)...)
-	add("lstat", walk)
+	add("lstat", walk...)
 	add("fstat", ofCopy...)
-	add("rt_sigaction", argument(0), when(bpf.JumpEqual, uint32(unix.SIGCHLD)), lookup, allow)
+	ofSignal := instructions{argument(0)}
+	for _, signal := range restartedSignals {
+		ofSignal = append(ofSignal, when(bpf.JumpEqual, uint32(signal)), lookup)
+	}
+	add("rt_sigaction", append(ofSignal, allow)...)
 	// Only a call with an address can send to another host. Browsers pass their many messages with flags.
 	add("sendto", argument(5), when(bpf.JumpEqual, 0), allow, lookup)
 	add("sendmsg", argument(2), when(bpf.JumpEqual, 0), lookup, allow)
 	add("sendmmsg", argument(3), when(bpf.JumpEqual, 0), lookup, allow)
 	// Opening a folder, or only a path, shows no content.
 	opening := func(flags uint32) instructions {
-		return instructions{
+		return append(instructions{
 			argument(flags),
 			when(bpf.JumpBitsSet, unix.O_PATH), allow,
 			when(bpf.JumpBitsSet, unix.O_CREAT|unix.O_TMPFILE&^unix.O_DIRECTORY), notify,
-			when(bpf.JumpBitsSet, unix.O_DIRECTORY), listing,
-			notify,
-		}
+			when(bpf.JumpBitsNotSet, unix.O_DIRECTORY), notify,
+		}, listing...)
 	}
 	add("openat", opening(2)...)
 	add("open", opening(1)...)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,8 @@ const maxListeners, maxRandomPorts = 16, 64
 
 // ports follows the TCP ports on which the cage's programs wait, and which no program outside may reach.
 type ports struct {
+	connected atomic.Int32 // the UDP sockets that are watched
+
 	mu        sync.Mutex
 	listeners map[uint16]*listener
 	random    []uint16 // the last ports that the kernel chose; a program may close one, and have another program bind it
@@ -127,11 +130,8 @@ func watchClose(fd int) (await func(), err error) {
 	}
 	return func() {
 		defer func() { _ = unix.Close(set) }()
-		for start := time.Now(); ; time.Sleep(min(max(time.Since(start)/8, minPause), maxPause)) {
-			info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(set))
-			if err == nil && !strings.Contains(string(info), "tfd:") {
-				return
-			}
+		for start := time.Now(); isWatching(set); {
+			time.Sleep(min(max(time.Since(start)/8, minPause), maxPause))
 		}
 	}, nil
 }
@@ -149,11 +149,74 @@ func (s *Supervisor) watchMessage(c *call) error {
 // watchDatagram takes a call that sends to an address. Nothing that is sent so leaves the cage.
 func (s *Supervisor) watchDatagram(c *call, address uint64, size int) error {
 	raw, err := c.readBytes(address, min(max(size, 0), unix.SizeofSockaddrInet6))
-	to := internetAddress(raw).Addr().Unmap()
-	// The cage's resolver is in 127.0.0.0/16, and the addresses that it gives to names are not.
-	isOwn := to == netip.IPv6Loopback() || to.Is4() && to.IsLoopback() && to.As4()[1] == 0
-	if err == nil && to.IsValid() && !isOwn && !s.sharedNetwork && !c.isBrowser() {
+	if err == nil && s.isForOtherHost(c, internetAddress(raw)) {
 		c.block = Block{Kind: Datagram}
 	}
 	return errHarmless
+}
+
+func (s *Supervisor) isForOtherHost(c *call, address netip.AddrPort) bool {
+	to := address.Addr().Unmap()
+	// The cage's resolver is in 127.0.0.0/16, and the addresses that it gives to names are not.
+	isOwn := to == netip.IPv6Loopback() || to.IsUnspecified() || to.Is4() && to.IsLoopback() && to.As4()[1] == 0
+	return to.IsValid() && !isOwn && !s.sharedNetwork && !c.isBrowser()
+}
+
+// watchConnected takes a connect, and reports whether it is one for UDP that the kernel will refuse. One to a name's
+// address succeeds, and counts only once something is sent, since resolvers connect just to sort addresses.
+func (s *Supervisor) watchConnected(c *call, sc socketCall) (isUnreachable bool) {
+	to := internetAddress(sc.address)
+	if s.watcher.Watch == nil || to.Port() == 0 {
+		return false
+	}
+	protocol, _ := unix.GetsockoptInt(sc.socket.fd, unix.SOL_SOCKET, unix.SO_PROTOCOL)
+	if protocol != unix.IPPROTO_UDP || !s.isForOtherHost(c, to) || !s.watcher.pace.Allow() {
+		return false
+	}
+	if !to.Addr().Unmap().IsLoopback() {
+		return true
+	}
+	s.watcher.reportFirstSend(sc.socket.fd)
+	return false
+}
+
+// reportFirstSend stops no write. Each datagram wakes those who wait for room in its socket, as an edge.
+func (w *watcher) reportFirstSend(socket int) {
+	const maxConnected, pause = 64, 250 // milliseconds
+	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return
+	}
+	// The copy keeps the edge of a socket that is closed right after it has sent.
+	kept, _ := unix.FcntlInt(uintptr(socket), unix.F_DUPFD_CLOEXEC, 0)
+	release := sync.OnceFunc(func() { _ = unix.Close(kept) })
+	end := func() {
+		release()
+		_ = unix.Close(set)
+		w.ports.connected.Add(-1)
+	}
+	edge := unix.EpollEvent{Events: unix.EPOLLOUT | unix.EPOLLET}
+	if w.ports.connected.Add(1) > maxConnected || unix.EpollCtl(set, unix.EPOLL_CTL_ADD, kept, &edge) != nil {
+		end()
+		return
+	}
+	events := make([]unix.EpollEvent, 1)
+	_, _ = unix.EpollWait(set, events, 0) // a new socket has room
+	go func() {
+		defer end()
+		for isWatching(set) {
+			if n, err := unix.EpollWait(set, events, pause); n > 0 {
+				w.Report(Block{Kind: Datagram})
+				return
+			} else if err == nil {
+				release()
+			}
+		}
+	}()
+}
+
+// isWatching reports whether an epoll set may still list a file.
+func isWatching(set int) bool {
+	info, err := os.ReadFile("/proc/self/fdinfo/" + strconv.Itoa(set))
+	return err != nil || strings.Contains(string(info), "tfd:")
 }

@@ -141,10 +141,14 @@ func (s *Supervisor) connect(c *call) error {
 		sc.address = unixAddress(peer.procPath())
 	}
 
+	isUnreachable := s.watchConnected(c, sc)
 	held := &call{held: c.held}
 	c.held = nil
 	return later(func() error {
 		defer held.closeFiles()
+		if isUnreachable {
+			s.watcher.Report(Block{Kind: Datagram})
+		}
 		if to := sc.tcpDestination(); to.IsValid() && s.route != nil {
 			plain := netip.AddrPortFrom(to.Addr().Unmap(), to.Port())
 			s.watcher.ports.noteConnection(plain)

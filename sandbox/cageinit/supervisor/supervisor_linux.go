@@ -118,6 +118,7 @@ func (s *Supervisor) handle(c *call) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	defer c.closeFiles()
+	s.watcher.restoreStack(c)
 	outcome := s.handlers[c.number](s, c)
 	s.noteOutcome(c, outcome)
 	return outcome
@@ -173,8 +174,7 @@ func (s *Supervisor) answer(c *call, outcome error) {
 		if outcome.at != 0 {
 			in.flags, in.at = in.flags|unix.SECCOMP_ADDFD_FLAG_SETFD, uint32(outcome.at)
 		}
-		fd, _, errno := unix.Syscall(
-			unix.SYS_IOCTL, uintptr(s.notices), unix.SECCOMP_IOCTL_NOTIF_ADDFD, uintptr(unsafe.Pointer(&in)))
+		fd, errno := s.inject(&in)
 		_ = unix.Close(outcome.fd)
 		if errno == 0 && in.flags&unix.SECCOMP_ADDFD_FLAG_SEND != 0 {
 			return

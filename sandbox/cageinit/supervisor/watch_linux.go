@@ -40,11 +40,13 @@ type watcher struct {
 	// started says that the program runs. The calls before that are init's own.
 	started bool
 	ports   ports
+	// stacks has the limits to give back to the processes that are starting git.
+	stacks map[uint32]unix.Rlimit
 }
 
 func newWatcher(w *Watch) watcher {
 	return watcher{
-		Watch: w, ports: ports{listeners: map[uint16]*listener{}},
+		Watch: w, ports: ports{listeners: map[uint16]*listener{}}, stacks: map[uint32]unix.Rlimit{},
 		pace: rate.NewLimiter(reportsPerSecond, reportBurst), privatePace: rate.NewLimiter(privatePerSecond, privateBurst),
 		copyPace: rate.NewLimiter(privatePerSecond, privateBurst),
 	}
@@ -154,6 +156,7 @@ func (s *Supervisor) watchListing(c *call, r reference) error {
 func (s *Supervisor) watchExec(c *call) error {
 	name := s.watchedPath(c, c.path(0))
 	s.watcher.started = true
+	s.watcher.markGit(c, name)
 	if path.Base(name) != "xdg-open" {
 		s.noteLookup(c, name)
 		return errHarmless
@@ -165,24 +168,6 @@ func (s *Supervisor) watchExec(c *call) error {
 	}
 	if address, _ := c.readString(binary.NativeEndian.Uint64(pointer)); address != "" {
 		c.block = Block{Kind: Browser, Name: address}
-	}
-	return errHarmless
-}
-
-// restartAfterChild takes a call that sets the handler of SIGCHLD.
-//
-// Before Linux 7.4, a signal can interrupt a call that the supervisor has yet to receive, even a stat. Dash, Python and
-// Perl don't ask to have calls restarted, and would take that for "no such file" whenever a child ends. The flag
-// changes none of the calls that wait for a signal: sigsuspend, pause, poll, select and sleep.
-// Other signals are left alone, since a program sets an alarm in order to interrupt a read.
-func (s *Supervisor) restartAfterChild(c *call) error {
-	const flagsOffset, restart = 8, 0x10000000 // sa_flags and SA_RESTART
-	if c.arguments[1] == 0 || s.restartsCalls {
-		return errHarmless
-	}
-	address := c.arguments[1] + flagsOffset
-	if flags, err := c.readBytes(address, 8); err == nil && s.isWaiting(c) {
-		_ = writeMemory(c, address, new(binary.NativeEndian.Uint64(flags)|restart)) // or the program goes on as it is
 	}
 	return errHarmless
 }

@@ -35,7 +35,7 @@ type Listeners struct {
 // An Interceptor is init's side.
 type Interceptor struct {
 	handler    Handler
-	unanswered func()
+	unanswered func(name string)
 
 	mu        sync.Mutex
 	ports     []uint16
@@ -53,7 +53,7 @@ type alias struct {
 
 func newInterceptor(handler Handler) *Interceptor {
 	return &Interceptor{
-		handler: handler, unanswered: func() {}, last: aliasRange.Addr(),
+		handler: handler, unanswered: func(string) {}, last: aliasRange.Addr(),
 		listeners: map[netip.AddrPort]net.Listener{}, instead: map[netip.AddrPort]bool{},
 	}
 }
@@ -62,8 +62,9 @@ func newInterceptor(handler Handler) *Interceptor {
 //
 // routed says that Route is asked about each connection. The interceptor then listens just where it must, leaves the
 // listed ports to the program, and finds the ports and addresses that are not listed.
-// unanswered is told of each query for a record that the resolver can't give, before the program has its answer.
-func Open(handler Handler, wanted Listeners, routed bool, unanswered func()) (*Interceptor, error) {
+// unanswered is told of each query that gets no real answer, before the program has it. name is "" unless the query is
+// for an address.
+func Open(handler Handler, wanted Listeners, routed bool, unanswered func(name string)) (*Interceptor, error) {
 	t := newInterceptor(handler)
 	t.routed, t.unanswered = routed, unanswered
 	conn, err := net.ListenUDP("udp4", net.UDPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(Resolver), 53)))
@@ -210,8 +211,9 @@ func (t *Interceptor) answer(query []byte) []byte {
 			Header: dnsmessage.ResourceHeader{Name: q.Name, Class: dnsmessage.ClassINET, TTL: seconds},
 			Body:   &dnsmessage.AResource{A: t.aliasOf(name).As4()},
 		}}
+		t.unanswered(name)
 	case isMissed(q.Type, name):
-		t.unanswered()
+		t.unanswered("")
 	}
 	if err == nil {
 		reply.Questions = []dnsmessage.Question{q}

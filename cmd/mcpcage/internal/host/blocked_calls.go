@@ -7,10 +7,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/lack"
@@ -27,12 +29,14 @@ type blockWatch struct {
 	made  map[string]bool // in the cage's /tmp
 	ports map[lack.Lack]*time.Timer
 	told  sync.Map // the lacks that only one success is told of
+	// searchesUp says that the server has listed /, as a bundler does that looks in every folder above a file.
+	searchesUp atomic.Bool
 }
 
-// judgeForClient lets only this machine's user learn what lies outside the grants.
+// judgeForClient lets a remote client learn nothing of what lies outside the grants.
 func (s *serving) judgeForClient(judge *lack.Judge) *lack.Judge {
 	if s.source.group.AskClient {
-		return judge
+		return judge.Discreet()
 	}
 	return judge.Blind()
 }
@@ -51,6 +55,8 @@ func (s *serving) watchBlocks(ctx context.Context) func(supervisor.Block) {
 		case ctx.Err() != nil:
 		case b.Kind == supervisor.Browser:
 			s.showAddress(b.Name)
+		case b.Kind == supervisor.Lookup:
+			w.noteLookup(b.Name)
 		default:
 			w.note(b)
 		}
@@ -61,8 +67,14 @@ func (w *blockWatch) note(b supervisor.Block) {
 	if b.Kind == supervisor.Private {
 		w.noteMade(b.Name)
 	}
+	if b.Kind == supervisor.Listed && b.Name == "/" {
+		w.searchesUp.Store(true)
+	}
 	judge := w.judge()
 	l, ok := judge.Confirm(b)
+	if !ok && l.Path != "" && b.Kind != supervisor.Program && w.source.group.AskClient {
+		w.reportAbsent(b)
+	}
 	if !ok || judge.IsMet(l) {
 		return
 	}
@@ -78,9 +90,30 @@ func (w *blockWatch) note(b supervisor.Block) {
 				w.log(l, inCall)
 			}
 		}()
-	case !judge.IsRoutine(l): // that is logged if it gets a note
+	case !w.waitsForNote(l):
 		w.log(l, inCall)
 	}
+}
+
+// waitsForNote reports whether a lack is logged only if it gets a note.
+func (w *blockWatch) waitsForNote(l lack.Lack) bool {
+	return w.judge().IsRoutine(l) || l.Kind == supervisor.Listed && !w.judge().InProject(l)
+}
+
+// reportAbsent gives a call that chose a path the same note as if the host had that path.
+func (w *blockWatch) reportAbsent(b supervisor.Block) {
+	judge := w.judge().Guessing()
+	l, ok := judge.Confirm(b)
+	if !ok || judge.IsMet(l) {
+		return
+	}
+	explain := func(call monitor.BlockedCall) monitor.Note {
+		if !judge.MayHaveChosen(lack.FromJSON(call.Arguments), l) {
+			return monitor.Note{}
+		}
+		return w.explainLack(l, call)
+	}
+	w.source.proxy.ReportBlock(monitor.Blocked{Key: fmt.Sprint(l), Explain: explain, Expendable: true})
 }
 
 // report gives the monitor a lack, and reports whether a call is open.
@@ -261,7 +294,11 @@ func (w *blockWatch) fixWithGrant(l lack.Lack, g lack.Grant) *monitor.Fix {
 	if g.Write && g.Path != l.Path {
 		l.Kind = supervisor.Unwritable
 	}
-	fix.Refer = func() { w.lacks.keep(lack.Lack{Kind: l.Kind, Path: g.Path}) }
+	fix.Refer = func() {
+		if store.Exists(g.Path) {
+			w.lacks.keep(lack.Lack{Kind: l.Kind, Path: g.Path})
+		}
+	}
 	return fix
 }
 
@@ -280,10 +317,27 @@ func tip(l lack.Lack) string {
 	return " " + strings.ToUpper(text[:1]) + text[1:] + "."
 }
 
+// weigh returns the judge of a lack for one call, and its verdict. isNamed says that the call has the lack's path.
+func (w *blockWatch) weigh(
+	l lack.Lack, call monitor.BlockedCall,
+) (judge *lack.Judge, weight lack.Weight, isNamed bool) {
+	judge = w.judge()
+	arguments := lack.FromJSON(call.Arguments)
+	isOfFile := l.Kind != supervisor.Program && l.Kind != supervisor.OwnCopy && l.Kind != lack.NoBrowser
+	if guessing := judge.Guessing(); isOfFile && guessing.MayHaveChosen(arguments, l) {
+		judge = guessing
+	}
+	weight, isNamed = judge.Weigh(l, !call.Later), judge.Names(arguments, l)
+	if l.Kind == supervisor.Listed && !judge.InProject(l) && w.searchesUp.Load() {
+		weight = lack.Noise
+	} else if judge.IsCredentialProbe(l) {
+		weight = min(weight, lack.Minor)
+	}
+	return judge, weight, isNamed
+}
+
 func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.Note {
-	judge := w.judge()
-	weight := judge.Weigh(l, !call.Later)
-	isNamed := judge.Names(lack.FromJSON(call.Arguments), l)
+	judge, weight, isNamed := w.weigh(l, call)
 	if !isNamed && weight != lack.Major && (weight == lack.Noise || !call.Failed) {
 		return monitor.Note{}
 	}
@@ -300,13 +354,16 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 	if judge.MayBeScratch(l) && !hasRemedy && !judge.Names(text, l) && w.hasMade(l.Path) {
 		return monitor.Note{}
 	}
-	if judge.IsRoutine(l) && w.source.group.AskClient {
+	if w.waitsForNote(l) && w.source.group.AskClient {
 		w.log(l, !call.Later)
 	}
 	if hasRemedy {
 		note := monitor.Note{
 			Text: happened(w.Server, call, g.Deed(l)) + tip(l), Fix: w.fixWithGrant(l, g),
-			Rank: monitor.Exact, Subject: g.Path, Offer: now.offerPath(g),
+			Rank: monitor.Exact, Subject: g.Path,
+		}
+		if store.Exists(g.Path) { // only the user sees the form
+			note.Offer = now.offerPath(g)
 		}
 		if judge.IsOwnSettings(g) && !w.Granted().AllowNet && len(w.Rules().Allow) == 0 {
 			note.Fix.Command = "" // the folder may hold a sign-in, whose hosts only doctor offers
@@ -316,12 +373,13 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 		}
 		return note
 	}
-	return w.explainWithoutGrant(l, call, isNamed)
+	return w.explainWithoutGrant(judge, l, call, isNamed)
 }
 
 // explainWithoutGrant is for a lack whose grant a note may not name. isNamed says that the call has its path.
-func (w *blockWatch) explainWithoutGrant(l lack.Lack, call monitor.BlockedCall, isNamed bool) monitor.Note {
-	judge := w.judge()
+func (w *blockWatch) explainWithoutGrant(
+	judge *lack.Judge, l lack.Lack, call monitor.BlockedCall, isNamed bool,
+) monitor.Note {
 	weight := judge.Weigh(l, !call.Later)
 	note := monitor.Note{Text: happened(w.Server, call, judge.NoteDeed(l)) + tip(l)}
 	if isNamed {
@@ -337,6 +395,11 @@ func (w *blockWatch) explainWithoutGrant(l lack.Lack, call monitor.BlockedCall, 
 	}
 	if judge.IsSensitive(l) {
 		note.Text += noGrantSuggested
+	} else if l.Kind == supervisor.Private && isNamed && w.source.group.AskClient {
+		weight = lack.Minor
+		if g, ok := w.lacks.judge().Remedy(l, lack.FromJSON(call.Arguments)); ok {
+			w.fixWithGrant(l, g).Refer()
+		}
 	}
 	if weight != lack.Noise { // doctor doesn't list those
 		note.Fix = fixWith(w.Server, "")
@@ -353,7 +416,7 @@ func (w *blockWatch) explainArguments(call monitor.BlockedCall) monitor.Note {
 	if !call.Failed && !bytes.Contains(call.Arguments, []byte(`"/`)) && !bytes.Contains(call.Arguments, []byte(`"~/`)) {
 		return monitor.Note{}
 	}
-	judge, arguments := w.judge(), lack.FromJSON(call.Arguments)
+	judge, arguments := w.judge().Guessing(), lack.FromJSON(call.Arguments)
 	l, found := judge.InArguments(arguments, call.Failed)
 	if !found {
 		return monitor.Note{}

@@ -1,16 +1,24 @@
 package host
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
 // holdUntil keeps no server waiting for its telemetry.
@@ -30,6 +38,7 @@ func (src *source) reportEgress(e egress.Event, isNews bool) {
 			log.Hints(hint)
 		}
 	}
+	src.proxy.ReportBlock(monitor.Blocked{Key: lookupKey(e.Host.Name)})
 	// A successful connection withdraws only the block that said its host was not allowed.
 	ev := monitor.Blocked{Key: e.Host.String(), Waits: e.Verdict == egress.Held}
 	if e.Verdict != egress.Allowed {
@@ -42,6 +51,9 @@ func (src *source) reportEgress(e egress.Event, isNews bool) {
 	isAtStart := !src.hasAnswered.Load() && !isDisplay(e.Host) && e.Host.Name != updateCheck
 	if causeOf(e) == egress.Unlisted && (isAtStart || isVouchedFor(s, e.Host, monitor.BlockedCall{})) {
 		ev.Scope = monitor.LaterCalls
+		if isNews {
+			go isOwnRegistry(s, e.Host) // so that no result waits for npm
+		}
 	}
 	if inCall := src.proxy.ReportBlock(ev); inCall || ev.Scope == monitor.NoCall {
 		src.earlyHosts.Delete(e.Host)
@@ -52,6 +64,53 @@ func (src *source) reportEgress(e egress.Event, isNews bool) {
 
 // A Python server that asks this host wants to know whether it has a newer release.
 const updateCheck = "pypi.org"
+
+// isUpdateCheck leaves out a connection that a call may have caused, or that may explain a failure.
+func isUpdateCheck(s *Server, h lockfile.Host, call monitor.BlockedCall) bool {
+	return call.Later && !call.Failed && isOwnRegistry(s, h)
+}
+
+// isOwnRegistry reports whether a server is an npm package, and a host is npm's default registry or the user's.
+func isOwnRegistry(s *Server, h lockfile.Host) bool {
+	const patience = 5 * time.Second
+	request, isPackage, _ := launcher.Parse(s.config.Command)
+	if !isPackage || request.Python || s.config.Image != "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	registries, _ := install.NpmRegistries(ctx) // without them, it is a host like any other
+	return slices.ContainsFunc(registries, func(address string) bool {
+		u, err := url.Parse(address)
+		if err != nil {
+			return false
+		}
+		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+		known, err := lockfile.ParseHost(net.JoinHostPort(u.Hostname(), port))
+		return err == nil && known.Port == h.Port && (known.Name == h.Name || known.IsLocalhost() && h.IsLocalhost())
+	})
+}
+
+func lookupKey(name string) string { return "lookup " + name }
+
+// noteLookup tells the open calls of a name that is not listed, unless a connection follows and has its own note.
+func (w *blockWatch) noteLookup(name string) {
+	h, err := lockfile.ParseHost(name)
+	covers := func(listed lockfile.Host) bool {
+		return lockfile.Host{Name: listed.Name}.Covers(lockfile.Host{Name: name})
+	}
+	s := w.source.current().Server
+	if err != nil || h.IsLocalhost() || slices.ContainsFunc(s.Rules().Allow, covers) ||
+		recipes.IsTelemetry(name) || egress.IsMetadata(name) {
+		return
+	}
+	l := lack.Lack{Kind: supervisor.Lookup, Path: cmp.Or(withoutSecrets(s, egress.Event{Host: h}).Host.Name, "[REDACTED]")}
+	explain := func(call monitor.BlockedCall) monitor.Note {
+		w.log(l, true)
+		return monitor.Note{Text: happened(s, call, l.AnonymousDeed()), Fix: fixWith(s, "")}
+	}
+	w.source.proxy.ReportBlock(monitor.Blocked{Key: lookupKey(name), Explain: explain, Expendable: true})
+}
 
 // isDisplay reports whether a host is one of the first X displays, which libraries try when they find no desktop.
 func isDisplay(h lockfile.Host) bool { return h.IsLocalhost() && h.Port >= 6000 && h.Port <= 6003 }
@@ -118,7 +177,7 @@ func (s *serving) explainEgress(e egress.Event, call monitor.BlockedCall) monito
 		text := happened(s.Server, call, "tried to reach "+host+", whose name leads to a private address")
 		fix := fixWith(s.Server, s.Command("egress allow", host, "--private"))
 		return monitor.Note{Text: text, Rank: monitor.Exact, Fix: fix}
-	case isUnlisted && isDisplay(e.Host):
+	case isUnlisted && (isDisplay(e.Host) || isUpdateCheck(s.Server, e.Host, call)):
 		return monitor.Note{}
 	case !call.Failed && (cause == telemetry || cause == metadataService || cause == egress.Unreachable):
 		return monitor.Note{}
