@@ -16,6 +16,14 @@ func isDocument(path string) bool {
 	return isInHome && sandbox.Home() != "" && !strings.HasPrefix(inHome, ".")
 }
 
+// isForUser reports whether a new file is one that the user would look for, as in ~/Downloads. A file at the top of
+// the home is more often the server's own, and so is one in a folder that programs fill.
+func (j *Judge) isForUser(path string) bool {
+	inHome := strings.TrimPrefix(path, sandbox.Home())
+	return j.code != Image && isDocument(filepath.Dir(path)) && !hasPart(dispensable, inHome) &&
+		folderAmong([]string{"~/go", "~/snap", "~/Library", "~/node_modules", "~/tmp"}, path) == ""
+}
+
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()

@@ -89,6 +89,8 @@ func (j *Judge) Weigh(l Lack, inCall bool) Weight {
 		return Minor
 	case l.Kind == NoBrowser:
 		return Major
+	case l.Kind == supervisor.Private && inCall && j.isForUser(l.Path):
+		return Major
 	case l.Kind == supervisor.Private:
 		return Noise
 	case l.Path == "/var", grant.Within(l.Path, "/var/cache/fontconfig"):

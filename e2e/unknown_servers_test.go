@@ -52,3 +52,22 @@ func TestHostForTokensComesWithItsAPI(t *testing.T) {
 		"`mcpcage egress allow quiet accounts.spotify.com api.spotify.com")
 	c.close(0)
 }
+
+func TestFileSavedForTheUserInTheCagesHomeIsTold(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.write(w.home+"/Downloads/old.txt", "")
+	w.lockScripted("")
+	c := w.connect(false)
+	save := func(folder string) string {
+		return w.runScript(c, `const folder = process.env.HOME + "/`+folder+`";
+			fs.mkdirSync(folder, { recursive: true }), fs.writeFileSync(folder + "/new.txt", "a"), "saved"`)
+	}
+	wantExactly(t, save(""), "saved")
+	wantExactly(t, save(".tool"), "saved")
+	wantText(t, save("Downloads"), "only inside its cage", "`mcpcage doctor quiet --fix")
+	w.answering(0, "doctor quiet --fix", "[y/N] ", "y")
+	wantExactly(t, save("Downloads"), "saved")
+	wantExactly(t, w.read(w.home+"/Downloads/new.txt"), "a")
+	c.close(0)
+}
