@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -33,7 +34,13 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	}
 	defer discard()
 	c := sandbox.Config{Uncaged: true, Root: dir, Env: append(os.Environ(), watch), Command: command}
-	o, err := runFiltered(ctx, c, tellsOfFailure)
+	o, err := runFiltered(ctx, c, func(line string) bool {
+		host, isUnreachable := strings.CutPrefix(strings.TrimSpace(line), npmUnreachable+" ")
+		if isUnreachable {
+			unreachable.Store(host, time.Now())
+		}
+		return !isUnreachable && tellsOfFailure(line)
+	})
 	switch {
 	case o.ranOutOfSpace(): // npm only warns of a file that it couldn't unpack
 		return fullDisk(dir, "npm")
@@ -43,6 +50,8 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 		return problem.New("an npm package needs Node and npm: %v", err).Hint("install Node.js, which comes with npm")
 	case err != nil || o.failure == nil:
 		return err
+	case o.says("unreachable a moment ago"):
+		return stillUnreachable("npm's registry")
 	}
 	// npm's cached list of a package's versions may be older than the pin.
 	if i := slices.Index(args, "--prefer-offline"); i >= 0 && o.says("ETARGET") {

@@ -1,6 +1,22 @@
 // watch ends this process once requests have been open for some seconds with no byte of any answer arriving: `first`
 // seconds before the first answer, and `later` after it. Time with no open request, as for unpacking, doesn't count.
-function watch(first, later, message) {
+//
+// A host that fails to connect through all of npm's retries, or never answers, is written after `downMark`. Requests to
+// it, and to the hosts in `down`, then fail at once, so npm goes on only with what its cache has.
+function watch(first, later, message, downMark, down) {
+  const say = line => require("fs").writeSync(2, `\n${line}\n`);
+  const answered = new Set();
+  const failingSince = new Map();
+  const markDown = host => {
+    if (down.includes(host)) return;
+    down.push(host);
+    say(`${downMark} ${host}`);
+  };
+  const noteFailure = (host, error) => {
+    if (!["connect", "getaddrinfo"].includes((error.errors?.[0] ?? error).syscall) || answered.has(host)) return;
+    if (!failingSince.has(host)) failingSince.set(host, Date.now());
+    if (Date.now() - failingSince.get(host) >= 4000) markDown(host);
+  };
   const received = new Map(); // by open request
   let limit = first;
   let quiet = 0;
@@ -12,6 +28,14 @@ function watch(first, later, message) {
     const send = protocol.request;
     protocol.request = (...args) => {
       const request = send(...args);
+      const host = request.getHeader("host");
+      if (down.includes(host)) {
+        const error = Object.assign(new Error("it was unreachable a moment ago"), { code: "ENETUNREACH" }); // no retry
+        process.nextTick(() => request.emit("error", error));
+        return request.on("error", () => {});
+      }
+      request.once("response", () => answered.add(host));
+      request.once(require("events").errorMonitor, error => noteFailure(host, error));
       received.set(request, 0);
       request.once("close", () => received.delete(request));
       return request.once("response", progress);
@@ -26,7 +50,10 @@ function watch(first, later, message) {
       waits = waits || !(request.res && request.res.complete);
     }
     if (waits && quiet++ >= limit) {
-      require("fs").writeSync(2, `\n${message}\n`);
+      for (const request of received.keys()) {
+        if (!answered.has(request.getHeader("host"))) markDown(request.getHeader("host"));
+      }
+      say(message);
       process.kill(process.pid, "SIGKILL");
     }
   }, 1000).unref();

@@ -3,12 +3,15 @@ package install
 import (
 	"context"
 	_ "embed" // for npmWatch
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -27,6 +30,30 @@ var maxSilence = 30 * time.Second
 // metSilence says that the last registry failed to answer this process, so the network is likely down for all servers.
 var metSilence atomic.Bool
 
+// unreachable has the time at which each host, or uvIndex, last gave no answer at all. It goes by host, since a
+// company's registry may be out of reach while the public one is not.
+var unreachable sync.Map
+
+const uvIndex = "uv's index"
+
+// knownUnreachable lists the hosts that are not worth trying yet. A proxy lives on, and must try again.
+func knownUnreachable() []string {
+	const remembered = 30 * time.Second
+	hosts := []string{}
+	for host, when := range unreachable.Range {
+		if time.Since(when.(time.Time)) < remembered {
+			hosts = append(hosts, host.(string))
+		}
+	}
+	return hosts
+}
+
+const networkRemedy = "check the network, and your proxy's and your registry's settings"
+
+func stillUnreachable(who string) error {
+	return problem.New("%s was unreachable a moment ago", who).Kind(ErrSilence).Hint(networkRemedy)
+}
+
 // patience is how long a registry may take over its first answer.
 func patience() time.Duration {
 	if metSilence.Load() {
@@ -37,8 +64,7 @@ func patience() time.Duration {
 
 func silence(who string) error {
 	metSilence.Store(true)
-	return problem.New("%s didn't answer, or stopped sending", who).Kind(ErrSilence).
-		Hint("check the network, and your proxy's and your registry's settings")
+	return problem.New("%s didn't answer, or stopped sending", who).Kind(ErrSilence).Hint(networkRemedy)
 }
 
 // untilSilence returns a context that ends unless answered is called in time. The caller must call answered at last.
@@ -82,12 +108,18 @@ func (t watchedTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Method != http.MethodGet {
 		return t.RoundTripper.RoundTrip(r)
 	}
+	if slices.Contains(knownUnreachable(), r.URL.Host) {
+		return nil, stillUnreachable(t.who)
+	}
 	ctx, cancel := context.WithCancelCause(r.Context())
 	timer := time.AfterFunc(patience(), func() { cancel(silence(t.who)) })
 	defer timer.Stop()
 	response, err := t.RoundTripper.RoundTrip(r.WithContext(ctx))
 	if err != nil {
-		return nil, blameSilence(ctx, err)
+		if err = blameSilence(ctx, err); errors.Is(err, ErrSilence) {
+			unreachable.Store(r.URL.Host, time.Now())
+		}
+		return nil, err
 	}
 	metSilence.Store(false)
 	response.Body = watchedBody{response.Body, ctx, timer}
@@ -120,8 +152,8 @@ func blameSilence(ctx context.Context, err error) error {
 //go:embed npm_watch.cjs
 var npmWatch string
 
-// npmSilent is what npmWatch writes before it ends npm.
-const npmSilent = "MCPCAGE_SILENT"
+// npmWatch writes npmSilent before it ends npm, and npmUnreachable before the name of a host.
+const npmSilent, npmUnreachable = "MCPCAGE_SILENT", "MCPCAGE_UNREACHABLE"
 
 // watchingNpm returns the variable that has Node load npmWatch into npm.
 func watchingNpm() (variable string, discard func(), err error) {
@@ -130,7 +162,9 @@ func watchingNpm() (variable string, discard func(), err error) {
 		return "", nil, problem.New("can't write a temporary file: %v", err).Hint("set TMPDIR to a folder that you can write")
 	}
 	discard = func() { _ = os.Remove(f.Name()) }
-	_, err = fmt.Fprintf(f, "%s\nwatch(%v, %v, %q);\n", npmWatch, patience().Seconds(), maxSilence.Seconds(), npmSilent)
+	down, _ := json.Marshal(knownUnreachable())
+	_, err = fmt.Fprintf(f, "%s\nwatch(%v, %v, %q, %q, %s);\n",
+		npmWatch, patience().Seconds(), maxSilence.Seconds(), npmSilent, npmUnreachable, down)
 	if err = errors.Join(err, f.Close()); err != nil {
 		discard()
 		return "", nil, fullDisk(os.TempDir(), "mcpcage")

@@ -100,6 +100,7 @@ func TestPinnedDownloadEndsOnlyWhenNothingArrives(t *testing.T) {
 		return err
 	}
 	for _, mode := range []string{"never", "part", "slow"} {
+		unreachable.Clear()
 		address := registry.URL + "/" + mode
 		t.Setenv("HOME", t.TempDir())
 		t.Setenv("no_proxy", "127.0.0.1")

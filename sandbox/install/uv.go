@@ -55,10 +55,22 @@ func uv(ctx context.Context, dir, doing string, args ...string) (outcome, error)
 		timeout = max(timeout, min(maxSilence, 3*time.Second))
 	}
 	env = append([]string{"UV_HTTP_RETRIES=1", fmt.Sprint("UV_HTTP_TIMEOUT=", int(timeout.Seconds()))}, env...)
+	resolves := slices.Contains(args, "compile") && !slices.Contains(args, "--offline")
+	isDown := slices.Contains(knownUnreachable(), uvIndex)
+	if isDown && resolves {
+		return outcome{}, fmt.Errorf("uv couldn't %s: %w", doing, stillUnreachable("the index"))
+	} else if isDown {
+		env = append(env, "UV_OFFLINE=1") // its cache may have the pinned wheels
+	}
 	o, err := runOnHost(ctx, dir, append(env, "UV_NO_WRAP=1"), append(command, args...))
+	if o.failure != nil && (o.says("tcp connect error", "dns error") || resolves && o.says("timed out")) {
+		unreachable.Store(uvIndex, time.Now())
+	}
 	switch {
 	case err != nil:
 		return outcome{}, err
+	case o.failure != nil && isDown && o.says("network was disabled", "connectivity is disabled"):
+		return outcome{}, fmt.Errorf("uv couldn't %s: %w", doing, stillUnreachable("the index"))
 	case o.failure != nil && o.ranOutOfSpace():
 		return outcome{}, fullDisk(dir, "uv")
 	case o.failure != nil && o.says("timed out", "network timeout"):
