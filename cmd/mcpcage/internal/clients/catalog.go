@@ -100,6 +100,7 @@ func (s system) folders() map[string]string {
 	folders["gemini-settings"], folders["gemini-defaults"] = settings, defaults
 	for _, name := range []string{
 		"OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "CLINE_MCP_SETTINGS_PATH", "GOOSE_PATH_ROOT", "VSCODE_AGENT_PLUGINS",
+		"VSCODE_EXTENSIONS",
 	} {
 		folders["$"+name] = s.getenv(name)
 	}

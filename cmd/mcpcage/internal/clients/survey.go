@@ -69,6 +69,8 @@ type Survey struct {
 	OK      bool         `json:"ok"`
 	Configs []jsonConfig `json:"configs"`
 	Servers []*row       `json:"servers"`
+	// Extensions may add servers that no config has.
+	Extensions []extension `json:"unchecked_extensions,omitempty"`
 
 	machine host.Machine
 	search  Search
@@ -82,6 +84,7 @@ func Look(m host.Machine, search Search) (*Survey, error) {
 	places, err := search.places(thisSystem())
 	s := look(m, places)
 	s.search = search
+	s.Extensions = search.extensions(thisSystem())
 	return s, err
 }
 

@@ -46,17 +46,20 @@ func (s *Survey) Answer() *render.Answer {
 		}
 		answer.Add(render.Plain, "")
 	}
+	s.addExtensions(answer)
 	switch n := s.Uncaged(); {
 	case len(s.Servers) == 0 && !s.HasFailures():
 		answer.Add(render.Plain, fmt.Sprintf("no server was found; configs read: %d", len(s.files)))
 		answer.Hints = []string{"for a project elsewhere, add --project DIR; for another client, --config FILE"}
 	case n > 0:
 		answer.Add(render.Bad, fmt.Sprintf("NOT CAGED: %d of %d", n, len(s.Servers)))
+	case s.OK && len(s.Extensions) > 0:
+		answer.Add(render.Warn, "the local servers in these configs are caged, but an extension may add others")
 	case s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == locked }):
-		answer.Add(render.Good, "every local server is caged; "+
+		answer.Add(render.Good, "in these configs, every local server is caged; "+
 			"the remote servers are locked, but their code is neither pinned nor caged")
 	case s.OK:
-		answer.Add(render.Good, "every server is caged")
+		answer.Add(render.Good, "in these configs, every server is caged")
 	}
 	if !s.fixing && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.bare }) {
 		answer.Hints = []string{"`mcpcage protect --fix` shows how it would cage these servers, and asks"}
