@@ -20,7 +20,7 @@ const (
 	stateWords = "data db database state store persist memory"
 	// Under these, as in STORAGE_PATH, a path with no extension is a folder. DB_PATH may be a file.
 	storeWords     = "data local storage store persist cache download downloads output"
-	dataExtensions = ".db .sqlite .sqlite3 .duckdb .jsonl"
+	dataExtensions = ".db .db3 .sqlite .sqlite3 .duckdb .jsonl"
 	// Every cage has these top folders, or can't be given them.
 	systemFolders = "usr bin sbin lib lib64 dev proc sys mcpcage"
 )
@@ -175,26 +175,41 @@ func (p *proposer) addDataFile(s setting, path string, isKnown bool) {
 	_, holdsProject := store.Below(p.Root, cmp.Or(resolved, folder))
 	_, inProject := store.Below(folder, p.Root)
 	mayWrite := p.Writable || isKnown && inProject || holdsOnlyData(folder, path) || p.savesIn(folder)
-	if holdsProject { // a file that is there may do without its folder
-		mayWrite = p.Writable && isSaved
+	needsJournal := p.needsJournal(path)
+	if holdsProject { // any other file that is there may do without its folder
+		mayWrite = p.Writable && (isSaved || needsJournal && inProject)
 	}
 	mayWrite = mayWrite && strings.Count(filepath.ToSlash(folder), "/") >= 2
 	switch {
 	case p.isGranted(folder, true):
 	case mayWrite && p.MayGrant(folder, true):
 		p.add(Item{Key: "write", Value: folder, Why: "to save the file in " + s.place, File: path})
-	case p.Keys.State || p.isGranted(path, true):
+	case !needsJournal && p.isGranted(path, true), p.Keys.State && (isSaved || !needsJournal):
 	case !isSaved:
 		if !p.Writable || !p.addGrant("write", path, why) {
 			p.addGrant("read", path, why)
 		}
-		if !isReadOnly(p.settings) {
-			p.note("the server CAN'T SAVE the file in %s, whose folder holds more than data; if it should, "+
-				"move the file to a folder of its own, such as data/, and grant that with --write", s.place)
-		}
+		p.noteUnsaved(s, folder, inProject || !holdsProject)
 	case !s.isArgument || isKnown:
 		p.CantSave = problem.New("the file in %s has no folder of its own to be saved in", s.place).
 			Hint("move the file to a new folder, such as data/, and change %s to match", s.place)
+	}
+}
+
+// needsJournal reports whether a file is a database, which can't be changed without making files beside it.
+func (p *proposer) needsJournal(path string) bool {
+	return hasDataExtension(path) && filepath.Ext(path) != ".jsonl" && !isReadOnly(p.settings)
+}
+
+// noteUnsaved gives the command that lets a server save a file where it is, if its folder can be granted.
+func (p *proposer) noteUnsaved(s setting, folder string, mayOffer bool) {
+	const cantSave = "the server CAN'T SAVE the file in %s, whose folder holds more than data; if it should, "
+	switch {
+	case isReadOnly(p.settings):
+	case mayOffer && p.GrantCommand != nil && p.MayGrant(folder, true):
+		p.note(cantSave+"run %s, which lets it change the rest of that folder too", s.place, p.GrantCommand(folder))
+	default:
+		p.note(cantSave+"move the file to a folder of its own, such as data/, and grant that with --write", s.place)
 	}
 }
 

@@ -28,6 +28,8 @@ type Subject struct {
 
 	// Expand fills in ~ and ${root}.
 	Expand func(text string) string
+	// GrantCommand, if not nil, spells the command that lets the server write a folder.
+	GrantCommand func(folder string) string
 	// MayGrant is false for an absolute path that is sensitive or can't be granted.
 	MayGrant func(path string, write bool) bool
 	// IsHidden reports whether a grant of a path's folder leaves the path out.

@@ -250,7 +250,7 @@ func TestADataFileNeverMakesTheProjectWritable(t *testing.T) {
 		"MEMORY_FILE_PATH=${root}/up/m.jsonl" + memory: {"can't save", "write ./up"},
 		"-- uvx mcp-server-sqlite --db-path a.db":      {"resources live; can't save", "write .; resources live"},
 		"MEMORY_FILE_PATH=./app.json -- x":             {"read .; can't save", "write ."},
-		"DB=./a.db -- x":                               {"read ./a.db; read .", "write ./a.db; read ."},
+		"DB=./a.db -- x":                               {"read ./a.db; read .", "write ."},
 	} {
 		for i, writable := range []bool{false, true} {
 			s := subject(t, text)

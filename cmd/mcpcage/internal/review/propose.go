@@ -37,7 +37,8 @@ func (j *job) propose(keys lockfile.Server, e Edit, secrets map[string]string) r
 		MayGrant: func(path string, write bool) bool {
 			return (!e.Unattended || !isPrivate(path)) && mayGrant(s.Cage(), path, write)
 		},
-		MayReach: func(h lockfile.Host) bool { return !egress.IsMetadata(h.Name) && !strings.Contains(h.Name, StandIn) },
+		GrantCommand: func(folder string) string { return s.Command("grant", "--write", problem.ShellWord(folder)) },
+		MayReach:     func(h lockfile.Host) bool { return !egress.IsMetadata(h.Name) && !strings.Contains(h.Name, StandIn) },
 	}
 	for _, entry := range s.Variables().ForLauncher() {
 		name, value, _ := strings.Cut(entry, "=")
