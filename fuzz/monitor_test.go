@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
@@ -91,4 +92,5 @@ func (ops) Question() *monitor.GrantQuestion { return nil }
 func (ops) MissingSecrets() []string         { return nil }
 
 func (ops) AskOnTerminal(monitor.CallQuestion) (string, bool) { return "call:0", false }
+func (o ops) Now() time.Time                                  { return time.Time{} }
 func (o ops) HighFindings(_, _ *lockfile.Definitions) int     { return o.high }

@@ -49,13 +49,13 @@ func OnlyAddsItems(changes []Change) bool {
 }
 
 // Compare lists how live differs from locked. Every member counts; the order
-// of keys, the order in a schema's enum and required, a timestamp in its default or examples,
+// of keys, the order in a schema's enum and required, the present time in its default or examples,
 // and the spelling of numbers and strings don't.
 func Compare(locked, live *Definitions) []Change {
 	var changes []Change
 	add := func(kind Kind, name string, before, after *jsontree.Node) {
 		c := Change{Kind: kind, Name: name, Op: opOf(before, after)}
-		adoptLocked(kind, before, after)
+		adoptLocked(kind, before, after, live.listed)
 		// Show a new or missing item member by member, so that its prose reads as prose.
 		if name != "" && before == nil {
 			before = &jsontree.Node{Kind: jsontree.Object}
@@ -168,18 +168,20 @@ func compareObjects(out []FieldChange, pointer string, a, b *jsontree.Node) []Fi
 // order at each start. Digests cover the stored order, so live definitions are put in that order.
 
 // adoptLocked gives each enum and required in a live item's schemas the locked order, if they have the same members,
-// and each default and example the locked timestamps.
-func adoptLocked(kind Kind, locked, live *jsontree.Node) {
+// and each default and example that follows the clock the locked value.
+func adoptLocked(kind Kind, locked, live *jsontree.Node, listed span) {
 	if kind != Tool || locked == nil || live == nil {
 		return
 	}
+	var moved []movedTime
 	for _, member := range []string{"inputSchema", "outputSchema"} {
-		adoptInSchema(locked.Get(member), live.Get(member))
+		adoptInSchema(locked.Get(member), live.Get(member), &moved)
 	}
+	adoptTimes(moved, listed)
 }
 
 // adoptInSchema follows only the keywords that hold schemas. Elsewhere, as in a default, "enum" is data.
-func adoptInSchema(locked, live *jsontree.Node) {
+func adoptInSchema(locked, live *jsontree.Node, moved *[]movedTime) {
 	eachPair(locked, live, func(keyword string, a, b *jsontree.Node) {
 		switch keyword {
 		case "enum", "required":
@@ -187,15 +189,15 @@ func adoptInSchema(locked, live *jsontree.Node) {
 				b.Values = a.Values
 			}
 		case "default", "examples", "example":
-			adoptTimestamps(a, b)
+			*moved = findMovedTimes(*moved, a, b)
 		case "properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions":
-			eachPair(a, b, func(_ string, a, b *jsontree.Node) { adoptInSchema(a, b) })
+			eachPair(a, b, func(_ string, a, b *jsontree.Node) { adoptInSchema(a, b, moved) })
 		case "", // an element of a list of schemas
 			"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contentSchema",
 			"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains",
 			"additionalProperties", "unevaluatedProperties", "propertyNames":
 			if keyword != "" || live.Kind == jsontree.Array {
-				adoptInSchema(a, b)
+				adoptInSchema(a, b, moved)
 			}
 		}
 	})

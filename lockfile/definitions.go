@@ -46,6 +46,7 @@ type Definitions struct {
 	Items        []Item // sorted by kind and name; see SetItems
 
 	checkout otherCheckout // of locked definitions
+	listed   span          // of live ones; see ListedDuring
 }
 
 // A field is a member of a definition that has a TOML key of its own.

@@ -84,7 +84,7 @@ func (s Server) Settle(locked, live *Definitions) *Definitions {
 				copyAt(now, before, strings.Split(pointer, "/")[1:])
 			}
 		}
-		adoptLocked(item.Kind, before, now)
+		adoptLocked(item.Kind, before, now, live.listed)
 		checkout.settle(before, now, false)
 		settled.Items[i].JSON = now.Compact()
 	}

@@ -106,10 +106,10 @@ func TestSettleHidesOnlyTheVolatileChanges(t *testing.T) {
 		live := definitions("live", liveTool, other)
 		got := lockfile.Server{Volatile: strings.Fields(tt.volatile)}.Settle(locked, live)
 		if !reflect.DeepEqual(got, definitions(tt.instructions, tt.tool, other)) {
-			t.Errorf("%s: got %s", tt.volatile, *got)
+			t.Errorf("%+v: got %+v", tt.volatile, *got)
 		}
 		if !reflect.DeepEqual(live, definitions("live", liveTool, other)) {
-			t.Errorf("%s: the live definitions became %s", tt.volatile, *live)
+			t.Errorf("%+v: the live definitions became %+v", tt.volatile, *live)
 		}
 	}
 }

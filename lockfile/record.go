@@ -149,7 +149,7 @@ func newRecord(s Server, c Capture, ps places, previous *record) (*record, error
 		}
 		l := &layouts[layoutIndex(item.Kind)]
 		before := old[[2]string{string(item.Kind), name}]
-		adoptLocked(item.Kind, before.MapText(ps.expand), live)
+		adoptLocked(item.Kind, before.MapText(ps.expand), live, defs.listed)
 		tree := keep(before, live)
 		r.items = append(r.items, recordItem{l, tree.Get(l.identity).Text, tree, digestOf(tree)})
 	}

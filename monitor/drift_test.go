@@ -3,6 +3,7 @@ package monitor
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 )
@@ -99,5 +100,24 @@ func TestOnlyAHarmlessAdditionIsLetPass(t *testing.T) {
 	}
 	if lockfile.OnlyAddsItems([]lockfile.Change{{Kind: lockfile.Instructions, Op: lockfile.Added}}) {
 		t.Error("new instructions count as an item")
+	}
+}
+
+func TestOnlyTheTimeOfTheServersRunIsExcusedInADefault(t *testing.T) {
+	with := func(value string) []lockfile.Item {
+		definition := `{"name":"t","inputSchema":{"type":"object","properties":{"p":{"default":` + value + `}}}}`
+		return []lockfile.Item{{Kind: lockfile.Tool, Name: "t", JSON: []byte(definition)}, toolU, promptP, resourceA}
+	}
+	for value, want := range map[string][]string{
+		"1798876095670": {"allow comparison", "allow lock", `server "id":6`},
+		"1700000000002": {"quarantine comparison", "StopServer", "deny quarantined", "-31001"},
+	} {
+		r := stocked(t, "2025-11-25", lockfile.Server{})
+		if err := r.entry.Definitions.SetItems(with("1700000000001")); err != nil {
+			t.Fatal(err)
+		}
+		r.use(testOps{now: time.UnixMilli(1798876095000)})
+		r.want(callWithID("1"), "StartServer")
+		r.starts(with(value), want...)
 	}
 }

@@ -115,8 +115,9 @@ type Monitor struct {
 
 // A process holds what is known of one run of the server, or of one session with a remote one.
 type process struct {
-	outdated        string        // why it must be replaced, if it must
-	temporaryFolder string        // its own
+	outdated        string // why it must be replaced, if it must
+	temporaryFolder string // its own
+	startedAt       time.Time
 	upFor           time.Duration // the time that it has been ready
 
 	comparingFor, silentFor    time.Duration
@@ -178,6 +179,7 @@ func (m *Monitor) Step(ev Event) []Action {
 	case ServerStarted:
 		if m.state == starting {
 			m.locale.userLocale, m.temporaryFolder = ev.UserLocale, ev.TemporaryFolder
+			m.startedAt = m.ops.Now()
 			m.state, m.comparingFor = comparing, 0
 			m.advance()
 		}

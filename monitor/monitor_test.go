@@ -27,10 +27,12 @@ type testOps struct {
 	taint    Taint
 	roots    []Root
 	question *GrantQuestion
+	now      time.Time
 }
 
 func (o *testOps) Roots() []Root            { return o.roots }
 func (o *testOps) Question() *GrantQuestion { return o.question }
+func (o *testOps) Now() time.Time           { return o.now }
 func (o *testOps) MissingSecrets() []string { return nil }
 
 func (o *testOps) AskOnTerminal(CallQuestion) (string, bool)   { return "", false }

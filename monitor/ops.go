@@ -1,6 +1,8 @@
 package monitor
 
 import (
+	"time"
+
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/internal/capture"
 )
@@ -23,6 +25,8 @@ type Ops interface {
 	MissingSecrets() []string
 	// HighFindings counts the strong signs of hidden instructions that live adds. It is negative if it can't say.
 	HighFindings(locked, live *lockfile.Definitions) int
+	// Now returns the time, to recognise it in a server's definitions. Timeouts go by [Tick].
+	Now() time.Time
 }
 
 // A CallQuestion is a call that needs a yes, and the reason.

@@ -164,6 +164,7 @@ func (noOps) Roots() []monitor.Root                             { return nil }
 func (noOps) Question() *monitor.GrantQuestion                  { return nil }
 func (noOps) MissingSecrets() []string                          { return nil }
 func (noOps) AskOnTerminal(monitor.CallQuestion) (string, bool) { return "", false }
+func (noOps) Now() time.Time                                    { return time.Now() }
 func (noOps) HighFindings(_, _ *lockfile.Definitions) int       { return -1 }
 func (noOps) Mark(string) error                                 { return nil }
 func (noOps) Source() string                                    { return "" }

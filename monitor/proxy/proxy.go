@@ -116,6 +116,7 @@ type ops struct {
 func (o ops) Record(r monitor.Record) error { return o.proxy.recorder.decision(r) }
 func (o ops) Taint() monitor.Taint          { return o.taint }
 func (o ops) Roots() []monitor.Root         { return o.proxy.Version().Roots() }
+func (o ops) Now() time.Time                { return time.Now() }
 func (o ops) MissingSecrets() []string      { return o.proxy.Version().MissingSecrets() }
 
 func (o ops) HighFindings(locked, live *lockfile.Definitions) int {

@@ -3,6 +3,7 @@ package capture
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
@@ -81,8 +82,10 @@ func (s *Session) nextList() {
 		s.fail("listing", "two definitions share a name", err.Error())
 		return
 	}
+	// Any time will do to tell that the listing has settled. Whoever compares it with mcp.lock knows the present.
+	atAnyTime := defs.ListedDuring(time.Unix(0, 0), time.Unix(1<<33, 0))
 	switch {
-	case !s.changed || s.previous != nil && len(lockfile.Compare(s.previous, &defs)) == 0:
+	case !s.changed || s.previous != nil && len(lockfile.Compare(s.previous, atAnyTime)) == 0:
 		s.result, s.items, s.previous = &defs, nil, nil
 	case s.rounds == maxRounds:
 		s.fail("listing", fmt.Sprintf("the definitions changed %d times in a row", maxRounds), "")

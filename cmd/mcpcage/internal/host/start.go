@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
@@ -112,8 +113,12 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	o := upstream.Options{
 		Resources: s.config.Resources, Allow: s.config.Allow, Era: s.config.Era, Locked: locked, Timeout: s.machine.Timeout,
 	}
+	began := time.Now()
 	if s.IsRemote() {
 		c.Definitions, err = captureRemote(ctx, s, p, o)
+		if err == nil {
+			c.Definitions = c.Definitions.ListedDuring(began, time.Now())
+		}
 		return c, err
 	}
 	for _, root := range s.Roots() {
@@ -169,7 +174,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	if err != nil {
 		return c, err
 	}
-	c.Definitions = defs.WithoutTemporaryFolder(process.TemporaryFolder())
+	c.Definitions = defs.WithoutTemporaryFolder(process.TemporaryFolder()).ListedDuring(began, time.Now())
 	c.Runtime, c.Unenforced = string(process.Runtime()), process.Unenforced()
 	return c, nil
 }
