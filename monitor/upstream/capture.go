@@ -43,12 +43,16 @@ type Options struct {
 	Locked *lockfile.Definitions
 	// Timeout bounds the time from a process's start to its last list.
 	Timeout time.Duration
+	// Stalled, if not nil, is asked each second whether a process has waited out the patience for a refused connection,
+	// since it was sent its latest request. The capture then ends with [ErrTimeout].
+	Stalled func(process io.WriteCloser, asked, now time.Time, patience time.Duration) bool
 }
 
 // Causes that an [*Error] can wrap.
 var (
 	ErrClosed  = errors.New("it exited")
 	ErrTimeout = errors.New("it ran out of time")
+	ErrStalled = errors.New("it waits for a refused connection") // comes with ErrTimeout
 )
 
 // An Error is a server's failure to give its definitions. Its text may quote the server.
@@ -118,13 +122,19 @@ func (o Options) converse(
 	defer totalTimer.Stop()
 
 	var stray []string
+	stopWatching := func() {}
 	out := mcp.NewWriter(conn)
 	defer out.Close()
 	for {
 		if !session.Probing() {
 			handshakeTimer.Stop()
 		}
-		for _, line := range session.Outbox() {
+		lines := session.Outbox()
+		if len(lines) > 0 && o.Stalled != nil {
+			stopWatching()
+			stopWatching = o.watch(ctx, conn, session.Waiting(), func() { cancel(ErrStalled) })
+		}
+		for _, line := range lines {
 			out.Send(line)
 		}
 		if defs, err := session.Result(); err != nil {
@@ -140,6 +150,9 @@ func (o Options) converse(
 		line, err := next()
 		lost, isLost := errors.AsType[*LostError](err)
 		switch cause := context.Cause(ctx); {
+		case errors.Is(cause, ErrStalled):
+			stalled := problem.New("it seems to wait for a connection that was refused: no answer to %s", method)
+			return nil, &Error{method, stalled.Kind(errors.Join(ErrTimeout, ErrStalled)), stray}
 		case errors.Is(cause, ErrTimeout):
 			late := fmt.Errorf("%w: no answer to %s within %s", ErrTimeout, method, o.Timeout)
 			return nil, &Error{method, late, stray}

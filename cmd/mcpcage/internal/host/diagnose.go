@@ -112,6 +112,8 @@ func (d diagnosis) explain(ctx context.Context, failure *upstream.Error, process
 	switch {
 	case failure.Method == "resources/list":
 		hints = append(hints, resourcesHint)
+	case errors.Is(failure, upstream.ErrStalled):
+		hints = append(hints, "if the server is only slow, raise --timeout, as to 12m")
 	case len(hints) > 0:
 	case errors.Is(failure, upstream.ErrTimeout):
 		hints = []string{"check that the command serves MCP on standard input and output; " +

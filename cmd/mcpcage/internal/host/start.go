@@ -141,6 +141,8 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 		defer noting.Unlock()
 		failures = failures.With(e)
 	})
+	stalls := watchStalls(connections)
+	o.Stalled = stalls.check
 	note := func(text string) { c.Notes = lockfile.AddOnce(c.Notes, text) }
 	o.Start = func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
 		log = &serverLog{redact: s.Variables().Redact}
@@ -152,6 +154,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 		}
 		s.Progress("reading definitions")
 		logs[process] = log
+		stalls.add(process, log)
 		return process, nil
 	}
 	o.Decided = func(decided io.ReadWriteCloser) { process, log = decided.(*sandbox.Process), logs[decided] }

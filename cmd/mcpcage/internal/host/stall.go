@@ -1,0 +1,75 @@
+package host
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/egress"
+)
+
+// A stallWatch tells a server that waits for a refused connection from one that is only slow. A refusal alone is no
+// sign, since many servers look for updates and go on. A slow server reads no request until it is ready, and soon gives
+// up on the host. A stalled one has taken the request, or keeps trying.
+type stallWatch struct {
+	mu        sync.Mutex
+	refusals  []time.Time // at least a second apart
+	processes map[io.WriteCloser]*watchedProcess
+}
+
+type watchedProcess struct {
+	hasTakenRequest func() bool
+	lastUnready     time.Time
+}
+
+// watchStalls follows the refusals that a grant could lift.
+func watchStalls(c *connections) *stallWatch {
+	w, tell := &stallWatch{processes: map[io.WriteCloser]*watchedProcess{}}, c.tell
+	c.tell = func(e egress.Event, isNews bool) {
+		if cause := causeOf(e); e.Host.Name != "" && (cause == egress.Unlisted || cause == egress.Private) {
+			w.refused(time.Now())
+		}
+		tell(e, isNews)
+	}
+	return w
+}
+
+func (w *stallWatch) refused(now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if n := len(w.refusals); n == 0 || now.Sub(w.refusals[n-1]) >= time.Second {
+		w.refusals = append(w.refusals, now)
+	}
+}
+
+func (w *stallWatch) add(process *sandbox.Process, log *serverLog) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.processes[process] = &watchedProcess{hasTakenRequest: func() bool {
+		if unread, known := process.UnreadInput(); known {
+			return unread == 0
+		}
+		// Docker takes all input at once, so go by whether the server's last words are about the network.
+		return diagnosis{said: strings.ToLower(strings.Join(log.tail(), "\n"))}.has(networkSymptom.words...)
+	}}
+}
+
+// check is upstream.Options.Stalled.
+func (w *stallWatch) check(process io.WriteCloser, asked, now time.Time, patience time.Duration) bool {
+	const manyTries = 5
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	first := slices.IndexFunc(w.refusals, asked.Before)
+	if first < 0 {
+		return false
+	}
+	tries, p := w.refusals[first:], w.processes[process]
+	if !p.hasTakenRequest() {
+		p.lastUnready = now
+	}
+	keepsTrying := len(tries) >= manyTries && tries[len(tries)-1].Sub(tries[0]) >= patience*5/4
+	return keepsTrying || min(now.Sub(tries[0]), now.Sub(p.lastUnready)) >= patience
+}
