@@ -71,3 +71,18 @@ func TestFileSavedForTheUserInTheCagesHomeIsTold(t *testing.T) {
 	wantExactly(t, w.read(w.home+"/Downloads/new.txt"), "a")
 	c.close(0)
 }
+
+func TestProtectOffersTheHostsAfterTheFirst(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	r.publishScripted(w, "tool", petsCode+`connect(443, "auth.pets.example").then(() => process.exit(1))`, "1")
+	wantText(t, w.mcpcage(1, "protect", "--fix", "--yes"), "likely to need api.pets.example next",
+		"`mcpcage protect --fix --egress 'notes=auth.pets.example' --egress 'notes=api.pets.example'`")
+
+	w.write(w.home+"/.pets/user.json", "ann")
+	r.publishScripted(w, "pets", petsCode+`fs.existsSync(process.env.HOME + "/.pets/user.json") || process.exit(1)`, "1")
+	w.answering(1, "protect --fix", "entries? [y/N] ", "y", "that? [y/N] ", "n")
+	w.answering(0, "protect --fix", "entries? [y/N] ", "y", "that? [y/N] ", "y", "that? [y/N] ", "y")
+	wantText(t, w.read("mcp.lock"), `"~/.pets"`, `"api.pets.example"`)
+}

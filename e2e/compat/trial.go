@@ -117,7 +117,7 @@ func (m *machine) tryCaged(ctx context.Context, build string) (a attempt, err er
 	a.First, a.Command = &first, printedCommand(first.Notes)
 	if doctor := doctorPattern.FindStringSubmatch(first.Notes); a.Command == "" && doctor != nil {
 		// The person allows each thing that is offered.
-		said, _ := m.shell(ctx, answering("yes | head -n 200", doctor[1]))
+		said, _ := m.shell(ctx, onTerminal(doctor[1]))
 		for _, granted := range grantedPattern.FindAllStringSubmatch(said, -1) {
 			a.Granted = append(a.Granted, granted[1])
 		}
@@ -135,11 +135,8 @@ func (m *machine) tryCaged(ctx context.Context, build string) (a attempt, err er
 }
 
 // onTerminal returns a line that runs a command as a person does, who answers its questions with yes.
-func onTerminal(command string) string { return answering("yes | head -n 2", command) }
-
-// answering returns a line that runs a command on a terminal, and types there what another prints.
-func answering(answers, command string) string {
-	return "(" + answers + ") | script -qec " + problem.ShellWord(command) + " /dev/null"
+func onTerminal(command string) string {
+	return "(yes | head -n 200) | script -qec " + problem.ShellWord(command) + " /dev/null"
 }
 
 // install runs a line that may use the registry.

@@ -92,6 +92,7 @@ func (s *step) offerRefused(offer Offer) (isGranted bool) {
 			s.Edit.Egress, isGranted = append(s.Edit.Egress, s.Report.Tried...), true
 		}
 	}
+	leadsOn := isGranted
 	refused, _ := errors.AsType[host.RefusedError](s.Err)
 	for _, r := range refused {
 		question := problem.Escape(s.name) + " didn't start, and was refused a path.\n" + r.Consequences()
@@ -102,8 +103,12 @@ func (s *step) offerRefused(offer Offer) (isGranted bool) {
 			e, g := &s.Edit, r.Grants
 			e.Read, e.Write = append(e.Read, g.Read...), append(e.Write, g.Write...)
 			e.Egress, e.EgressPrivate = append(e.Egress, g.Egress...), append(e.EgressPrivate, g.EgressPrivate...)
-			isGranted = true
+			isGranted, leadsOn = true, leadsOn || len(s.Report.Tried) == 0 && r.MayLeadOn()
 		}
+	}
+	question := problem.Escape(s.name) + host.NextQuestion + s.Next.Consequences() + "Allow that?"
+	if leadsOn && s.Next.Text != "" && offer(question) {
+		s.Edit.Egress = append(s.Edit.Egress, s.Next.Grants.Egress...)
 	}
 	return isGranted
 }
@@ -142,7 +147,11 @@ func (s *step) triedNotes() (notes []string) {
 		notes = append(notes, fmt.Sprintf(note, tried, allow))
 	}
 	if s.Err != nil && notes != nil {
-		return []string{fmt.Sprintf(note, strings.Join(s.Report.Tried, ", "), s.againWith(s.Report.Tried, nil))}
+		hosts, next := strings.Join(s.Report.Tried, ", "), s.Next.Grants.Egress
+		if len(next) > 0 {
+			hosts += ", and is likely to need " + strings.Join(next, ", ") + " next"
+		}
+		return []string{fmt.Sprintf(note, hosts, s.againWith(slices.Concat(s.Report.Tried, next), nil))}
 	}
 	return notes
 }
