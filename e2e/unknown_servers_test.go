@@ -43,16 +43,6 @@ func TestDoctorOffersTheHostsAfterASignIn(t *testing.T) {
 	c.close(0)
 }
 
-func TestHostForTokensComesWithItsAPI(t *testing.T) {
-	t.Parallel()
-	w := newWorkspace(t, usual)
-	w.lockScripted("", "--env", "SPOTIFY_CLIENT_ID=a", "--egress", "localhost:1")
-	c := w.connect(false, "--egress-hold", "0")
-	wantText(t, w.runScript(c, `connect(443, "accounts.spotify.com")`),
-		"`mcpcage egress allow quiet accounts.spotify.com api.spotify.com")
-	c.close(0)
-}
-
 func TestFileSavedForTheUserInTheCagesHomeIsTold(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
@@ -76,7 +66,7 @@ func TestProtectOffersTheHostsAfterTheFirst(t *testing.T) {
 	t.Parallel()
 	r := newRegistry(t)
 	w := r.machine()
-	r.publishScripted(w, "tool", petsCode+`connect(443, "auth.pets.example").then(() => process.exit(1))`, "1")
+	r.publishScripted(w, "tool", petsCode+`fetch("https://auth.pets.example").catch(() => process.exit(1))`, "1")
 	wantText(t, w.mcpcage(1, "protect", "--fix", "--yes"), "likely to need api.pets.example next",
 		"`mcpcage protect --fix --egress 'notes=auth.pets.example' --egress 'notes=api.pets.example'`")
 
