@@ -16,12 +16,15 @@ func isDocument(path string) bool {
 	return isInHome && sandbox.Home() != "" && !strings.HasPrefix(inHome, ".")
 }
 
-// isForUser reports whether a new file is one that the user would look for, as in ~/Downloads. A file at the top of
-// the home is more often the server's own, and so is one in a folder that programs fill.
-func (j *Judge) isForUser(path string) bool {
-	inHome := strings.TrimPrefix(path, sandbox.Home())
-	return j.code != Image && isDocument(filepath.Dir(path)) && !hasPart(dispensable, inHome) &&
-		folderAmong([]string{"~/go", "~/snap", "~/Library", "~/node_modules", "~/tmp"}, path) == ""
+// weighPrivate counts only a file that the user would look for, as in ~/Downloads. A file at the top of the home is
+// more often the server's own, and so is one in a folder that programs fill.
+func (j *Judge) weighPrivate(path string, inCall bool) Weight {
+	isOwn := hasPart(dispensable, strings.TrimPrefix(path, sandbox.Home())) ||
+		folderAmong([]string{"~/go", "~/snap", "~/Library", "~/node_modules", "~/tmp"}, path) != ""
+	if inCall && j.code != Image && isDocument(filepath.Dir(path)) && !isOwn {
+		return Major
+	}
+	return Noise
 }
 
 func isRegular(path string) bool {

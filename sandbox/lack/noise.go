@@ -89,10 +89,8 @@ func (j *Judge) Weigh(l Lack, inCall bool) Weight {
 		return Minor
 	case l.Kind == NoBrowser:
 		return Major
-	case l.Kind == supervisor.Private && inCall && j.isForUser(l.Path):
-		return Major
 	case l.Kind == supervisor.Private:
-		return Noise
+		return j.weighPrivate(l.Path, inCall)
 	case l.Path == "/var", grant.Within(l.Path, "/var/cache/fontconfig"):
 		return Noise // fontconfig tries to make the system's cache, and then uses its home
 	case l.Kind == supervisor.OwnCopy:
