@@ -1,6 +1,7 @@
 package cageinit
 
 import (
+	"errors"
 	"os"
 	"syscall"
 )
@@ -25,3 +26,6 @@ func wait(program *os.Process) Report {
 func terminate(program *os.Process) { _ = program.Kill() }
 
 func killAll(program *os.Process) { _ = program.Kill() }
+
+// Identify fails, since no cage runs on this kernel.
+func Identify(string) (Identity, error) { return Identity{}, errors.ErrUnsupported }

@@ -1,5 +1,3 @@
-//go:build unix
-
 package guarded
 
 import (
@@ -10,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 )
@@ -31,7 +27,7 @@ type Scanner struct {
 
 // A listing is what the scanner keeps of a folder until that changes.
 type listing struct {
-	changed      unix.Timespec
+	changed      time.Time
 	folders      []string // paths, as are the links
 	links        []string
 	hasGitFile   bool
@@ -100,26 +96,25 @@ func (s *Scanner) locate(name string) string {
 
 // list returns nil for what is no folder. Of a folder that can't be read now, it returns what was known.
 func (s *Scanner) list(folder string, known *listing) *listing {
-	var stat unix.Stat_t
 	at := s.locate(folder)
-	if unix.Lstat(at, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFDIR {
+	changed, isFolder := folderChanged(at)
+	if !isFolder {
 		return nil
 	}
-	if known != nil && known.changed == stat.Ctim {
+	if known != nil && known.changed.Equal(changed) {
 		return known
 	}
-	fd, err := unix.Open(at, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0) // os.Open makes five more system calls
+	f, err := openFolder(at)
 	if err != nil {
 		return known
 	}
-	f := os.NewFile(uintptr(fd), at)
 	defer f.Close()
 	entries, _ := f.ReadDir(-1)
 
 	l := &listing{}
 	const clockTick = 20 * time.Millisecond // a second change within it may get the same time
-	if time.Since(time.Unix(stat.Ctim.Unix())) > clockTick {
-		l.changed = stat.Ctim
+	if time.Since(changed) > clockTick {
+		l.changed = changed
 	}
 	var hasHead, hasObjects bool
 	for _, entry := range entries {

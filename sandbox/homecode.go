@@ -1,5 +1,3 @@
-//go:build unix
-
 package sandbox
 
 import (
@@ -13,9 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
@@ -170,7 +167,7 @@ func mayMatch(home *os.Root, name, expr string) bool {
 	if err != nil || !info.Mode().IsRegular() {
 		return true
 	}
-	f, err := home.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	f, err := home.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return true
 	}

@@ -1,5 +1,3 @@
-//go:build unix
-
 package sandbox
 
 import (
@@ -10,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -69,7 +66,7 @@ func checkPrivate(folder string) error {
 	if err != nil {
 		return err
 	}
-	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+	if !info.IsDir() || !isOwn(info) {
 		return errors.New(folder + " is not a folder of yours")
 	}
 	if info.Mode().Perm() != 0o700 {

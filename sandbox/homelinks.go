@@ -1,5 +1,3 @@
-//go:build unix
-
 package sandbox
 
 import (
@@ -17,8 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -226,26 +222,9 @@ func displace(home *os.Root, name string) (string, error) {
 	return place, renameOut(home, name, place)
 }
 
-func renameOut(home *os.Root, name, place string) error {
-	return inFolderOf(home, name, func(folder int) error {
-		return unix.Renameat(folder, path.Base(name), unix.AT_FDCWD, place)
-	})
-}
-
 func moveIn(home *os.Root, from, name string) error {
 	if err := home.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
-	return inFolderOf(home, name, func(folder int) error {
-		return unix.Renameat(unix.AT_FDCWD, from, folder, path.Base(name))
-	})
-}
-
-func inFolderOf(home *os.Root, name string, do func(folder int) error) error {
-	folder, err := home.OpenFile(path.Dir(name), os.O_RDONLY|unix.O_DIRECTORY, 0)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return do(int(folder.Fd()))
+	return renameIn(home, from, name)
 }
