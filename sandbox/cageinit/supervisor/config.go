@@ -25,6 +25,11 @@ type Config struct {
 	Paths map[string]guarded.Rule
 	// SharedNetwork says that the cage has the host's network, and so would reach its abstract sockets.
 	SharedNetwork bool
+	// NoNamespaces says that the cage shares the host's mounts, processes and network, so that only the supervisor and
+	// Landlock keep it from them. SharedNetwork then says whether the program may use that network.
+	NoNamespaces bool
+	// LandlockABI is the version of Landlock that such a cage relies on. Tests make it lower than the kernel's.
+	LandlockABI int
 	// Records is a folder in no area, or "". Cages that write to the same grants note there which temporary files
 	// are theirs and not the user's.
 	Records string
