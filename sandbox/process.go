@@ -40,6 +40,7 @@ type RuntimeCommand struct {
 	Kill func()
 	// CleanUp, if not nil, is called once Cmd has ended, or has failed to start.
 	CleanUp func()
+	Claims  Claims
 }
 
 // A Process is a running program. Reading and writing reach its standard output and input.
