@@ -65,7 +65,7 @@ linters:
         cageinit:
           files: ["**/sandbox/cageinit/**", "**/sandbox/internal/guarded/**", "**/sandbox/internal/intercept/**", "!$test"]
           list-mode: lax
-          allow: [github.com/mcpcage/mcpcage/lockfile/lazyregexp]
+          allow: [github.com/mcpcage/mcpcage/lockfile/lazyregexp, github.com/mcpcage/mcpcage/lockfile/cagepath]
           deny:
             - { pkg: github.com/mcpcage/mcpcage/lockfile, desc: a cage's process 1 reads no lock }
             - { pkg: net/http, desc: a cage's process 1 speaks no HTTP }

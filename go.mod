@@ -2,6 +2,9 @@ module github.com/mcpcage/mcpcage
 
 go 1.26.0
 
+// On Windows, a junction leads elsewhere as a symlink does, so checks of a path must follow it.
+godebug winsymlink=0
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/alecthomas/kong v1.17.0
