@@ -18,6 +18,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/oci"
@@ -96,6 +97,7 @@ func newParser(grammar *cli) (*kong.Kong, error) {
 func main() {
 	sandbox.Init()
 	oci.Init()
+	installed.DropNpmFolders()
 	err := run(os.Args[1:])
 	if err == nil {
 		return

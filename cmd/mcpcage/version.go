@@ -3,7 +3,8 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 )
 
 type versionCmd struct{}
@@ -13,12 +14,7 @@ func (versionCmd) Run() error {
 	return err
 }
 
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
-}
+func version() string { return installed.Version() }
 
 func versionLine() string {
 	return fmt.Sprintf("mcpcage %s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)

@@ -29,6 +29,7 @@ const (
 	Homes           Place = "homes"       // servers' kept homes
 	Logins          Place = "logins"      // sign-ins that are under way
 	Personal        Place = "personal"    // the lockfile of mcpcage run
+	Program         Place = "bin"         // the copy of mcpcage that entries name after npx
 	Running         Place = "run"         // the specs of running cages
 	Secrets         Place = "secrets"
 	Share           Place = "share" // the publisher's key, and pinned keys

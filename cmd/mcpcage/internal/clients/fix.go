@@ -56,7 +56,10 @@ func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (
 				return err
 			}
 		}
-		return s.prepareEntry(m) // its name may have been taken meanwhile
+		if err := s.prepareEntry(m); err != nil { // its name may have been taken meanwhile
+			return err
+		}
+		return s.provideCommand(m)
 	})
 
 	backups := map[string]string{}

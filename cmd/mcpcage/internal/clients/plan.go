@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
@@ -387,7 +388,7 @@ func (p *Plan) Answer() *render.Answer {
 		} else if names, _ := s.clearText(); len(names) > 0 {
 			notes = append(notes, "stays in clear text: "+strings.Join(names, ", ")+"; --move-secrets puts that in the store")
 		}
-		if s.file.project != "" && s.to.command != programName && s.row.bare {
+		if s.file.project != "" && s.to.command != installed.Name && s.row.bare {
 			notes = append(notes, "this mcpcage is not on PATH, so the entry gets a path that a teammate won't have")
 		}
 		for _, note := range notes {

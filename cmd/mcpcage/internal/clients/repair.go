@@ -3,6 +3,9 @@ package clients
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 )
 
 // repaired returns a proxy's entry without what keeps it from starting, and a note on each such flaw.
@@ -41,7 +44,30 @@ func (r *row) flaws() []string {
 	if r.hasOwnPaths() {
 		flaws = append(flaws, "a variable in the entry has this machine's path, which is wrong in another checkout")
 	}
+	if len(r.servers) > 0 && r.entry.runsOutdatedCopy(r.servers[0].Machine()) {
+		flaws = append(flaws, "the copy of mcpcage that the entry runs is missing or out of date")
+	}
 	return flaws
+}
+
+func (e *entry) runsOutdatedCopy(m host.Machine) bool {
+	if e.command != installed.CopyPath(m.StateDir) {
+		return false
+	}
+	program, err := installed.This(m.StateDir)
+	return err == nil && program.CopyIsOutdated()
+}
+
+// provideCommand makes or updates the copy of mcpcage, if the new entry names it.
+func (s *step) provideCommand(m host.Machine) error {
+	if s.to.command != installed.CopyPath(m.StateDir) {
+		return nil
+	}
+	program, err := installed.This(m.StateDir)
+	if err != nil {
+		return err
+	}
+	return program.UpdateCopy()
 }
 
 // needsRepair reports whether --fix would change an entry that goes through mcpcage already.

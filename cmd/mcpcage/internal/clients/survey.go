@@ -159,8 +159,8 @@ func (e *entry) assess(m host.Machine) *row {
 		r.Status, r.Reaches, r.bare = remote, sentTo(e.hostReached()), true
 	case !e.namesMcpcage():
 		r.assessBare()
-	case e.impostor() != "":
-		r.Notes = []string{e.impostor()}
+	case e.impostor(m) != "":
+		r.Notes = []string{e.impostor(m)}
 	default:
 		r.assessWrapped(m)
 	}

@@ -1,75 +1,45 @@
 package clients
 
 import (
-	"bytes"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
-const (
-	lockName    = "mcp.lock"
-	programName = "mcpcage"
-)
+const lockName = "mcp.lock"
 
 // namesMcpcage reports whether the entry's command is called mcpcage, whatever program it is.
 func (e *entry) namesMcpcage() bool {
 	base := e.command[strings.LastIndexAny(e.command, `/\`)+1:]
-	return strings.TrimSuffix(strings.ToLower(base), ".exe") == programName || isSelf(e.command)
+	return strings.TrimSuffix(strings.ToLower(base), ".exe") == installed.Name || installed.IsSelf(e.command)
 }
-
-// isSelf reports whether a path leads to this very program, or to a copy of it.
-func isSelf(path string) bool {
-	self, err := os.Executable()
-	own, ownErr := os.Stat(self)
-	other, otherErr := os.Stat(path)
-	if errors.Join(err, ownErr, otherErr) != nil || !filepath.IsAbs(path) || own.Size() != other.Size() {
-		return false
-	}
-	if os.SameFile(own, other) {
-		return true
-	}
-	a, aErr := os.ReadFile(self)
-	b, bErr := os.ReadFile(path)
-	return aErr == nil && bErr == nil && bytes.Equal(a, b)
-}
-
-// onPath is where the user has mcpcage installed, or "".
-var onPath = sync.OnceValue(func() string {
-	path, err := exec.LookPath(programName)
-	if err != nil {
-		return ""
-	}
-	return path
-})
 
 // impostor says why an entry that names mcpcage may run something else, or returns "".
-func (e *entry) impostor() string {
+func (e *entry) impostor(m host.Machine) string {
 	for _, v := range e.env {
 		if e.controlsMcpcage(strings.ToUpper(v.name)) {
 			return "the variable " + v.name + " can replace or steer mcpcage; " +
 				"for the server, write it as " + host.EnvPrefix + v.name
 		}
 	}
-	path := e.pathOf(e.command, e.workDir())
+	path, onPath := e.pathOf(e.command, e.workDir()), installed.OnPath()
 	inProject := e.folder != "" && strings.HasPrefix(path, e.folder+string(filepath.Separator))
 	switch {
 	case e.envFile != "":
 		return "the envFile can replace or steer mcpcage; for the server, pass that file with --env-file"
-	case filepath.Base(e.command) == e.command, path != "" && path == onPath():
+	case filepath.Base(e.command) == e.command, path != "" && path == onPath, e.command == installed.CopyPath(m.StateDir):
 		return ""
 	case hasPrefix(path, "/proc/", "/dev/"), inProject && resolved(path) != path:
 		return "the command is a link, which may lead elsewhere for the client"
-	case isSelf(path), onPath() != "" && resolved(path) == resolved(onPath()):
+	case installed.IsSelf(path), onPath != "" && resolved(path) == resolved(onPath):
 		return ""
 	case !store.Exists(path):
 		return "the command is not on this machine; plain mcpcage works wherever it is on PATH"
@@ -166,28 +136,14 @@ func (e *entry) unwrapRemedy() string {
 	return "restore its uncaged command with `mcpcage unwrap " + problem.ShellWord(e.name) + "`"
 }
 
-// ownCommand returns how an entry is to name mcpcage. A project's entry does without this machine's path if it can.
-func ownCommand(forProject bool) (command string, err error) {
-	self, err := os.Executable()
-	switch {
-	case err != nil:
-		return "", err
-	case isSelf(onPath()) && forProject:
-		return programName, nil
-	case isSelf(onPath()): // which stays when a package manager replaces what it leads to
-		self = onPath()
-	}
-	if strings.Contains("/"+filepath.ToSlash(self), "/go-build") {
-		return "", problem.New("this mcpcage is a temporary build, so no config can name it").
-			Hint("install it with `go install`, and run the installed program")
-	}
-	return self, nil
-}
-
 // proxyLaunch returns the entry that serves a locked server. moved are the variables that the store takes over.
 func (a *adoption) proxyLaunch(m host.Machine, moved []string) (launch, error) {
 	c, inProject := a.file.client, a.file.project != ""
-	command, err := ownCommand(inProject)
+	program, err := installed.This(m.StateDir)
+	if err != nil {
+		return launch{}, err
+	}
+	command, err := program.Command(inProject)
 	lock := []string{"--lock", a.file.lock(m)}
 	if inProject && c != &anyClient { // which may start it anywhere
 		lock = c.lockFlag()
