@@ -127,7 +127,7 @@ func startOn(ctx context.Context, backend Backend, enforces Enforces, c Config, 
 	}
 
 	launch := plan.launch
-	launch.MaxProcesses = p.limits.MaxProcesses
+	launch.MaxProcesses, launch.OnlyMounts = p.limits.MaxProcesses, p.command.OnlyMounts
 	if !plan.Relayed() {
 		return p.launch(ctx, launch)
 	}

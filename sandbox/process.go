@@ -41,6 +41,10 @@ type RuntimeCommand struct {
 	// CleanUp, if not nil, is called once Cmd has ended, or has failed to start.
 	CleanUp func()
 	Claims  Claims
+	// Engine names what really builds the cage, such as "rootless Podman", where the runtime's name doesn't say.
+	Engine string
+	// OnlyMounts is for a runtime whose own settings can add mounts. Init refuses a cage that has any but these.
+	OnlyMounts []string
 }
 
 // A Process is a running program. Reading and writing reach its standard output and input.
@@ -80,6 +84,9 @@ type Process struct {
 
 // Runtime returns the runtime that built the cage, or "" if there is no cage.
 func (p *Process) Runtime() Runtime { return p.runtime }
+
+// Engine names what stands behind the runtime, such as "rootless Podman", or is "" if the runtime's name says it.
+func (p *Process) Engine() string { return p.command.Engine }
 
 // Unenforced names the default limits that the runtime couldn't set: "memory" or "pids".
 func (p *Process) Unenforced() []string { return p.limits.Unenforced }

@@ -55,6 +55,11 @@ func checkCage(launch Launch) error {
 			return fmt.Errorf("%s in the cage is not read-only", path)
 		}
 	}
+	if len(launch.OnlyMounts) > 0 {
+		if err := checkAdditions(launch.OnlyMounts); err != nil {
+			return err
+		}
+	}
 	for link, target := range launch.Links {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
 			return err

@@ -48,6 +48,8 @@ type Launch struct {
 	Expect []Identity
 	// ReadOnly holds the mounts that must be so. A runtime may ignore an option that it doesn't know.
 	ReadOnly []string
+	// OnlyMounts, unless it is empty, has every mount that the cage may have besides a container engine's usual ones.
+	OnlyMounts []string
 	// Links are the targets of symlinks that init makes, by their paths in folders that are empty at each start.
 	Links map[string]string
 	// Readable and Writable are for Landlock. Both are empty for an uncaged program.

@@ -21,7 +21,9 @@ func Backends() []sandbox.Backend {
 type backend struct {
 	name    sandbox.Runtime
 	program string // what must be installed, if anything
-	remedy  string
+	// otherProgram, if not empty, will do where program is missing.
+	otherProgram string
+	remedy       string
 	// command returns what runs a bundle.
 	command func(ctx context.Context, path string, b *bundle) (sandbox.RuntimeCommand, error)
 	// remove ends and removes a bundle's container. It is nil if killing the command does that.
@@ -49,6 +51,9 @@ func (r backend) find() (path string, err error) {
 		return "", nil
 	}
 	path, found := program.Find(r.program)
+	if !found && r.otherProgram != "" {
+		path, found = program.Find(r.otherProgram)
+	}
 	if !found {
 		return "", problem.New("the runtime %s is not installed: %q was not found on PATH or in the usual places",
 			r.name, r.program).Hint("install it, or on Linux use --runtime builtin, which needs nothing installed")

@@ -107,8 +107,8 @@ func (b *bundle) writeJSON(name string, v any) {
 
 const hostAliases = "127.0.0.1 " + lockfile.DockerHost + " " + lockfile.PodmanHost + "\n"
 
-// settings makes the files of /etc that describe the cage in place of the host.
-func (b *bundle) settings() []grant.Mount {
+// settingFiles returns the files of /etc that describe the cage in place of the host, by their names.
+func (b *bundle) settingFiles() map[string]string {
 	files := map[string]string{
 		"hostname":    grant.CageName + "\n",
 		"hosts":       "127.0.0.1 localhost " + grant.CageName + "\n::1 localhost\n" + hostAliases,
@@ -128,7 +128,12 @@ func (b *bundle) settings() []grant.Mount {
 		}
 		files["hosts"] += "\n" + hostAliases
 	}
-	var mounts []grant.Mount
+	return files
+}
+
+// settings makes those of the files that no grant shows.
+func (b *bundle) settings() (mounts []grant.Mount) {
+	files := b.settingFiles()
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !b.plan.Shows("/etc/" + name) {
 			b.file(b.path("etc", name), files[name])
@@ -194,17 +199,18 @@ var systemRoots = []string{
 	"/etc/ssl/cert.pem",
 }
 
+const resolverFile = "/etc/resolv.conf"
+
 // networkFiles makes the files of a cage whose connections are relayed.
 // Docker's own resolv.conf would name the host's resolver.
 func (b *bundle) networkFiles(mounts []grant.Mount) []grant.Mount {
-	const resolver = "/etc/resolv.conf"
 	if !b.plan.Relayed() {
 		return mounts
 	}
-	if !b.plan.Shows(resolver) {
-		b.file(b.path(resolver), "nameserver "+intercept.Resolver+"\n")
-		mounts = slices.DeleteFunc(mounts, func(m grant.Mount) bool { return m.Path == resolver })
-		mounts = append(mounts, grant.Mount{Path: resolver, Source: b.path(resolver)})
+	if !b.plan.Shows(resolverFile) {
+		b.file(b.path(resolverFile), "nameserver "+intercept.Resolver+"\n")
+		mounts = slices.DeleteFunc(mounts, func(m grant.Mount) bool { return m.Path == resolverFile })
+		mounts = append(mounts, grant.Mount{Path: resolverFile, Source: b.path(resolverFile)})
 	}
 	if extra := string(b.plan.Certificates); extra != "" {
 		var roots []byte

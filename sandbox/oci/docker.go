@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -31,87 +30,123 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
 )
 
+// dockerBackend runs Docker, or Podman where that is installed in its place.
 var dockerBackend = backend{
-	name: sandbox.Docker, program: "docker", command: dockerCommand, remove: dockerRemove,
-	remedy: "Docker's daemon must be running on this machine, and this user allowed to reach it",
+	name: sandbox.Docker, program: "docker", otherProgram: "podman", command: dockerCommand, remove: dockerRemove,
+	remedy: "Docker's daemon must be running on this machine, and this user allowed to reach it; " +
+		"with Podman in its place, `podman info` must work",
 }
 
 // dockerCommand restates the spec as flags of docker run. The docker command
 // outlives a killed mcpcage just long enough to pass on the end of its input.
-func dockerCommand(ctx context.Context, docker string, b *bundle) (sandbox.RuntimeCommand, error) {
-	engine, err := askDocker(ctx, docker)
+func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.RuntimeCommand, error) {
+	e, err := askEngine(ctx, program.EngineAt(path))
 	if err != nil {
 		return sandbox.RuntimeCommand{}, err
 	}
-	image, err := dockerImage(ctx, docker, b)
+	image, err := e.image(ctx, b)
 	if err != nil {
 		return sandbox.RuntimeCommand{}, err
 	}
+	command := sandbox.RuntimeCommand{Transport: cageinit.Multiplexed, Engine: e.name()}
+	if b.plan.Relayed() {
+		command.Listener = b.listen()
+	}
+	if command.Listener != nil {
+		socket := specs.Mount{Source: b.path("relay"), Destination: grant.CageSocket, Options: []string{"rro"}}
+		b.spec.Mounts = append(b.spec.Mounts, socket)
+	}
+	workDir := b.spec.Process.Cwd
+	if e.isPodman {
+		workDir = b.addPodmanFiles()
+	} else if e.isRootless && b.plan.AllowNet {
+		// The daemon has a network of its own, which a resolver on the machine's loopback is not a part of.
+		b.spec.Mounts = slices.DeleteFunc(b.spec.Mounts, func(m specs.Mount) bool { return m.Destination == resolverFile })
+		command.Engine += ", whose localhost is not this machine"
+	}
+	mounts := withSubmounts(b.spec.Mounts, e.isRootless)
+	if e.isPodman || e.isRootless {
+		for _, m := range mounts {
+			command.OnlyMounts = append(command.OnlyMounts, m.Destination)
+		}
+	}
+
+	limits, unenforced := e.limitFlags(b.plan.Limits)
+	command.Limit = func() sandbox.AppliedLimits {
+		if e.isPodman && !e.isRemote {
+			return podmanLimits(b)
+		}
+		return sandbox.AppliedLimits{Unenforced: unenforced}
+	}
+	args := slices.Concat(e.cageFlags(b), e.mountFlags(b, mounts), limits,
+		[]string{"--workdir", workDir, image}, b.plan.InitArgs(cageinit.Multiplexed))
+	if e.isPodman {
+		command.Cmd = e.podmanCommand(b, args)
+	} else {
+		command.Cmd = exec.Command(e.Path, slices.Concat(e.Flags, []string{"run"}, args)...)
+	}
+	return command, b.err
+}
+
+// cageFlags has all of the spec but its mounts and its process.
+func (e engine) cageFlags(b *bundle) []string {
 	spec := b.spec
 	network, user := "host", fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())
 	if hasNamespace(spec, specs.NetworkNamespace) {
 		network = "none"
 	}
-	if slices.Contains(engine.SecurityOptions, "name=rootless") {
+	if e.isRootless {
 		user = "0:0" // which is the user already
 	}
 	args := []string{
-		"run", "--rm", "--interactive", "--name", b.id(), "--label", "mcpcage",
+		"--rm", "--interactive", "--name", b.id(), "--label", "mcpcage",
 		"--pull", "never", "--sig-proxy=false", "--init=false",
 		"--log-driver", "none", // or every message would be kept on disk
 		"--read-only", "--cap-drop", "ALL", "--ipc", "private", "--userns", "host",
-		"--cgroupns", "private", "--security-opt", "no-new-privileges", "--security-opt", "label=disable",
-		"--network", network, "--user", user, "--hostname", spec.Hostname, "--workdir", spec.Process.Cwd,
-		"--tmpfs", "/sys:ro", "--tmpfs", "/sys/fs/cgroup:ro", // the spec has no /sys
+		"--cgroupns", "private", "--security-opt", "no-new-privileges",
+		"--security-opt", "label=disable", // or SELinux would need the user's files relabelled
+		"--network", network, "--user", user, "--hostname", spec.Hostname,
 	}
-	if spec.Linux.Seccomp != nil { // or else Docker's own profile holds
+	if spec.Linux.Seccomp != nil { // or else the engine's own profile holds
 		b.writeJSON("seccomp.json", spec.Linux.Seccomp)
-		if b.err != nil {
-			return sandbox.RuntimeCommand{}, b.err
-		}
 		args = append(args, "--security-opt", "seccomp="+b.path("seccomp.json"))
-	} else if !strings.HasPrefix(user, "0:") {
-		// That profile then allows the supervisor's pidfd_getfd. No user but root gets the capability itself.
+	} else if !strings.HasPrefix(user, "0:") && !e.isPodman {
+		// Docker's profile then allows the supervisor's pidfd_getfd. No user but root gets the capability itself.
+		// Podman would give it to any user, and its profile allows the call anyway.
 		args = append(args, "--cap-add", "SYS_PTRACE")
 	}
-	if b.plan.Image != "" {
+	if b.plan.Image != "" && !e.isPodman {
 		args = append(args, "--add-host", spec.Hostname+":127.0.0.1")
+		// In the network of Docker's virtual machine, these names already lead to the user's.
+		if !b.plan.AllowNet || runtime.GOOS == "linux" {
+			args = append(args, "--add-host", lockfile.DockerHost+":127.0.0.1", "--add-host", lockfile.PodmanHost+":127.0.0.1")
+		}
 	}
-	// In the network of Docker's virtual machine, these names already lead to the user's.
-	if b.plan.Image != "" && (!b.plan.AllowNet || runtime.GOOS == "linux") {
-		args = append(args, "--add-host", lockfile.DockerHost+":127.0.0.1", "--add-host", lockfile.PodmanHost+":127.0.0.1")
-	}
-	args = append(args, engine.mountFlags(b)...)
 	for name, value := range spec.Linux.Sysctl {
 		args = append(args, "--sysctl", name+"="+value)
 	}
-	var listener *net.UnixListener
-	if b.plan.Relayed() {
-		listener = b.listen()
-	}
-	if listener != nil {
-		socket := specs.Mount{Source: b.path("relay"), Destination: grant.CageSocket, Options: []string{"rro"}}
-		args = append(args, "--mount", engine.bindFlag(socket))
-	}
-	limits, unenforced := engine.limitFlags(b.plan.Limits)
-	args = slices.Concat(args, limits, []string{image}, b.plan.InitArgs(cageinit.Multiplexed))
-	return sandbox.RuntimeCommand{
-		Cmd: exec.Command(docker, args...), Transport: cageinit.Multiplexed, Listener: listener,
-		Limit: func() sandbox.AppliedLimits { return sandbox.AppliedLimits{Unenforced: unenforced} },
-	}, nil
+	return args
 }
 
-func (e dockerEngine) mountFlags(b *bundle) (flags []string) {
-	for _, m := range withSubmounts(b.spec.Mounts) {
+func (e engine) mountFlags(b *bundle, mounts []specs.Mount) (flags []string) {
+	tmpfs := func(dir string, options ...string) {
+		if e.isPodman { // which would fill it with what the image has there
+			options = append(slices.Clone(options), "notmpcopyup")
+		}
+		flags = append(flags, "--tmpfs", dir+":"+strings.Join(options, ","))
+	}
+	tmpfs("/sys", "ro") // the spec has no /sys
+	tmpfs("/sys/fs/cgroup", "ro")
+	for _, m := range mounts {
 		emptyFolder := grant.Mount{Path: m.Destination, Access: grant.Hidden, IsDir: true}
 		switch {
 		case m.Destination == "/proc" || m.Destination == "/dev" || m.Destination == "/dev/pts":
-			// Docker makes these, and masks /proc, itself.
+			// The engine makes these, and masks /proc, itself.
 		case m.Destination == grant.CageInstall && b.packagesInImage() != "":
-		case b.plan.Image != "" && slices.Contains(b.plan.Mounts, emptyFolder):
-			flags = append(flags, "--tmpfs", m.Destination+":ro,mode=755") // one folder less for Docker to share
+		case b.plan.Image != "" && !e.isPodman && slices.Contains(b.plan.Mounts, emptyFolder):
+			tmpfs(m.Destination, "ro", "mode=755") // one folder less for Docker to share
 		case m.Type == "tmpfs":
-			flags = append(flags, "--tmpfs", m.Destination+":"+strings.Join(m.Options, ","))
+			tmpfs(m.Destination, m.Options...)
 		default:
 			flags = append(flags, "--mount", e.bindFlag(m))
 		}
@@ -119,60 +154,20 @@ func (e dockerEngine) mountFlags(b *bundle) (flags []string) {
 	return flags
 }
 
-func dockerRemove(docker string, b *bundle) {
-	_, _ = program.Ask(context.Background(), docker, "rm", "--force", b.id())
-}
-
-// A dockerEngine is what `docker info` says.
-type dockerEngine struct {
-	ServerErrors                      []string
-	MemoryLimit, SwapLimit, PidsLimit bool
-	CPUCfsQuota                       bool
-	NCPU                              float64
-	SecurityOptions                   []string
-	ClientInfo                        struct{ Version string } // empty before version 23
-}
-
-func askDocker(ctx context.Context, docker string) (e dockerEngine, err error) {
-	out, err := program.Ask(ctx, docker, "info", "--format", "{{json .}}")
-	switch {
-	case err != nil:
-	case json.Unmarshal(out, &e) != nil:
-		err = errors.New("`docker info` gave an answer that mcpcage doesn't understand")
-	case len(e.ServerErrors) > 0:
-		err = errors.New(e.ServerErrors[0])
-	}
-	return e, err
-}
-
-// limitFlags leaves out what the engine lacks, which it would drop with no more than a warning.
-func (e dockerEngine) limitFlags(l sandbox.Limits) (flags, unenforced []string) {
-	add := func(name string, supported bool, flag string, value any) {
-		if supported {
-			flags = append(flags, flag, fmt.Sprint(value))
-		} else if name != "" {
-			unenforced = append(unenforced, name)
-		}
-	}
-	add("memory", e.MemoryLimit, "--memory", l.Memory)
-	add("", e.MemoryLimit && e.SwapLimit, "--memory-swap", l.Memory)
-	if l.CPUs > 0 {
-		add("cpus", e.CPUCfsQuota, "--cpus", fmt.Sprintf("%.3f", min(l.CPUs, e.NCPU)))
-	}
-	add("pids", e.PidsLimit, "--pids-limit", l.Pids)
-	return flags, unenforced
+func dockerRemove(path string, b *bundle) {
+	_, _ = program.EngineAt(path).Ask(context.Background(), "rm", "--force", b.id())
 }
 
 // withSubmounts adds a bind for each file system mounted below a bound folder,
 // with that folder's options. Left to itself, an older Docker shows them writable.
-func withSubmounts(mounts []specs.Mount) []specs.Mount {
+func withSubmounts(mounts []specs.Mount, isRootless bool) []specs.Mount {
 	info, _ := os.ReadFile("/proc/self/mountinfo")
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	all := slices.Clone(mounts)
 	for line := range strings.Lines(string(info)) {
-		// The daemon can't enter a user's FUSE mount, and touching an automount point would mount it.
+		// Root's daemon can't enter a user's FUSE mount, and touching an automount point would mount it.
 		fields := strings.Fields(line)
-		if len(fields) < 5 || strings.Contains(line, " - fuse") || strings.Contains(line, " - autofs") {
+		if len(fields) < 5 || strings.Contains(line, " - fuse") && !isRootless || strings.Contains(line, " - autofs") {
 			continue
 		}
 		point := unescape.Replace(fields[4])
@@ -195,13 +190,19 @@ func withSubmounts(mounts []specs.Mount) []specs.Mount {
 	return all
 }
 
-// bindFlag binds one file system alone.
-func (e dockerEngine) bindFlag(m specs.Mount) string {
-	fields := []string{"type=bind", "source=" + m.Source, "target=" + m.Destination, "bind-recursive=disabled"}
-	var major int
-	_, _ = fmt.Sscanf(e.ClientInfo.Version, "%d.", &major)
-	if major < 25 {
-		fields[3] = "bind-nonrecursive=true"
+// bindFlag binds one file system alone. In a user namespace the kernel refuses that if it would uncover what lies under
+// a mount, so a rootless engine binds them all, and the binds of [withSubmounts] cover those below.
+func (e engine) bindFlag(m specs.Mount) string {
+	fields := []string{"type=bind", "source=" + m.Source, "target=" + m.Destination}
+	switch {
+	case e.isRootless:
+	case e.clientMajor < 25:
+		fields = append(fields, "bind-nonrecursive=true")
+	default:
+		fields = append(fields, "bind-recursive=disabled")
+	}
+	if e.isPodman {
+		fields = append(fields, "nosuid", "nodev")
 	}
 	if slices.Contains(m.Options, "rro") {
 		fields = append(fields, "readonly")
@@ -231,10 +232,10 @@ func (b *bundle) listen() *net.UnixListener {
 	return listener
 }
 
-// dockerImage returns the image to run, and imports it the first time.
-func dockerImage(ctx context.Context, docker string, b *bundle) (string, error) {
+// image returns the image to run, and imports it the first time.
+func (e engine) image(ctx context.Context, b *bundle) (string, error) {
 	if b.plan.Image == "" {
-		return rootImage(ctx, docker, b.plan.Links)
+		return e.rootImage(ctx, b.plan.Links)
 	}
 	packages, contents := b.packagesInImage(), sha256.New()
 	for _, dir := range []string{b.plan.Image, packages} {
@@ -248,8 +249,8 @@ func dockerImage(ctx context.Context, docker string, b *bundle) (string, error) 
 		_, _ = io.WriteString(contents, record.Digest)
 	}
 	tag := fmt.Sprintf("%x", contents.Sum(nil)[:16])
-	image := cache.DockerRepository + ":" + tag
-	if hasImage(ctx, docker, image) {
+	image := e.ownImage(cache.DockerRepository + ":" + tag)
+	if e.hasImage(ctx, image) {
 		return image, nil
 	}
 	release, err := cache.Exclude(ctx, filepath.Join(b.plan.CacheDir, cache.DockerTags, tag))
@@ -257,7 +258,7 @@ func dockerImage(ctx context.Context, docker string, b *bundle) (string, error) 
 		return "", err
 	}
 	defer release()
-	if hasImage(ctx, docker, image) {
+	if e.hasImage(ctx, image) {
 		return image, nil
 	}
 
@@ -265,9 +266,9 @@ func dockerImage(ctx context.Context, docker string, b *bundle) (string, error) 
 	defer func() { _ = r.Close() }()
 	go func() { w.CloseWithError(rootfs.Export(ctx, w, b.plan.Image, packages, grant.CageInstall)) }()
 	// An archive that is cut short can still import, so it gets its name only afterwards.
-	id, err := program.Run(ctx, r, docker, "import", "-")
+	id, err := e.Run(ctx, r, "import", "-")
 	if err == nil {
-		_, err = program.Ask(ctx, docker, "tag", strings.TrimSpace(string(id)), image)
+		_, err = e.Ask(ctx, "tag", strings.TrimSpace(string(id)), image)
 	}
 	return image, err
 }
@@ -280,13 +281,21 @@ func (b *bundle) packagesInImage() string {
 	return b.plan.Packages
 }
 
-func hasImage(ctx context.Context, docker, image string) bool {
-	_, err := program.Ask(ctx, docker, "image", "inspect", image)
+// ownImage returns the full name of an image that mcpcage imports. Podman looks for a short name in other places too.
+func (e engine) ownImage(name string) string {
+	if e.isPodman {
+		return "localhost/" + name
+	}
+	return name
+}
+
+func (e engine) hasImage(ctx context.Context, image string) bool {
+	_, err := e.Ask(ctx, "image", "inspect", image)
 	return err == nil
 }
 
 // rootImage returns an image that holds nothing but the root's links.
-func rootImage(ctx context.Context, docker string, links map[string]string) (string, error) {
+func (e engine) rootImage(ctx context.Context, links map[string]string) (string, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	err := w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "etc/", Mode: 0o755})
@@ -298,9 +307,9 @@ func rootImage(ctx context.Context, docker string, links map[string]string) (str
 		return "", err
 	}
 	sum := sha256.Sum256(archive.Bytes())
-	image := fmt.Sprintf("mcpcage-root:%x", sum[:8])
-	if !hasImage(ctx, docker, image) {
-		_, err = program.Run(ctx, &archive, docker, "import", "-", image)
+	image := e.ownImage(fmt.Sprintf("mcpcage-root:%x", sum[:8]))
+	if !e.hasImage(ctx, image) {
+		_, err = e.Run(ctx, &archive, "import", "-", image)
 	}
 	return image, err
 }
