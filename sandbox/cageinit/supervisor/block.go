@@ -48,7 +48,8 @@ const (
 
 // Watch tells the supervisor which blocks to look for.
 type Watch struct {
-	// Listings says to stop even git when it opens a folder. That is too slow for a cage that shows a whole project.
+	// Listings says to stop even git when it opens a folder, and other programs at each lstat. That is too slow for a
+	// cage that shows a whole project.
 	Listings bool
 	// Walks says to stop git's lstat too, which a walk of a tree starts with. That is too slow in any grant.
 	Walks bool

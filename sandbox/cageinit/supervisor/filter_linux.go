@@ -84,9 +84,9 @@ func compileFilter(native *arch.Info, watch *Watch) (map[int32]handler, instruct
 	}
 	lookup, listing, walk := allow, instructions{allow}, instructions{allow}
 	if watch != nil {
-		lookup, listing, walk = notify, unlessFromGit(), unlessFromGit()
+		lookup, listing = notify, unlessFromGit()
 		if watch.Listings {
-			listing = instructions{notify}
+			listing, walk = instructions{notify}, unlessFromGit()
 		}
 		if watch.Walks {
 			walk = instructions{notify}
