@@ -42,13 +42,14 @@ type watcher struct {
 	ports   ports
 	// stacks has the limits to give back to the processes that are starting git.
 	stacks map[uint32]unix.Rlimit
+	logs   map[string]logUse
 }
 
 func newWatcher(w *Watch) watcher {
 	return watcher{
 		Watch: w, ports: ports{listeners: map[uint16]*listener{}}, stacks: map[uint32]unix.Rlimit{},
 		pace: rate.NewLimiter(reportsPerSecond, reportBurst), privatePace: rate.NewLimiter(privatePerSecond, privateBurst),
-		copyPace: rate.NewLimiter(privatePerSecond, privateBurst),
+		copyPace: rate.NewLimiter(privatePerSecond, privateBurst), logs: map[string]logUse{},
 	}
 }
 
