@@ -13,11 +13,13 @@ func TestWalkByAServerWithAGrantIsTold(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
 	w.write(w.dir+"/plans/a.md", "")
-	w.lockScripted("", "--read", ".")
+	w.lockScripted("")
 	c := w.connect(true)
-	for _, call := range []string{"lstatSync", "readdirSync"} {
-		wantText(t, w.runScript(c, fmt.Sprintf(`fs.%s(%q)`, call, w.dir+"/plans")), "nothing", "`mcpcage doctor quiet")
-	}
+	wantText(t, w.runScript(c, fmt.Sprintf(`fs.lstatSync(%q)`, w.dir+"/plans")), "nothing", "`mcpcage doctor quiet")
+	c.close(0)
+	w.mcpcage(0, "grant", "quiet", "--read", ".")
+	c = w.connect(true)
+	wantText(t, w.runScript(c, fmt.Sprintf(`fs.readdirSync(%q)`, w.dir+"/plans")), "nothing", "`mcpcage doctor quiet")
 	wantExactly(t, w.runScript(c, `fs.readdirSync(fs.realpathSync("tools")).includes("call")`), "true")
 	c.close(0)
 	wantText(t, w.mcpcage(0, "doctor"), "--read "+w.dir+"/plans")
@@ -44,7 +46,11 @@ func TestLookupAndConnectedUDPAreTold(t *testing.T) {
 	note := w.runScript(c, fmt.Sprintf(lookup, "chosen.test"))
 	wantText(t, note, "found", "stand-in address", "`mcpcage doctor quiet")
 	wantNoText(t, note, "chosen.test")
-	wantNoText(t, w.runScript(c, `connect(443, "other.test").then(pause)`), "stand-in")
+	for i := range 10 { // a held connection is made at once, and the answer may follow before the relay has it
+		note = w.runScript(c, fmt.Sprintf(`connect(443, "other%d.test")`, i))
+		wantText(t, note, "not listed")
+		wantNoText(t, note, "stand-in")
+	}
 	c.close(0)
 	wantText(t, w.mcpcage(0, "doctor"), "looked up chosen.test", "--allow-net")
 }

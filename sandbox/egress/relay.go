@@ -40,6 +40,8 @@ type Config struct {
 	// Hold returns until when a connection to an unlisted name waits for [Relay.SetRules].
 	// It may be asked several times for one.
 	Hold func(lockfile.Host) time.Time
+	// WillHold, if not nil, is told of such a connection before the program has it. Record is told only afterwards.
+	WillHold func(lockfile.Host)
 
 	// Certificates are CAs in PEM, which the broker and the cage trust besides the system's.
 	Certificates []byte
@@ -131,7 +133,13 @@ func (r *Relay) Accepts(name string, port uint16) bool {
 		return false
 	}
 	defer r.end(c)
-	if rules, _ := r.Rules(); rules.Allows(c.host) || time.Now().Before(c.holdUntil()) {
+	if rules, _ := r.Rules(); rules.Allows(c.host) {
+		return true
+	}
+	if time.Now().Before(c.holdUntil()) {
+		if r.config.WillHold != nil {
+			r.config.WillHold(c.host)
+		}
 		return true
 	}
 	c.note(Refused, Unlisted, "")

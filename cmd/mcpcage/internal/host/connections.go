@@ -61,6 +61,9 @@ func (c *connections) newRelay(s *Server, bound []egress.Secret) (*egress.Relay,
 	// A server with no host gets the user's CAs too, since it may be allowed one while it runs.
 	relay, err := egress.New(egress.Config{
 		Rules: s.Rules(), Secrets: bound, Certificates: httpclient.UserCertificates(), Record: c.record, Hold: c.hold,
+		WillHold: func(h lockfile.Host) { // a server may answer as soon as it is connected
+			c.tell(withoutSecrets(c.server(), egress.Event{Host: h, Verdict: egress.Held, Cause: egress.Unlisted}), false)
+		},
 	})
 	c.relay.Store(relay)
 	return relay, err
