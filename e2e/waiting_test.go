@@ -14,19 +14,9 @@ const bridge = `process.stdin.on("data", () => require("net").connect(process.ar
 func TestLockEndsForAServerThatWaitsOnARefusal(t *testing.T) {
 	t.Parallel()
 	port := serveTCP(t, "127.0.0.1:0", func(*net.TCPConn) {})
-	t.Run("stalled", func(t *testing.T) {
-		t.Parallel()
-		w := newWorkspace(t, usual)
-		w.write("bridge.js", bridge)
-		wantText(t, w.mcpcage(3, "lock", "--name", "bridge", "--", needProgram(t, "/usr/bin/node"), "bridge.js", port),
-			"seems to wait for a connection that was refused", "add --egress localhost:"+port)
-	})
-	t.Run("slow", func(t *testing.T) {
-		t.Parallel()
-		w := newWorkspace(t, usual)
-		w.setMode("try localhost:" + port)
-		w.lockHostile()
-		w.setMode("try localhost:" + port + "\ndelay 28s")
-		wantText(t, w.mcpcage(0, "verify"), "blocked localhost:"+port)
-	})
+	w := newWorkspace(t, usual)
+	w.write("bridge.js", bridge)
+	said := w.mcpcage(3, "lock", "--name", "bridge", "--timeout", "12s", "--",
+		needProgram(t, "/usr/bin/node"), "bridge.js", port)
+	wantText(t, said, "seems to wait for a connection that was refused", "add --egress localhost:"+port)
 }

@@ -130,7 +130,7 @@ func (o Options) converse(
 			handshakeTimer.Stop()
 		}
 		lines := session.Outbox()
-		if len(lines) > 0 && o.Stalled != nil {
+		if len(lines) > 0 && o.Stalled != nil && o.Locked == nil { // a server that was locked is known to get there
 			stopWatching()
 			stopWatching = o.watch(ctx, conn, session.Waiting(), func() { cancel(ErrStalled) })
 		}

@@ -8,7 +8,7 @@ import (
 
 // watch calls onStall if the process turns out to be stalled on the request that it is about to get.
 func (o Options) watch(ctx context.Context, process io.WriteCloser, method string, onStall func()) (stop func()) {
-	patience := max(20*time.Second, o.Timeout/6)
+	patience := max(min(20*time.Second, o.Timeout/2), o.Timeout/6)
 	if method != "initialize" && method != "server/discover" { // a list may take real work
 		patience *= 2
 	}

@@ -13,7 +13,7 @@ import (
 
 // A stallWatch tells a server that waits for a refused connection from one that is only slow. A refusal alone is no
 // sign, since many servers look for updates and go on. A slow server reads no request until it is ready, and soon gives
-// up on the host. A stalled one has taken the request, or keeps trying.
+// up on the host. A stalled one has taken the request, or keeps trying, and does no work.
 type stallWatch struct {
 	mu        sync.Mutex
 	refusals  []time.Time // at least a second apart
@@ -22,7 +22,10 @@ type stallWatch struct {
 
 type watchedProcess struct {
 	hasTakenRequest func() bool
-	lastUnready     time.Time
+	processorTime   func() time.Duration
+
+	lastUnready, lastBusy time.Time
+	used                  time.Duration // at the last check
 }
 
 // watchStalls follows the refusals that a grant could lift.
@@ -48,7 +51,7 @@ func (w *stallWatch) refused(now time.Time) {
 func (w *stallWatch) add(process *sandbox.Process, log *serverLog) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.processes[process] = &watchedProcess{hasTakenRequest: func() bool {
+	w.processes[process] = &watchedProcess{processorTime: process.ProcessorTime, hasTakenRequest: func() bool {
 		if unread, known := process.UnreadInput(); known {
 			return unread == 0
 		}
@@ -59,7 +62,7 @@ func (w *stallWatch) add(process *sandbox.Process, log *serverLog) {
 
 // check is upstream.Options.Stalled.
 func (w *stallWatch) check(process io.WriteCloser, asked, now time.Time, patience time.Duration) bool {
-	const manyTries = 5
+	const manyTries, busy = 5, 100 * time.Millisecond // of each second
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	first := slices.IndexFunc(w.refusals, asked.Before)
@@ -69,6 +72,14 @@ func (w *stallWatch) check(process io.WriteCloser, asked, now time.Time, patienc
 	tries, p := w.refusals[first:], w.processes[process]
 	if !p.hasTakenRequest() {
 		p.lastUnready = now
+	}
+	used := p.processorTime()
+	if used-p.used >= busy {
+		p.lastBusy = now
+	}
+	p.used = used
+	if now.Sub(p.lastBusy) < patience/2 {
+		return false
 	}
 	keepsTrying := len(tries) >= manyTries && tries[len(tries)-1].Sub(tries[0]) >= patience*5/4
 	return keepsTrying || min(now.Sub(tries[0]), now.Sub(p.lastUnready)) >= patience

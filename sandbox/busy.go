@@ -1,0 +1,34 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ProcessorTime returns how long the cage's processes have computed. It is 0 except on Linux, and leaves out those that
+// Docker runs.
+func (p *Process) ProcessorTime() time.Duration {
+	const maxProcesses, tick = 1000, 10 * time.Millisecond
+	var total time.Duration
+	ids := []string{strconv.Itoa(p.command.Cmd.Process.Pid)}
+	for i := 0; i < min(len(ids), maxProcesses); i++ {
+		stat, _ := os.ReadFile("/proc/" + ids[i] + "/stat") // the process may have ended
+		fields := strings.Fields(string(stat)[strings.LastIndexByte(string(stat), ')')+1:])
+		if len(fields) < 15 {
+			continue
+		}
+		for _, field := range fields[11:15] { // utime, stime, cutime and cstime
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
+		lists, _ := filepath.Glob("/proc/" + ids[i] + "/task/*/children")
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			ids = append(ids, strings.Fields(string(children))...)
+		}
+	}
+	return total
+}
