@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -41,7 +42,8 @@ func TestUnreachableRegistryIsWaitedForOnce(t *testing.T) {
 		}
 		_, err := by(t.Context(), t.TempDir(), r)
 		if err == nil {
-			t.Fatal(line, "was resolved")
+			t.Error(line, "was resolved")
+			return ""
 		}
 		return err.Error()
 	}
@@ -50,10 +52,16 @@ func TestUnreachableRegistryIsWaitedForOnce(t *testing.T) {
 		unreachable.Clear()
 		t.Setenv("npm_config_registry", address)
 		t.Setenv("UV_DEFAULT_INDEX", address)
-		for _, line := range []string{"npx first", "uvx first", "npx next", "uvx next", "npx @other/next"} {
-			if said := resolve(line); strings.Contains(said, "a moment ago") != strings.HasSuffix(line, " next") {
-				t.Errorf("%s with a limit of %s: %s", line, limit, said)
-			}
+		var tools sync.WaitGroup
+		for _, lines := range [][]string{{"npx first", "npx next", "npx @other/next"}, {"uvx first", "uvx next"}} {
+			tools.Go(func() {
+				for _, line := range lines {
+					if said := resolve(line); strings.Contains(said, "a moment ago") != strings.HasSuffix(line, " next") {
+						t.Errorf("%s with a limit of %s: %s", line, limit, said)
+					}
+				}
+			})
 		}
+		tools.Wait()
 	}
 }
