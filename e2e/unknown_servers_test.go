@@ -36,7 +36,7 @@ func TestDoctorOffersTheHostsAfterASignIn(t *testing.T) {
 	wantText(t, note, "`mcpcage doctor notes --fix")
 	wantNoText(t, note, "pets.example", "mcpcage grant")
 	w.mcpcage(0, "doctor", "--fix", "--yes")
-	wantNoText(t, w.answering(0, "doctor notes --fix", "[y/N] ", "n", "[y/N] ", "n"), "pets.example")
+	wantNoText(t, w.answering(0, "doctor notes --fix", "[y/N] ", "n"), "pets.example")
 	said := w.answering(0, "doctor notes --fix", "[y/N] ", "y", "[y/N] ", "y")
 	wantText(t, said, "The server can read the project", `only: "notes" may connect to api.pets.example`)
 	wantExactly(t, c.use("run", ""), "ann")
@@ -75,4 +75,45 @@ func TestProtectOffersTheHostsAfterTheFirst(t *testing.T) {
 	w.answering(1, "protect --fix", "entries? [y/N] ", "y", "that? [y/N] ", "n")
 	w.answering(0, "protect --fix", "entries? [y/N] ", "y", "that? [y/N] ", "y", "that? [y/N] ", "y")
 	wantText(t, w.read("mcp.lock"), `"~/.pets"`, `"api.pets.example"`)
+}
+
+func TestLogThatIsReadBackIsNotDiscarded(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	r.publishScripted(w, "tool", "", `const [a, b] = [__dirname + "/a.log", __dirname + "/b.log"];
+		const code = work => { try { return work(), "ok" } catch (e) { return e.code } };
+		[() => fs.readFileSync(a), () => fs.appendFileSync(a, "a"),
+			() => fs.appendFileSync(b, "a"), () => fs.readFileSync(b)].map(code)`)
+	w.mcpcage(0, "protect", "--fix", "--yes")
+	c := w.connect(false)
+	wantText(t, c.use("run", ""), "ENOENT,EROFS,ok,EROFS")
+	c.close(0)
+}
+
+func TestOwnFolderAndDataBesideTheCodeTakeOneCommand(t *testing.T) {
+	t.Parallel()
+	const own = `const file = process.env.HOME + "/.pets-mcp/user.json"; fs.readFileSync(file);`
+	for name, place := range map[string]string{
+		"pets-mcp": own, "pets-server-mcp": own,
+		"tool": `const file = process.env.PETS_DATA_FILE ?? __dirname + "/pets.json";`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := newRegistry(t)
+			w := r.machine()
+			w.write(w.home+"/.pets-mcp/user.json", "ann")
+			r.publishScripted(w, name, "",
+				place+`fs.writeFileSync(file + ".1.tmp", "bo"); fs.renameSync(file + ".1.tmp", file); fs.readFileSync(file)`)
+			w.mcpcage(0, "protect", "--fix", "--yes")
+			c := w.connect(false)
+			note := c.use("run", "")
+			wantText(t, note, "`mcpcage doctor notes --fix")
+			wantNoText(t, note, "PETS_DATA_FILE")
+			w.answering(0, "doctor notes --fix", "[y/N] ", "y")
+			wantExactly(t, c.use("run", ""), "bo")
+			c.close(0)
+			wantNoText(t, w.mcpcage(0, "doctor"), "BLOCKED")
+		})
+	}
 }

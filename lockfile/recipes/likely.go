@@ -80,18 +80,7 @@ func siteOf(host string) string {
 
 // apiHostsIn returns the hosts of those addresses in a package's own code that look like an API's, and not a page's.
 func apiHostsIn(folder string) (hosts []string) {
-	const maxBytes = 32 << 20
-	left := int64(maxBytes)
-	_ = filepath.WalkDir(folder, func(file string, e fs.DirEntry, err error) error { // which returns no error
-		if err != nil || e.Name() == "node_modules" && e.IsDir() {
-			return fs.SkipDir
-		}
-		info, err := e.Info()
-		if err != nil || !info.Mode().IsRegular() || !isOneOf(".js .mjs .cjs", filepath.Ext(file)) || info.Size() > left {
-			return nil //nolint:nilerr // such a file names no host
-		}
-		left -= info.Size()
-		code, _ := os.ReadFile(file)
+	readCode(folder, func(code []byte) {
 		for _, found := range webAddress().FindAllSubmatch(code, -1) {
 			host := string(found[1])
 			subdomain := setting{name: strings.TrimSuffix(host, siteOf(host))}
@@ -100,7 +89,25 @@ func apiHostsIn(folder string) (hosts []string) {
 				hosts = append(hosts, host)
 			}
 		}
-		return nil
 	})
 	return hosts
+}
+
+// readCode visits each file of an npm package's own code.
+func readCode(folder string, visit func(code []byte)) {
+	const maxBytes = 32 << 20
+	left := int64(maxBytes)
+	_ = filepath.WalkDir(folder, func(file string, e fs.DirEntry, err error) error { // which returns no error
+		if err != nil || e.Name() == "node_modules" && e.IsDir() {
+			return fs.SkipDir
+		}
+		info, err := e.Info()
+		if err != nil || !info.Mode().IsRegular() || !isOneOf(".js .mjs .cjs", filepath.Ext(file)) || info.Size() > left {
+			return nil //nolint:nilerr // such a file is left out
+		}
+		left -= info.Size()
+		code, _ := os.ReadFile(file)
+		visit(code)
+		return nil
+	})
 }

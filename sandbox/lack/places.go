@@ -46,6 +46,24 @@ func (j *Judge) ownSettings(file string) string {
 	return folderAmong([]string{"~/." + name, "~/.config/" + name, "~/.local/share/" + name}, file)
 }
 
+// likelyOwnSettings is ownSettings for a person, and takes a shorter name too, as ~/.mail-mcp is for mail-server-mcp.
+func (j *Judge) likelyOwnSettings(file string) string {
+	request, isPackage, _ := launcher.Parse(j.cage.Command)
+	wordsOf := func(name string) []string {
+		return strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("@/.-_", r) })
+	}
+	isOther := func(word string) bool { return !slices.Contains(wordsOf(request.Name), word) }
+	isTelling := func(word string) bool { return word != "mcp" && word != "server" && word != "auth" }
+	for ; isPackage && file != filepath.Dir(file); file = filepath.Dir(file) {
+		words := wordsOf(filepath.Base(file))
+		if isToolsFolder(file) && slices.Contains(words, "mcp") && slices.ContainsFunc(words, isTelling) &&
+			!slices.ContainsFunc(words, isOther) {
+			return file
+		}
+	}
+	return ""
+}
+
 // IsOwnSettings reports whether a grant is of the folder in the home that has the name of the server's package.
 func (j *Judge) IsOwnSettings(g Grant) bool { return g.Path == j.ownSettings(g.Path) }
 

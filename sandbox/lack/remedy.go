@@ -1,6 +1,7 @@
 package lack
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,19 +72,33 @@ func (j *Judge) Remedy(l Lack, text Text) (Grant, bool) {
 		paths = []string{j.project, j.namedAbove(l.Path, text)}
 	default:
 		paths = []string{j.namedAbove(l.Path, text), j.ownSettings(l.Path)}
+		if g, ok := j.toSaveIn(l, paths[1]); ok && (paths[0] == "" || paths[0] == g.Path) {
+			return g, true
+		}
 	}
 	return j.firstSafe(l, paths...)
 }
 
 // RemedyForPerson returns the grant for any lack that has one. The server may have chosen its path.
 func (j *Judge) RemedyForPerson(l Lack) (Grant, bool) {
+	own, isOwn := j.toSaveIn(l, cmp.Or(j.ownSettings(l.Path), j.likelyOwnSettings(l.Path)))
 	switch {
 	case j.InProject(l):
 		return j.firstSafe(l, j.project, l.Path)
+	case isOwn:
+		return own, true
 	case l.isWrite():
 		return j.firstSafe(l, j.smallestWrites(l.Path)...)
 	}
 	return j.firstSafe(l, l.Path)
+}
+
+// toSaveIn grants the server's own folder, which may be "", for writing. A server saves where it has read.
+func (j *Judge) toSaveIn(l Lack, folder string) (Grant, bool) {
+	if !l.isRead() || folder == "" || j.IsSensitive(l) {
+		return Grant{}, false
+	}
+	return j.firstSafe(Lack{supervisor.Unwritable, l.Path}, folder)
 }
 
 func (j *Judge) firstSafe(l Lack, paths ...string) (Grant, bool) {

@@ -291,7 +291,7 @@ func fixWith(s *Server, command string) *monitor.Fix {
 // fixWithGrant makes sure that doctor, if the advice is to run that, offers the very grant that the note has.
 func (w *blockWatch) fixWithGrant(l lack.Lack, g lack.Grant) *monitor.Fix {
 	fix := fixWith(w.Server, w.Command("grant", g.Flag()))
-	if g.Write && g.Path != l.Path {
+	if g.Write && g.Path != l.Path && (l.Kind != supervisor.Missing || !w.judge().IsOwnSettings(g)) {
 		l.Kind = supervisor.Unwritable
 	}
 	fix.Refer = func() {

@@ -108,6 +108,9 @@ func (s *Server) RemedyForLack(judge *lack.Judge, l lack.Lack) Remedy {
 	if r := s.signIn(l); r.IsSignIn {
 		return r
 	}
+	if r, _ := s.RemedyForOwnFiles(l); r.Text != "" {
+		return r
+	}
 	g, ok := judge.RemedyForPerson(l)
 	if !ok {
 		return Remedy{}

@@ -52,6 +52,7 @@ func offerBlocked(
 		var e review.Edit
 		g := r.Grants
 		e.Read, e.Write, e.Listen, e.Egress, e.EgressPrivate = g.Read, g.Write, g.Listen, g.Egress, g.EgressPrivate
+		e.Env = g.Env
 		_, err := review.Grant(ctx, s, e, false)
 		if err == nil {
 			s, err = s.ReadPersonal()
@@ -107,6 +108,11 @@ func blockedPaths(s *host.Server) (blocked []block) {
 	judge := s.Judge()
 	for _, l := range judge.Outstanding(saved) {
 		deed, remedy := s.DescribeLack(judge, l.Lack)
+		if r, isMet := s.RemedyForOwnFiles(l.Lack); isMet {
+			continue
+		} else if r.Text != "" {
+			remedy = "to keep that in its own home, run " + s.Command("grant", "--env", r.Grants.Env[0])
+		}
 		item := render.Blocked{Detail: "the server " + deed, Hints: []string{remedy}, Time: l.Time}
 		blocked = append(blocked, block{item, s.RemedyForLack(judge, l.Lack)})
 	}
