@@ -117,3 +117,17 @@ func TestOwnFolderAndDataBesideTheCodeTakeOneCommand(t *testing.T) {
 		})
 	}
 }
+
+func TestProjectAndHostAtTheStartTakeOneCommand(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	w.write("pets.json", "ann")
+	r.publishScripted(w, "tool", `if (fs.existsSync("pets.json")) inputSchema.title = "pets"`,
+		`fs.readFileSync("pets.json")`)
+	said := w.answering(0, "protect --fix --egress notes=api.pets.example", "entries? [y/N] ", "y", "that? [y/N] ", "y")
+	wantText(t, said, "looked in the project folder as it started", "could send what it reads")
+	c := w.connect(false)
+	wantExactly(t, c.use("run", ""), "ann")
+	c.close(0)
+}

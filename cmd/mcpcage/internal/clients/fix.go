@@ -106,8 +106,13 @@ func (s *step) offerRefused(offer Offer) (isGranted bool) {
 			e, g := &s.Edit, r.Grants
 			e.Read, e.Write = append(e.Read, g.Read...), append(e.Write, g.Write...)
 			e.Egress, e.EgressPrivate = append(e.Egress, g.Egress...), append(e.EgressPrivate, g.EgressPrivate...)
+			e.Env = append(e.Env, g.Env...)
 			isGranted, leadsOn = true, leadsOn || len(s.Report.Tried) == 0 && r.MayLeadOn()
 		}
+	}
+	lookedThere := problem.Escape(s.name) + " looked in the project folder as it started.\n" + s.Project.Consequences()
+	if s.Project.Text != "" && offer(lookedThere+"Allow that?") {
+		s.Edit.Read, isGranted = append(s.Edit.Read, s.Project.Grants.Read...), true
 	}
 	question := problem.Escape(s.name) + host.NextQuestion + s.Next.Consequences() + "Allow that?"
 	if leadsOn && s.Next.Text != "" && offer(question) {
@@ -152,7 +157,7 @@ func (s *step) triedNotes() (notes []string) {
 	if s.Err != nil && notes != nil {
 		hosts, next := strings.Join(s.Report.Tried, ", "), s.Next.Grants.Egress
 		if len(next) > 0 {
-			hosts += ", and is likely to need " + strings.Join(next, ", ") + " next"
+			hosts += ", and is likely to need " + strings.Join(next, ", ") + " next, going by " + host.NextSource
 		}
 		return []string{fmt.Sprintf(note, hosts, s.againWith(slices.Concat(s.Report.Tried, next), nil))}
 	}

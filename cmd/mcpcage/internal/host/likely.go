@@ -11,6 +11,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
+	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
 // RemedyForNext offers [recipes.LikelyHosts] to a person who allows the hosts that the server tried, or else a sign-in.
@@ -27,6 +28,18 @@ func (s *Server) RemedyForNext(ctx context.Context, tried []string) Remedy {
 	return Remedy{Text: text, Grants: lockfile.Grants{Egress: hosts}}
 }
 
+// RemedyForProject offers the project folder, if the server has looked there and lacks it.
+func (s *Server) RemedyForProject() Remedy {
+	saved, _ := lack.Load(s.machine.StateDir, s.lock.AbsPath(), s.name) // doctor reports a damaged file
+	judge := s.Judge()
+	for _, l := range judge.Outstanding(saved) {
+		if g, ok := judge.RemedyForPerson(l.Lack); ok && g.IsProject && !g.Write {
+			return s.RemedyForLack(judge, l.Lack)
+		}
+	}
+	return Remedy{}
+}
+
 // MayLeadOn reports whether the grant is of a host, or of settings in the home, which may hold a sign-in.
 func (r Remedy) MayLeadOn() bool {
 	isSettings := func(path string) bool {
@@ -37,7 +50,10 @@ func (r Remedy) MayLeadOn() bool {
 }
 
 // NextQuestion goes before the consequences of [Server.RemedyForNext].
-const NextQuestion = " is likely to need more next, going by its name and its code.\n"
+const NextQuestion = " is likely to need more next, going by " + NextSource + ".\n"
+
+// NextSource tells a person who has chosen those hosts.
+const NextSource = "the name and the code that its author gave it"
 
 // unlisted returns those of the names that the server can't reach yet, and may be offered.
 func (s *Server) unlisted(names []string) []string {

@@ -31,12 +31,15 @@ type Adoption struct {
 	SignIn lockfile.Grants
 	// Next offers the hosts that the server is likely to need once it has what it was refused at its start.
 	Next host.Remedy
+	// Project offers the project folder to a server that has started without it, since it got a host instead.
+	Project host.Remedy
 	// HasRecipe says that what the server needs is known. ReadsProject says that it has the project folder.
 	HasRecipe, ReadsProject bool
 	// NeedsWritable says that Err is about a data file, which the server could save with the edit's Writable.
 	NeedsWritable bool
 	Err           error
 	job           *job
+	newName       string // a name that mcp.lock lacked before a call of [Adopt]
 }
 
 // planAdoptions returns a job for each server. Entries that are alike share a job, and with reuse, an entry may be
@@ -257,13 +260,20 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 				j.err = j.admitForLock(j.adopted)
 			}
 		}
+		isNew := map[*job]bool{} // with one more grant, such a server may list more than it did a moment ago
+		for _, a := range adoptions {
+			if !slices.Contains(draft.Names(), a.Name) {
+				a.newName = a.Name
+			}
+			isNew[a.job] = isNew[a.job] || a.newName == a.Name
+		}
 		defer reserve(path)()
 		runAll(jobs, func(j *job) error {
 			if err := j.capture(ctx, draft, false); err != nil {
 				return err
 			}
 			s := j.server
-			if slices.ContainsFunc(j.report.Changes, lockfile.Change.Drift) {
+			if !isNew[j] && slices.ContainsFunc(j.report.Changes, lockfile.Change.Drift) {
 				return problem.New("mcp.lock has %q already, with other definitions than the server lists now", s.Name()).
 					Hint("see %s", s.Command("diff"))
 			}
@@ -274,7 +284,10 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 			return err
 		}
 		for _, a := range adoptions {
-			a.Next = host.Remedy{}
+			a.Next, a.Project = host.Remedy{}, host.Remedy{}
+			if isNew[a.job] && a.job.err == nil && len(a.Edit.Egress) > 0 && path != m.PersonalLock() {
+				a.Project = a.job.server.RemedyForProject()
+			}
 			if j := a.job; len(j.report.Tried) > 0 || errors.As(j.err, new(host.RefusedError)) {
 				a.Next = j.server.RemedyForNext(ctx, j.report.Tried)
 			}
