@@ -86,7 +86,8 @@ func excludeWriters(path string) (release func(), err error) {
 	}
 	guard := flock.New(dir, flock.SetFlag(os.O_RDONLY))
 	if runtime.GOOS == "windows" { // which can't lock a folder
-		guard = flock.New(filepath.Join(os.TempDir(), fmt.Sprintf("mcpcage-%x.lock", sha256.Sum256([]byte(dir)))))
+		name := fmt.Sprintf("mcpcage-%x.lock", sha256.Sum256([]byte(strings.ToLower(dir))))
+		guard = flock.New(filepath.Join(os.TempDir(), name))
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), maxWriterWait)
 	defer cancel()
@@ -113,5 +114,5 @@ func replaceFile(path string, data []byte) error {
 		return err
 	}
 	defer os.Remove(staged)
-	return os.Rename(staged, path)
+	return store.Rename(staged, path)
 }

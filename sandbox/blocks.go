@@ -1,7 +1,7 @@
 package sandbox
 
 import (
-	"path/filepath"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,7 +25,7 @@ func (p *Plan) addWatch(c Config) {
 	p.addBrowser()
 	for _, entry := range p.launch.Env {
 		if folders, isPath := strings.CutPrefix(entry, "PATH="); isPath {
-			watch.Programs = filepath.SplitList(folders)
+			watch.Programs = strings.Split(folders, ":")
 		}
 	}
 	p.launch.Supervisor.Watch = watch
@@ -44,7 +44,7 @@ func (p *Plan) addBrowser() {
 	for i, entry := range p.launch.Env {
 		hasOwn = hasOwn || strings.HasPrefix(entry, "BROWSER=")
 		if strings.HasPrefix(entry, "PATH=") {
-			p.launch.Env[i] += ":" + filepath.Dir(cageBrowser)
+			p.launch.Env[i] += ":" + path.Dir(cageBrowser)
 		}
 	}
 	// Python's webbrowser, and the real xdg-open, look here when there is no desktop.

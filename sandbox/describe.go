@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
@@ -31,6 +32,7 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	if err != nil {
 		return err
 	}
+	c.respellWords()
 	prog, args, err := resolveCommand(c, grant.CageInstall)
 	if err != nil {
 		return err
@@ -82,7 +84,8 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	if temporary := p.temporary; temporary != "" {
 		env["TMPDIR"] = temporary
 		cover.Grants = append(cover.Grants, guarded.Grant{Path: temporary, Write: true, Temporary: true})
-		p.Mounts = append(p.Mounts, grant.Mount{Path: temporary, Source: temporary, Access: grant.Writable, IsDir: true})
+		source := cagepath.Host(temporary)
+		p.Mounts = append(p.Mounts, grant.Mount{Path: temporary, Source: source, Access: grant.Writable, IsDir: true})
 	}
 	if c.Relay != nil && !c.AllowNet {
 		c.Env = slices.Concat(c.Env, p.addRelay(c.Relay, c.Listen))
@@ -91,7 +94,8 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	if err := p.addOwn(c, self); err != nil {
 		return err
 	}
-	p.addWorkingFolder(c.dir)
+	p.addWorkingFolder(cagepath.Of(c.dir))
+	p.respellPaths()
 	slices.SortFunc(p.Mounts, grant.ByPath)
 
 	p.launch.Writable = append([]string{"/dev"}, grant.ScratchFolders...)
@@ -152,7 +156,7 @@ func (p *Plan) supervisorConfig(cover grant.Cover) *supervisor.Config {
 			return g.Source == m.Source && g.Access != grant.Hidden && !g.Programs
 		})
 		if showsGrant && m.Access != grant.Hidden || m.Path == p.temporary {
-			area.Source, area.Temporary = m.Source, m.Path == p.temporary
+			area.Source, area.Temporary = cagepath.Of(m.Source), m.Path == p.temporary
 		}
 		c.Areas = append(c.Areas, area)
 	}

@@ -2,12 +2,14 @@ package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -32,6 +34,13 @@ func (p *Plan) addHome(c Config, env map[string]string) error {
 		env["HOME"], links = granted, nil
 	case len(links) == 0 && !hasOtherHome:
 		links = p.userHomeLinks(c)
+	}
+	if cagepath.Differs && c.Home != "" { // where only an administrator can make a symlink
+		for _, name := range slices.Sorted(maps.Keys(links)) {
+			fmt.Fprintf(c.Stderr, "mcpcage shows the grant %q only at %q; with state = false, it is under the server's ~ too\n",
+				"~/"+name, links[name])
+		}
+		links = nil
 	}
 	for name, target := range links {
 		// Or a program that saves by renaming would replace the link, and the user would never see its file.

@@ -151,7 +151,7 @@ func matchInHome(home *os.Root, dir, pattern string) (matches []string) {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return []string{dir}
-		case !hasMore || info.Mode().Type() == fs.ModeSymlink:
+		case !hasMore || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // Windows takes a cage's links for irregular
 			matches = append(matches, name)
 		case info.IsDir():
 			matches = append(matches, matchInHome(home, name, rest)...)

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
@@ -32,7 +33,7 @@ func (p *Plan) imageHomeLinks(points []MountPoint) homeLinks {
 		return links
 	}
 	for _, point := range points {
-		target := filepath.Clean(point.Path)
+		target := path.Clean(point.Path)
 		name, inside := store.Below(target, p.image.Home)
 		isMissing := slices.ContainsFunc(p.missing, func(m missingGrant) bool { return m.name == point.Grant })
 		if inside && !isMissing {
@@ -59,7 +60,7 @@ func (p *Plan) userHomeLinks(c Config) homeLinks {
 			continue
 		}
 		target, err := filepath.EvalSymlinks(grant.Absolute(granted, c.Root))
-		if err != nil || !p.Shows(target) {
+		if err != nil || !p.Shows(cagepath.Of(target)) {
 			continue
 		}
 		links.add(name, target, slices.ContainsFunc(p.granted, func(m grant.Mount) bool {
@@ -87,7 +88,7 @@ func (links homeLinks) add(name, target string, writable bool) {
 			}
 		}
 	default:
-		links[name] = target
+		links[name] = cagepath.Of(target)
 	}
 }
 

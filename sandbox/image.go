@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
@@ -27,7 +29,7 @@ func (p *Plan) useImage(c Config, policy *grant.Policy, granted []grant.Mount, e
 		}
 	}
 	if c.Image != "" {
-		p.launch.Dir = filepath.Join("/", cmp.Or(c.WorkDir, im.WorkDir))
+		p.launch.Dir = path.Join("/", cagepath.Of(cmp.Or(c.WorkDir, im.WorkDir)))
 		if len(c.Exec) == 0 {
 			p.launch.Args = imageCommand(c, im)
 		}
@@ -35,7 +37,7 @@ func (p *Plan) useImage(c Config, policy *grant.Policy, granted []grant.Mount, e
 			return problem.New("the image names no program to run").Hint("give the program's command after --")
 		}
 	}
-	p.InitDir, err = im.Resolve(p.launch.Dir)
+	p.InitDir, err = im.Resolve(cagepath.Of(p.launch.Dir))
 	if err != nil {
 		return err
 	}
@@ -107,7 +109,7 @@ func placeInImage(c Config, im *rootfs.Image, places []place, granted []grant.Mo
 		}
 		for _, m := range granted {
 			if m.Path == m.Source && grant.Within(m.Path, place.Source) {
-				m.Path = at + strings.TrimPrefix(m.Path, place.Source)
+				m.Path = at + cagepath.Of(strings.TrimPrefix(m.Path, place.Source))
 				placed[m.Path] = m
 			}
 		}
@@ -115,7 +117,7 @@ func placeInImage(c Config, im *rootfs.Image, places []place, granted []grant.Mo
 	// What is put in the image's home is meant for "~". A kept home could hold links that misplace it.
 	mounts := slices.Collect(maps.Values(placed))
 	home, err := im.Resolve(im.Home)
-	isInHome := func(point MountPoint) bool { return grant.Within(filepath.Clean(point.Path), im.Home) }
+	isInHome := func(point MountPoint) bool { return grant.Within(path.Clean(point.Path), im.Home) }
 	if err == nil && home != "/" && c.Home == "" && slices.ContainsFunc(c.MountAt, isInHome) {
 		for _, m := range placed {
 			if grant.Within(m.Path, home) {
@@ -135,7 +137,8 @@ type place struct {
 }
 
 func (p place) shownBy(outer place) bool {
-	return grant.Within(p.Path, outer.Path) && (p.alias || p.Source == outer.Source+strings.TrimPrefix(p.Path, outer.Path))
+	below := filepath.FromSlash(strings.TrimPrefix(p.Path, outer.Path))
+	return grant.Within(p.Path, outer.Path) && (p.alias || p.Source == outer.Source+below)
 }
 
 // grantPlaces returns the places, a folder before what lies in it.
@@ -165,6 +168,9 @@ func grantPlaces(c Config, policy *grant.Policy, granted []grant.Mount) ([]place
 				places = append(places, place{Path: m.Path, Source: m.Source, alias: m.Path != m.Source})
 			}
 		}
+	}
+	for i := range places {
+		places[i].Path = cagepath.Of(places[i].Path)
 	}
 	slices.SortFunc(places, func(a, b place) int { return strings.Compare(a.Path, b.Path) })
 	return places, nil

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -29,6 +30,7 @@ func resolveCommand(c Config, installAt string) (p *program.Program, args []stri
 		if err == nil {
 			args[0] = p.Path
 			p.AddRuntimes(args[1:], c.Root)
+			args = program.WithoutBatchFile(args)
 		}
 	}
 	if len(c.Exec) > 0 {
@@ -40,7 +42,7 @@ func resolveCommand(c Config, installAt string) (p *program.Program, args []stri
 func resolveInstalled(c Config, installAt string) (p *program.Program, args []string, err error) {
 	// A package's own first line never says what gets mounted.
 	p, interpreter := &program.Program{}, "node"
-	if c.PythonPackages != "" {
+	if c.PythonPackages != "" && c.image() == "" {
 		interpreter, err = os.Readlink(filepath.Join(c.PythonPackages, "bin", "python"))
 	}
 	if err == nil && c.image() == "" {
@@ -49,13 +51,17 @@ func resolveInstalled(c Config, installAt string) (p *program.Program, args []st
 	if err != nil {
 		return nil, nil, err
 	}
-	args = slices.Concat([]string{filepath.Join(installAt, c.Command[0])}, c.Command[1:])
-	p.Dirs = slices.Insert(p.Dirs, 0, filepath.Dir(args[0]))
-	// An image may have no /usr/bin/env.
-	switch named := program.Interpreter(filepath.Join(c.packages(), c.Command[0])); {
+	installAt, file := filepath.ToSlash(installAt), c.Command[0]
+	p.Dirs = slices.Insert(p.Dirs, 0, path.Join(installAt, path.Dir(file)))
+	if target := program.BehindBatchFile(filepath.Join(c.packages(), file) + ".cmd"); target != "" {
+		file = path.Join(path.Dir(file), target)
+	}
+	args = slices.Concat([]string{path.Join(installAt, file)}, c.Command[1:])
+	// An image may have no /usr/bin/env, and Windows reads no script's first line.
+	switch named := program.Interpreter(filepath.Join(c.packages(), file)); {
 	case c.PythonPackages != "" && named == "python":
-		args = slices.Insert(args, 0, filepath.Join(installAt, "bin", "python"))
-	case c.image() != "" && named == "node":
+		args = slices.Insert(args, 0, path.Join(installAt, "bin", "python"))
+	case (c.image() != "" || runtime.GOOS == "windows") && named == "node":
 		args = slices.Insert(args, 0, "node")
 	}
 	return p, args, nil
@@ -63,26 +69,47 @@ func resolveInstalled(c Config, installAt string) (p *program.Program, args []st
 
 // environment returns base, overridden by given, with dirs first on PATH.
 func environment(base map[string]string, given, dirs []string) []string {
+	return joinEnvironment(base, given, dirs, ":")
+}
+
+// uncagedEnvironment is environment for a program of this system. Windows ignores the case of a name.
+func uncagedEnvironment(given, dirs []string) []string {
+	base, names := map[string]string{}, uncagedVariables
+	if runtime.GOOS == "windows" {
+		names, given = slices.Concat(names, windowsVariables), slices.Clone(given)
+		for i, entry := range given {
+			name, value, _ := strings.Cut(entry, "=")
+			given[i] = strings.ToUpper(name) + "=" + value
+		}
+	}
+	for _, name := range names {
+		if value, ok := os.LookupEnv(name); ok {
+			base[name] = value
+		}
+	}
+	env := joinEnvironment(base, given, dirs, string(filepath.ListSeparator))
+	// There, a program learns the user's zone from the system.
+	return slices.DeleteFunc(env, func(entry string) bool { return runtime.GOOS == "windows" && entry == "TZ=" })
+}
+
+func joinEnvironment(base map[string]string, given, dirs []string, separator string) []string {
 	// Servers put the time zone and the language in their definitions, so those are captured under fixed ones.
 	vars := map[string]string{"TZ": "UTC", "LANG": "C.UTF-8"}
 	maps.Copy(vars, base)
 	for _, entry := range given {
 		name, value, _ := strings.Cut(entry, "=")
-		if runtime.GOOS == "windows" {
-			name = strings.ToUpper(name)
-		}
 		vars[name] = value
 	}
-	if runtime.GOOS == "windows" && vars["TZ"] == "" { // the system's zone
-		delete(vars, "TZ")
+	if vars["PATH"] != "" {
+		dirs = slices.Concat(dirs, strings.Split(vars["PATH"], separator))
 	}
-	var path []string
-	for _, dir := range slices.Concat(dirs, filepath.SplitList(vars["PATH"])) {
-		if !slices.Contains(path, dir) {
-			path = append(path, dir)
+	var folders []string
+	for _, dir := range dirs {
+		if !slices.Contains(folders, dir) {
+			folders = append(folders, dir)
 		}
 	}
-	vars["PATH"] = strings.Join(path, string(filepath.ListSeparator))
+	vars["PATH"] = strings.Join(folders, separator)
 
 	var env []string
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -92,10 +119,13 @@ func environment(base map[string]string, given, dirs []string) []string {
 }
 
 // What an uncaged program keeps of the environment, since it can't work without.
-var uncagedVariables = []string{
-	"HOME", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER",
-	"APPDATA", "COMSPEC", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE",
-}
+var (
+	uncagedVariables = []string{"HOME", "LOGNAME", "PATH", "SHELL", "TMPDIR", "USER"}
+	windowsVariables = []string{
+		"APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "PATHEXT", "PROCESSOR_ARCHITECTURE", "PROGRAMDATA",
+		"PROGRAMFILES", "SYSTEMDRIVE", "SYSTEMROOT", "TEMP", "TMP", "USERNAME", "USERPROFILE", "WINDIR",
+	}
+)
 
 func checkUncaged(c Config) error {
 	limits := Enforces{}.lacking(c.Limits.set())
@@ -117,12 +147,6 @@ func startUncaged(ctx context.Context, c Config) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	base := map[string]string{}
-	for _, name := range uncagedVariables {
-		if value, ok := os.LookupEnv(name); ok {
-			base[name] = value
-		}
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -139,6 +163,6 @@ func startUncaged(ctx context.Context, c Config) (*Process, error) {
 	if c.probe {
 		args = nil
 	}
-	env := environment(base, c.Env, p.Dirs)
+	env := uncagedEnvironment(c.Env, p.Dirs)
 	return process.launch(ctx, cageinit.Launch{Args: args, Env: env, Dir: cmp.Or(c.dir, c.Root)})
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -65,7 +66,7 @@ func guardMissing(missing []missingGrant, granted []grant.Mount) (keep []string,
 		})
 		switch {
 		case isWritable && m.writable:
-			writable = append(writable, guarded.Grant{Path: path, Write: true})
+			writable = append(writable, guarded.Grant{Path: cagepath.Of(path), Write: true})
 		case isWritable:
 			keep = append(keep, path)
 		}

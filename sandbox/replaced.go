@@ -29,6 +29,7 @@ func watchMounts(granted []grant.Mount, supervised bool) (mounted []mountedFile,
 		if err != nil {
 			continue
 		}
+		os.SameFile(info, info) // Windows reads a file's identity only when it is first compared
 		mounted = append(mounted, mountedFile{m.Path, info, m.Access == grant.Writable})
 		// A mount keeps its source's number from passing to a new file, but not that of the file which it hides.
 		if m.Access == grant.Hidden {

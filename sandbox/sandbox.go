@@ -21,6 +21,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
@@ -232,7 +233,7 @@ func IsProtected(path string) bool {
 func ruleOf(path string) guarded.Rule {
 	info, err := os.Stat(path)
 	policy := guarded.NewPolicy([]guarded.Grant{{Path: "/"}}, nil)
-	return policy.Judge(filepath.ToSlash(path), err == nil && info.IsDir()).Rule
+	return policy.Judge(cagepath.Of(path), err == nil && info.IsDir()).Rule
 }
 
 // Home returns the folder that "~" stands for in a grant, or "" if there is none.

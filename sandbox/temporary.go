@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -24,10 +24,10 @@ const temporaryLifetime = 7 * 24 * time.Hour
 // put sockets in TMPDIR, and a socket's path must be short.
 func temporaryFolders() string {
 	base := "/tmp"
-	if sharesKernel && filepath.IsAbs(os.TempDir()) {
+	if (sharesKernel || cagepath.Differs) && filepath.IsAbs(os.TempDir()) {
 		base = os.TempDir()
 	}
-	return filepath.Join(grant.ResolveExisting(base), "mcpcage-"+strconv.Itoa(os.Geteuid()))
+	return filepath.Join(grant.ResolveExisting(base), "mcpcage-"+strconv.Itoa(grant.UID()))
 }
 
 // makeTemporaryFolder makes the TMPDIR of one run. It is on the host, at the same path as in the cage, so that a client
@@ -42,7 +42,7 @@ func (p *Plan) makeTemporaryFolder() error {
 	if err == nil {
 		err = os.Mkdir(path, 0o700)
 	}
-	guard := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	guard := store.NewFolderLock(path)
 	if err == nil {
 		err = guard.RLock()
 	}
@@ -51,7 +51,7 @@ func (p *Plan) makeTemporaryFolder() error {
 			Hint("set TMPDIR to a folder that you can write")
 	}
 	go sweepTemporary(parent)
-	p.temporary, p.releases = path, append(p.releases, func() {
+	p.temporary, p.releases = cagepath.Of(path), append(p.releases, func() {
 		if os.Remove(path) != nil { // it isn't empty
 			_ = os.Chtimes(path, time.Time{}, time.Now())
 		}
@@ -89,9 +89,9 @@ func sweepTemporary(parent string) {
 			continue
 		}
 		_ = root.Chmod(entry.Name(), 0o700)
-		guard := flock.New(filepath.Join(parent, entry.Name()), flock.SetFlag(os.O_RDONLY))
+		guard := store.NewFolderLock(filepath.Join(parent, entry.Name()))
 		if free, _ := guard.TryLock(); free {
-			cache.RemoveTree(guard.Path())
+			cache.RemoveTree(filepath.Join(parent, entry.Name()))
 		}
 		_ = guard.Close()
 	}

@@ -56,6 +56,9 @@ func FromWindows(path string) string {
 	return drives + strings.ToLower(rest[:1]) + rest[2:]
 }
 
+// IsMapped reports whether a path of the cage lies on a drive of Windows.
+func IsMapped(path string) bool { return toWindows(path) != path }
+
 func toWindows(path string) string {
 	rest, isMapped := strings.CutPrefix(path, drives)
 	drive, below, _ := strings.Cut(rest, "/")

@@ -14,6 +14,11 @@ func CopyOwner(f *os.File, like fs.FileInfo) error {
 	return f.Chown(int(owner.Uid), int(owner.Gid))
 }
 
+func whileInUse(do func() error) error { return do() }
+
+// makePrivate has nothing to do: each folder is made with a private mode, when it is needed.
+func makePrivate(string) error { return nil }
+
 func hasOtherOwner(path, wd string) bool {
 	var file, folder syscall.Stat_t
 	if syscall.Lstat(path, &file) != nil || file.Uid == 0 || int(file.Uid) == os.Geteuid() {

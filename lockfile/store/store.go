@@ -16,6 +16,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,14 +46,17 @@ func Stage(path string, data []byte, mode fs.FileMode, adjust func(*os.File) err
 }
 
 // Write replaces a file that only its owner can read, and makes its folder if need be.
-func Write(path string, data []byte) error { return place(path, randomName(path), data, os.Rename) }
+func Write(path string, data []byte) error { return place(path, randomName(path), data, Rename) }
 
 // WriteLocked is Write for a process that holds the file's [Lock]. It always stages under one name,
 // so a crash leaves no stray copy of a secret.
-func WriteLocked(path string, data []byte) error { return place(path, path+".new", data, os.Rename) }
+func WriteLocked(path string, data []byte) error { return place(path, path+".new", data, Rename) }
 
 // Create is Write for a file that must not exist. Of two processes, one gets fs.ErrExist.
 func Create(path string, data []byte) error { return place(path, randomName(path), data, os.Link) }
+
+// Rename is os.Rename. Windows refuses that while another process has either file open, so there it waits a little.
+func Rename(from, to string) error { return whileInUse(func() error { return os.Rename(from, to) }) }
 
 func randomName(beside string) string {
 	return filepath.Join(filepath.Dir(beside), ".new-"+rand.Text())
@@ -98,6 +102,26 @@ func Lock(ctx context.Context, path string) (release func(), err error) {
 	return func() { _ = guard.Close() }, nil
 }
 
+// A FolderLock marks a folder as being in use.
+type FolderLock struct{ *flock.Flock }
+
+// NewFolderLock returns a lock that is not held yet. Windows can't lock a folder, so there it is on a file beside that.
+func NewFolderLock(dir string) FolderLock {
+	if runtime.GOOS == "windows" {
+		return FolderLock{flock.New(dir + ".lock")}
+	}
+	return FolderLock{flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+}
+
+// Close releases the lock.
+func (l FolderLock) Close() error {
+	err := l.Flock.Close()
+	if runtime.GOOS == "windows" {
+		_ = os.Remove(l.Path()) // which fails while another process has it open
+	}
+	return err
+}
+
 // A Format is one version of a JSON file, which has it in the member "version".
 type Format struct {
 	Version int
@@ -107,7 +131,11 @@ type Format struct {
 
 // Read decodes a file into v. It reports false only for a file that doesn't exist.
 func (f Format) Read(path string, v any) (found bool, err error) {
-	data, err := os.ReadFile(path)
+	var data []byte
+	err = whileInUse(func() (err error) {
+		data, err = os.ReadFile(path)
+		return err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

@@ -13,6 +13,13 @@ import (
 // OwnSession detaches a child from the terminal and from its parent's process group.
 func OwnSession() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+func startProcess(path string, args []string, attr *os.ProcAttr) (*os.Process, error) {
+	return os.StartProcess(path, args, attr)
+}
+
+// holdDescendants has nothing to add to harden.
+func holdDescendants() error { return nil }
+
 func inherited(fd int) *os.File {
 	syscall.CloseOnExec(fd)
 	return os.NewFile(uintptr(fd), fmt.Sprint("descriptor ", fd))

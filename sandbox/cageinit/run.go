@@ -32,7 +32,7 @@ type link struct {
 
 // Run acts as init until the program or the control channel ends.
 func Run(transport string) error {
-	if err := harden(); err != nil {
+	if err := errors.Join(harden(), holdDescendants()); err != nil {
 		return err
 	}
 	reserveThreads()
@@ -143,7 +143,7 @@ func start(launch Launch, l *link) (*os.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.StartProcess(path, launch.Args, &os.ProcAttr{
+	return startProcess(path, launch.Args, &os.ProcAttr{
 		Dir:   launch.Dir,
 		Env:   launch.Env,
 		Files: []*os.File{l.stdin, l.stdout, os.Stderr},

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -48,6 +49,9 @@ func uv(ctx context.Context, dir, doing string, args ...string) (outcome, error)
 	command := []string{
 		"env", "PATH=" + os.Getenv("PATH") + ":/usr/local/bin:/usr/bin",
 		path, "--color", "never", "--no-progress", "--no-python-downloads",
+	}
+	if runtime.GOOS == "windows" { // which has no env
+		command = command[2:]
 	}
 	// uv's timeout is for each read, so a slow download goes on. The user's own values come later, and win.
 	timeout := patience() / 2
@@ -97,6 +101,9 @@ func uvSettingsFiles() []string {
 		user := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(sandbox.Home(), ".config"))
 		for _, dir := range append(filepath.SplitList(cmp.Or(os.Getenv("XDG_CONFIG_DIRS"), "/etc/xdg")), user, "/etc") {
 			files = append(files, filepath.Join(dir, "uv", "uv.toml"))
+		}
+		if runtime.GOOS == "windows" {
+			files = []string{os.Getenv("ProgramData") + `\uv\uv.toml`, os.Getenv("APPDATA") + `\uv\uv.toml`}
 		}
 	}
 	return files

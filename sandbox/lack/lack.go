@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
@@ -136,12 +137,15 @@ func (j *Judge) Confirm(b supervisor.Block) (l Lack, ok bool) {
 
 // hostPath returns the file that a path of the cage would be without a cage, or "" if there is none to look at.
 func (j *Judge) hostPath(path string) string {
-	path = filepath.Clean(path)
+	if cagepath.Differs && strings.Contains(path, `\`) { // which Windows would read as more than a name
+		return ""
+	}
+	path = filepath.Clean(cagepath.Host(path))
 	if grant.Within(path, grant.CageHome) && sandbox.Home() != "" {
 		path = sandbox.Home() + strings.TrimPrefix(path, grant.CageHome)
 	}
 	switch alias := j.cage.RootAlias; {
-	case !filepath.IsAbs(path) || j.isOffLimits(path):
+	case !filepath.IsAbs(path) || len(filepath.VolumeName(path)) > len("C:") || j.isOffLimits(path):
 		return ""
 	case alias != "" && grant.Within(path, alias):
 		return j.cage.Root + strings.TrimPrefix(path, alias)

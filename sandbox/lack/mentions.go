@@ -1,11 +1,13 @@
 package lack
 
 import (
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 )
 
 // A Text is something that the server didn't write: a call's arguments, or words of mcp.lock.
@@ -27,7 +29,17 @@ func FromJSON(raw []byte) Text {
 		text.WriteRune(r)
 		rest = tail
 	}
-	return Text(text.String())
+	if !cagepath.Differs {
+		return Text(text.String())
+	}
+	// A call may spell a path in the cage's way, or with either slash.
+	values := strings.Split(text.String(), `"`)
+	for i, value := range values {
+		if inCage := cagepath.Of(value); cagepath.IsMapped(inCage) {
+			values[i] = cagepath.Host(inCage)
+		}
+	}
+	return Text(strings.Join(values, `"`))
 }
 
 // FromEntry returns the command and the variables of a server's entry.
@@ -68,7 +80,7 @@ func (t Text) hasPath(spelling string) bool {
 		if strings.HasSuffix(spelling, "..") && !isQuoted && !strings.HasPrefix(after, "/") {
 			return false // it is an ellipsis or a range
 		}
-		rest := strings.TrimLeft(after, "/.")
+		rest := strings.TrimLeft(after, "/."+string(filepath.Separator))
 		holdsMatches := strings.HasPrefix(after, "/") && strings.HasPrefix(rest, "*") // as /data does of /data/*.csv
 		return startsWord(before) && (endsWord(rest) || holdsMatches)
 	})
@@ -98,7 +110,7 @@ func (t Text) hasNewEntry(folder string, isOld func(name string) bool) bool {
 func (t Text) absolutePaths() (paths []string) {
 	const limit = 8
 	for value := range strings.SplitSeq(string(t), `"`) {
-		if len(paths) < limit && (strings.HasPrefix(value, "/") || strings.HasPrefix(value, "~/")) {
+		if len(paths) < limit && (strings.HasPrefix(cagepath.Of(value), "/") || strings.HasPrefix(value, "~/")) {
 			paths = append(paths, value)
 		}
 	}

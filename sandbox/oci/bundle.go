@@ -14,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -33,7 +32,7 @@ type bundle struct {
 	dir      string
 	plan     *sandbox.Plan
 	spec     *specs.Spec
-	guard    *flock.Flock
+	guard    store.FolderLock
 	err      error    // the first failure to write a part
 	releases []func() // of what else the cage holds
 }
@@ -57,7 +56,7 @@ func newBundle(ctx context.Context, runtime sandbox.Runtime, plan *sandbox.Plan)
 	if err != nil {
 		return nil, store.Unwritable(err)
 	}
-	b := &bundle{dir: dir, plan: plan, guard: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+	b := &bundle{dir: dir, plan: plan, guard: store.NewFolderLock(dir)}
 	b.keep(b.guard.Lock())
 
 	b.file(b.path("rootfs", ".dockerenv"), "") // Docker always has it, and servers look for it
@@ -166,7 +165,7 @@ func (b *bundle) remove() {
 		release()
 	}
 	_ = os.RemoveAll(b.dir) // what stays is swept later
-	_ = b.guard.Unlock()
+	_ = b.guard.Close()
 }
 
 // sweep removes the bundles of processes that were killed, and any container
@@ -176,11 +175,11 @@ func sweep(stateDir string) {
 	const minAge = 30 * time.Second
 	entries, _ := os.ReadDir(store.Running.In(stateDir))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < minAge {
+		if info, err := entry.Info(); err != nil || !info.IsDir() || time.Since(info.ModTime()) < minAge {
 			continue
 		}
 		b := &bundle{dir: store.Running.In(stateDir, entry.Name())}
-		b.guard = flock.New(b.dir, flock.SetFlag(os.O_RDONLY))
+		b.guard = store.NewFolderLock(b.dir)
 		if free, _ := b.guard.TryLock(); !free {
 			continue
 		}
@@ -192,11 +191,6 @@ func sweep(stateDir string) {
 		}
 		b.remove()
 	}
-}
-
-var systemRoots = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
-	"/etc/ssl/cert.pem",
 }
 
 const resolverFile = "/etc/resolv.conf"
@@ -213,14 +207,8 @@ func (b *bundle) networkFiles(mounts []grant.Mount) []grant.Mount {
 		mounts = append(mounts, grant.Mount{Path: resolverFile, Source: b.path(resolverFile)})
 	}
 	if extra := string(b.plan.Certificates); extra != "" {
-		var roots []byte
-		for _, path := range systemRoots {
-			if len(roots) == 0 {
-				roots, _ = os.ReadFile(path)
-			}
-		}
 		b.file(b.path("ca", "extra.pem"), extra)
-		b.file(b.path("ca", "all.pem"), strings.TrimSpace(extra+string(roots))+"\n")
+		b.file(b.path("ca", "all.pem"), strings.TrimSpace(extra+string(systemRoots()))+"\n")
 		mounts = append(mounts, grant.Mount{Path: grant.CageCertificates, Source: b.path("ca"), IsDir: true})
 	}
 	return mounts

@@ -91,7 +91,7 @@ func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.Runtime
 // cageFlags has all of the spec but its mounts and its process.
 func (e engine) cageFlags(b *bundle) []string {
 	spec := b.spec
-	network, user := "host", fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())
+	network, user := "host", fmt.Sprintf("%d:%d", grant.UID(), grant.GID())
 	if hasNamespace(spec, specs.NetworkNamespace) {
 		network = "none"
 	}
@@ -216,8 +216,11 @@ func (e engine) bindFlag(m specs.Mount) string {
 // listen makes the socket through which a container that inherits no descriptor passes its connections.
 // It returns nil if it can't.
 func (b *bundle) listen() *net.UnixListener {
+	if runtime.GOOS != "linux" {
+		return nil
+	}
 	dir, err := os.Open(b.dir)
-	if err != nil || runtime.GOOS != "linux" {
+	if err != nil {
 		return nil
 	}
 	defer dir.Close()

@@ -139,7 +139,7 @@ func (e Entry) Fill(ctx context.Context, label string, fill func(files, scratch 
 	if !e.Filled() {
 		_ = os.Rename(e.dir, filepath.Join(scratch, "broken")) // what is left of an entry that someone deleted in part
 	}
-	if err := os.Rename(partial.dir, e.dir); err != nil && !e.Filled() {
+	if err := store.Rename(partial.dir, e.dir); err != nil && !e.Filled() {
 		return Unwritable(err)
 	}
 	return nil
@@ -199,7 +199,7 @@ func (e Entry) Remove(ctx context.Context) error {
 		return ErrInUse
 	}
 	_ = os.Remove(e.dir + ".lock") // it only spares work: two that fill at once do no harm
-	if err := os.Rename(e.dir, filepath.Join(scratch, "entry")); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := store.Rename(e.dir, filepath.Join(scratch, "entry")); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return Unwritable(err)
 	}
 	return nil

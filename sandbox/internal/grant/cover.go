@@ -6,10 +6,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
@@ -19,7 +21,7 @@ import (
 type Cover struct {
 	// Mounts are sorted so that a folder comes before what is mounted in it.
 	Mounts []Mount
-	// Grants and Paths are what the supervisor needs to judge the files in them.
+	// Grants and Paths are what the supervisor needs to judge the files in them. They are spelled as in a cage.
 	Grants []guarded.Grant
 	Paths  map[string]guarded.Rule
 }
@@ -49,7 +51,7 @@ func (p *Policy) Cover(grants []Mount, keep, hide []string, supervised bool) (Co
 	for _, path := range slices.Sorted(maps.Keys(v.named)) {
 		m := v.named[path]
 		c.Grants = append(c.Grants, guarded.Grant{
-			Path: path, Write: m.Access == Writable, Programs: m.Programs, Git: m.Git,
+			Path: cagepath.Of(path), Write: m.Access == Writable, Programs: m.Programs, Git: m.Git,
 		})
 		if _, err := os.Stat(path + "/."); m.IsDir && err != nil {
 			return c, problem.New("a granted folder can't be opened: %v", err).Hint("check its permissions")
@@ -93,11 +95,12 @@ func (v *view) guardPlaces(policy *Policy, grant Mount) {
 
 // guard also mounts over a secret folder, to hide the names in it.
 func (v *view) guard(path string, rule guarded.Rule) {
-	target, links := new(guarded.Scanner).Follow(path)
+	target, links := new(guarded.Scanner).Follow(cagepath.Of(path))
 	for _, link := range links {
 		v.paths[link] |= guarded.Pinned
 	}
 	v.paths[target] |= rule
+	target = cagepath.Host(target)
 	if info, err := os.Stat(target); rule == guarded.Secret && err == nil && info.IsDir() {
 		v.hide(target)
 	}
@@ -106,7 +109,8 @@ func (v *view) guard(path string, rule guarded.Rule) {
 // leadsInto adds what the project's own guarded files lead to. The cage can't see a .env or a git hook above a
 // grant, though it may be a symlink into that grant.
 func (p *Policy) leadsInto(grants []guarded.Grant, paths map[string]guarded.Rule) map[string]guarded.Rule {
-	top := cmp.Or(store.CheckoutOf(p.root), p.root)
+	checkout := cmp.Or(store.CheckoutOf(p.root), p.root)
+	top := cagepath.Of(checkout)
 	isAboveGrant := func(folder string) bool {
 		return slices.ContainsFunc(grants, func(g guarded.Grant) bool {
 			return !g.Programs && g.Path != folder && Within(g.Path, folder)
@@ -116,13 +120,13 @@ func (p *Policy) leadsInto(grants []guarded.Grant, paths map[string]guarded.Rule
 		return paths
 	}
 	project := []guarded.Grant{{Path: top}}
-	if common, _ := store.LinkedWorktree(top); common != "" {
-		project = append(project, guarded.Grant{Path: common, Git: guarded.ImpliedCommon})
+	if common, _ := store.LinkedWorktree(checkout); common != "" {
+		project = append(project, guarded.Grant{Path: cagepath.Of(common), Git: guarded.ImpliedCommon})
 	}
 	byName := guarded.NewPolicy(project, nil)
 	scanner := guarded.Scanner{Grants: project, Paths: paths, Enter: func(folder string) bool {
 		return isAboveGrant(folder) || filepath.Base(folder) == "hooks" ||
-			isAboveGrant(filepath.Dir(folder)) && byName.Judge(folder, true).Locked()
+			isAboveGrant(path.Dir(folder)) && byName.Judge(folder, true).Locked()
 	}}
 	return scanner.Scan().Paths()
 }

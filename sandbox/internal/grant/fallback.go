@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
 
@@ -19,6 +20,7 @@ func (v *view) mountOverGuarded(grants []guarded.Grant) {
 		if g.Programs {
 			continue
 		}
+		g.Path = cagepath.Host(g.Path)
 		if g.Write && (filepath.Base(g.Path) == ".git" || g.Git == guarded.NamedCommon) {
 			_ = os.Mkdir(filepath.Join(g.Path, "hooks"), 0o777) // so that there is something to cover
 		}
@@ -27,12 +29,13 @@ func (v *view) mountOverGuarded(grants []guarded.Grant) {
 				v.protect(path) // or the server could open it up again, and find no cover inside
 				return fs.SkipDir
 			}
-			return v.coverEntry(path, entry, policy.Judge(path, entry.IsDir()))
+			return v.coverEntry(path, entry, policy.Judge(cagepath.Of(path), entry.IsDir()))
 		})
 	}
-	for path, rule := range policy.Paths() {
+	for name, rule := range policy.Paths() {
+		path := cagepath.Host(name)
 		if info, err := os.Lstat(path); err == nil && rule != guarded.Pinned {
-			_ = v.coverEntry(path, fs.FileInfoToDirEntry(info), policy.Judge(path, info.IsDir()))
+			_ = v.coverEntry(path, fs.FileInfoToDirEntry(info), policy.Judge(name, info.IsDir()))
 		}
 	}
 	v.pinParents()
@@ -51,7 +54,7 @@ func (v *view) coverEntry(path string, entry fs.DirEntry, verdict guarded.Verdic
 		if verdict.Locked() || !canEnter(path) {
 			v.protect(path)
 		}
-		if guarded.HoldsPrograms(path) || verdict.Rule&guarded.Repository != 0 && entry.Name() == "objects" {
+		if guarded.HoldsPrograms(entry.Name()) || verdict.Rule&guarded.Repository != 0 && entry.Name() == "objects" {
 			return fs.SkipDir
 		}
 	case verdict.Rule&guarded.Hides&^guarded.Sample != 0:
@@ -68,7 +71,7 @@ func (v *view) coverSecret(path string, rule guarded.Rule) {
 	if err == nil && info.Mode().IsRegular() && info.Size() <= guarded.MaxView {
 		content, _ = os.ReadFile(path)
 	}
-	view := guarded.View(path, rule, content)
+	view := guarded.View(cagepath.Of(path), rule, content)
 	if len(content) > 0 && bytes.Equal(view, content) {
 		if rule&guarded.GitLog == 0 {
 			v.protect(path)

@@ -2,6 +2,7 @@
 package grant
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -65,6 +67,9 @@ func (p *Policy) Check(name, path string, write bool) error {
 		return problem.New("%q can't be granted: it is the whole disk", name).
 			Hint("grant the folders that the server needs")
 	}
+	if err := checkSpelling(name, path); err != nil {
+		return err
+	}
 	for _, sensitive := range slices.Concat(p.places(), placesByName(path), p.commandPlaces(path, write)) {
 		relation := sensitive.relation(path, write)
 		forbidden := sensitive.danger == never && relation != contains
@@ -92,6 +97,9 @@ var ErrMissing = errors.New("the grant doesn't exist")
 // the resolved path, and one more where links make the spelled path another.
 func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 	spelled := Absolute(name, p.root)
+	if err := checkSpelling(name, spelled); err != nil { // before a look-up could reach another machine
+		return nil, err
+	}
 	path := ResolveExisting(spelled)
 	if err := p.Check(name, path, write); err != nil {
 		return nil, err
@@ -147,8 +155,9 @@ func ByPath(a, b Mount) int { return strings.Compare(a.Path, b.Path) }
 
 // Within reports whether path is dir or lies below it. Both must be clean.
 func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || os.IsPathSeparator(rest[0]) || strings.HasSuffix(dir, string(filepath.Separator)))
+	dir = filepath.ToSlash(dir)
+	rest, ok := strings.CutPrefix(filepath.ToSlash(path), dir)
+	return ok && (rest == "" || rest[0] == '/' || strings.HasSuffix(dir, "/"))
 }
 
 // withinFold ignores case, as some file systems do.
@@ -158,13 +167,21 @@ func withinFold(path, dir string) bool { return Within(strings.ToLower(path), st
 // path starts at root. The result is not cleaned, because "link/.." means
 // something else to the system than it does as text.
 func Absolute(path, root string) string {
-	if homes := Homes(); len(homes) > 0 && (path == "~" || strings.HasPrefix(path, "~/")) {
+	if homes := Homes(); len(homes) > 0 && (path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/")) {
 		return homes[0] + path[1:]
 	}
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return root + string(filepath.Separator) + path
+	if !cagepath.Differs {
+		return root + "/" + path
+	}
+	// Windows reads ".." as text. A path from the top, such as /data, lies on root's drive.
+	drive := cmp.Or(filepath.VolumeName(root), os.Getenv("SystemDrive"), "C:")
+	if strings.HasPrefix(filepath.ToSlash(path), "/") {
+		return filepath.Join(drive+"/", path)
+	}
+	return filepath.Join(drive+"/", root[len(filepath.VolumeName(root)):], path)
 }
 
 // ResolveExisting resolves the links in as much of path as exists.
@@ -207,12 +224,18 @@ var (
 	NetworkSettings = []string{"/etc/hosts", "/etc/resolv.conf"}
 )
 
+// UID returns the user's number. Windows has none, and Docker Desktop shows its files as those of user 0.
+func UID() int { return max(0, os.Geteuid()) }
+
+// GID is [UID] for the user's group.
+func GID() int { return max(0, os.Getegid()) }
+
 // Passwd returns the cage's lines of /etc/passwd. The user is 0 in a user
 // namespace, and keeps its own number under Docker.
 func Passwd() string {
 	const user = CageName + ":x:%d:%d::" + CageHome + ":/bin/sh\n"
-	return fmt.Sprintf(user+user, 0, 0, os.Geteuid(), os.Getegid())
+	return fmt.Sprintf(user+user, 0, 0, UID(), GID())
 }
 
 // Group returns the cage's lines of /etc/group.
-func Group() string { return fmt.Sprintf("%[1]s:x:0:\n%[1]s:x:%[2]d:\n", CageName, os.Getegid()) }
+func Group() string { return fmt.Sprintf("%[1]s:x:0:\n%[1]s:x:%[2]d:\n", CageName, GID()) }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -67,11 +68,11 @@ func (p *Policy) WithRepositories(grants []Mount) []Mount {
 
 // usersFoldersIn returns the folders in a worktree's common git folder that are not git's, such as other worktrees.
 func usersFoldersIn(common Mount) (folders []string) {
-	byName := guarded.NewPolicy([]guarded.Grant{{Path: common.Path, Git: common.Git}}, nil)
+	byName := guarded.NewPolicy([]guarded.Grant{{Path: cagepath.Of(common.Path), Git: common.Git}}, nil)
 	entries, _ := os.ReadDir(common.Path)
 	for _, entry := range entries {
 		path := filepath.Join(common.Path, entry.Name())
-		if entry.IsDir() && byName.Judge(path, true).Rule&guarded.Secret != 0 {
+		if entry.IsDir() && byName.Judge(cagepath.Of(path), true).Rule&guarded.Secret != 0 {
 			folders = append(folders, path)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 )
 
@@ -17,7 +18,7 @@ import (
 type Scanner struct {
 	Grants []Grant
 	Paths  map[string]Rule // what is known to be guarded already
-	// Locate returns where this process finds a path of the host, or "" if it can't. If nil, the path is that.
+	// Locate returns where this process finds a path of the host, or "" if it can't. If nil, it runs on the host.
 	Locate func(name string) string
 	// Enter reports whether to look in a folder. If nil, the scanner looks in all.
 	Enter func(folder string) bool
@@ -88,10 +89,13 @@ func (s *Scanner) Scan() Findings {
 }
 
 func (s *Scanner) locate(name string) string {
-	if s.Locate == nil {
-		return name
+	switch {
+	case s.Locate != nil:
+		return s.Locate(name)
+	case cagepath.Differs && !cagepath.IsMapped(name):
+		return ""
 	}
-	return s.Locate(name)
+	return cagepath.Host(name)
 }
 
 // list returns nil for what is no folder. Of a folder that can't be read now, it returns what was known.
@@ -143,6 +147,9 @@ func (s *Scanner) list(folder string, known *listing) *listing {
 // followLeads adds to paths what one folder leads to.
 func (s *Scanner) followLeads(folder string, found Findings, paths map[string]Rule) {
 	guard := func(from, name string, rule Rule) string {
+		if cagepath.IsMapped(folder) { // git for Windows wrote the name
+			name = cagepath.FromWindows(name)
+		}
 		if !path.IsAbs(name) {
 			name = from + "/" + name
 		}
@@ -231,6 +238,7 @@ func (s *Scanner) Follow(name string) (target string, links []string) {
 			target = next
 			continue
 		}
+		text = cagepath.Of(text)
 		links, rest = append(links, next), text+"/"+rest
 		if path.IsAbs(text) {
 			target = "/"

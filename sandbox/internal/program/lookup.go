@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,9 @@ func SearchPath() (folders []string) {
 func Find(name string) (string, bool) {
 	if path, ok := findIn(filepath.SplitList(os.Getenv("PATH")), name); ok {
 		return path, true
+	}
+	if path, ok := findIn(windowsPlaces(), name); ok || runtime.GOOS == "windows" { // where anyone can make C:\bin
+		return path, ok
 	}
 	for _, pattern := range usualPlaces {
 		dirs, _ := filepath.Glob(grant.Absolute(pattern, "/"))

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -201,7 +202,7 @@ func Export(ctx context.Context, w io.Writer, dir, extra, at string) error {
 			if err != nil {
 				return err
 			}
-			return exportFile(path, at[1:]+strings.TrimPrefix(path, extra), entry, add)
+			return exportFile(path, at[1:]+filepath.ToSlash(strings.TrimPrefix(path, extra)), entry, add)
 		})
 	}
 	if err != nil {
@@ -229,7 +230,7 @@ func exportFile(path, name string, entry fs.DirEntry, add func(*tar.Header, io.R
 		return err
 	}
 	defer f.Close()
-	mode := modeOf(info.Mode()&0o100 != 0)
+	mode := modeOf(info.Mode()&0o100 != 0 || runtime.GOOS == "windows") // which has no such bit
 	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: info.Size(), ModTime: info.ModTime()}
 	return add(header, f)
 }

@@ -23,3 +23,7 @@ func canEnter(dir string) bool {
 	}
 	return st.Mode&0o001 != 0
 }
+
+func checkSpelling(_, _ string) error { return nil }
+
+func windowsPlaces() []place { return nil }
