@@ -35,8 +35,9 @@ type Mount struct {
 
 const (
 	// Flags of docker run for what a cage does anyway, or has no use for: without a value, and with one.
-	dockerSwitches = "-i --interactive -t --tty -q --quiet --rm --init --read-only --sig-proxy --no-healthcheck"
-	dockerIgnored  = `--name --pull --platform -l --label --cap-drop --log-driver --log-opt -a --attach
+	dockerSwitches = `-i --interactive -t --tty -q --quiet --rm --init --read-only --sig-proxy --no-healthcheck
+		--replace --rmi --read-only-tmpfs --http-proxy`
+	dockerIgnored = `--name --pull --platform -l --label --cap-drop --log-driver --log-opt -a --attach
 		--stop-signal --stop-timeout --memory-swap --shm-size`
 	// The values of --add-host that every cage has.
 	dockerHostEntries = "host.docker.internal:host-gateway host.containers.internal:host-gateway"
@@ -48,6 +49,7 @@ var (
 	dockerHints = map[string]string{
 		"-d":         "a server speaks on standard input and output; use the stdio line from the server's README",
 		"--env-file": "name each variable with -e NAME, and set it where mcpcage runs",
+		"--secret":   "name the variable with -e NAME, and set it where mcpcage runs",
 		"--add-host": "host.docker.internal is this machine; allow a port there with --egress localhost:PORT",
 	}
 	dockerAliases = map[string]string{
@@ -122,7 +124,7 @@ func (r *DockerRun) readFlag(flag, value string) (err error) {
 	case "--mount":
 		return r.addMount(parseMount(value))
 	case "--network":
-		if !isOneOf("host none bridge default", value) {
+		if !isOneOf("host none bridge default private pasta slirp4netns", value) {
 			return problem.New("a cage can't join Docker's network %q", value).
 				Hint("publish the ports that the server needs on this machine, and use --network host")
 		}
@@ -139,7 +141,7 @@ func (r *DockerRun) readFlag(flag, value string) (err error) {
 		r.CPUs, err = strconv.ParseFloat(value, 64)
 	case "--pids-limit":
 		r.Pids, err = strconv.ParseInt(value, 10, 64)
-	case "-u", "-h", "--security-opt", "--tmpfs":
+	case "-u", "-h", "--security-opt", "--tmpfs", "--userns":
 		r.Overridden = append(r.Overridden, flag)
 	default:
 		namesThisMachine := flag == "--add-host" && isOneOf(dockerHostEntries, strings.Replace(value, "=", ":", 1))
@@ -176,7 +178,9 @@ func parseVolume(value string) Mount {
 	if len(parts) < 2 || len(parts) > 3 {
 		return Mount{Target: value}
 	}
-	readOnly := len(parts) == 3 && slices.Contains(strings.Split(parts[2], ","), "ro")
+	// With Podman's O, writes go to an overlay and never reach the folder.
+	keepsFolder := func(option string) bool { return option == "ro" || option == "O" }
+	readOnly := len(parts) == 3 && slices.ContainsFunc(strings.Split(parts[2], ","), keepsFolder)
 	return Mount{Source: parts[0], Target: parts[1], ReadOnly: readOnly}
 }
 

@@ -52,6 +52,18 @@ func TestAssignment(t *testing.T) {
 	}
 }
 
+func TestParsePodmansOwnFlags(t *testing.T) {
+	got, _, err := ParseDocker(strings.Fields("podman run -i --replace --userns=keep-id --network pasta " +
+		"-v ./a:/a:Z -v ./b:/b:O -v ./c:/c:z,ro --security-opt label=disable localhost/image"))
+	want := DockerRun{
+		Image: "localhost/image", AllowNet: new(true), Overridden: []string{"--userns", "--security-opt"},
+		Mounts: []Mount{{"./a", "/a", false}, {"./b", "/b", true}, {"./c", "/c", true}},
+	}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestParseDocker(t *testing.T) {
 	got, isRun, err := ParseDocker(strings.Fields("podman container run -it -eA=b -v ./in:/in:ro -u 0 --net=none " +
 		"--mount type=bind,src=out,dst=/out --cpus 1.5 image:1 -v x"))

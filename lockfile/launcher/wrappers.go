@@ -47,7 +47,7 @@ func Unwrap(words []string, dir, home string) (Inner, bool) {
 	return in, len(in.Passed) == 0 || in.canFillIn()
 }
 
-var steersLauncher = lazyregexp.Matcher(`(?i)^((npm|pnpm)_config_|(uv|pipx?|yarn|bun|docker|xdg)_|home=)`)
+var steersLauncher = lazyregexp.Matcher(`(?i)^((npm|pnpm)_config_|(uv|pipx?|yarn|bun|docker|containers?|xdg)_|home=)`)
 
 // canFillIn reports whether mcp.lock can fill in each variable from outside. It does so only for the server's own
 // arguments and variables, and those must not choose the code.

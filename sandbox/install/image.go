@@ -179,7 +179,7 @@ func explainPull(ctx context.Context, ref string, err error) error {
 			Hint("use the server's npm or Python package, or build its image for this processor")
 	case hasStatus(err, http.StatusUnauthorized, http.StatusForbidden):
 		return problem.New("the registry refuses to give out %s", ref).
-			Hint("check the image's name; if it is private, sign in with `docker login`")
+			Hint("check the image's name; if it is private, sign in with `docker login` or `podman login`")
 	case hasStatus(err, http.StatusNotFound):
 		return problem.New("the registry has no image %s", ref).Hint("check its name and tag")
 	case isUntrusted:

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -34,7 +35,7 @@ func (in Installer) PinImage(ctx context.Context, ref string) (string, error) {
 	_, byDigest := parsed.(name.Digest)
 	var local localImage
 	if !byDigest {
-		local, _ = inspectImage(ctx, "docker", ref) // a machine needs no Docker to run an image
+		local, _ = inspectImage(ctx, usualEngine(), ref) // a machine needs no Docker to run an image
 	}
 	if local.ID != "" && !local.isPublished(ctx, parsed.Context()) {
 		return LocalImage + local.ID, context.Cause(ctx)
@@ -55,39 +56,51 @@ func isWithheld(err error) bool {
 
 // A localImage is what `docker image inspect` says.
 type localImage struct {
-	ID          string
-	RepoDigests []string
-	Descriptor  *struct{} // only the containerd store has one
+	ID           string
+	RepoDigests  []string
+	Descriptor   *struct{} // only the containerd store has one
+	ManifestType string    // only Podman has one
+}
+
+// usualEngine returns the engine whose own images can be pinned. Its Path is empty if the machine has none.
+func usualEngine() program.Engine {
+	engine, _ := program.FindEngine()
+	return engine
 }
 
 // inspectImage asks docker or podman. It returns the zero value if there is no such image or program, and an
 // error if the program can't say.
-func inspectImage(ctx context.Context, engine, ref string) (image localImage, err error) {
-	path, installed := program.Find(engine)
-	if !installed {
+func inspectImage(ctx context.Context, engine program.Engine, ref string) (image localImage, err error) {
+	if engine.Path == "" {
 		return image, nil
 	}
-	out, err := program.Ask(ctx, path, "image", "inspect", "--format", "{{json .}}", "--", ref)
+	out, err := engine.Ask(ctx, "image", "inspect", "--format", "{{json .}}", "--", ref)
 	if err != nil {
-		_, err = program.Ask(ctx, path, "version")
+		_, err = engine.Ask(ctx, "version")
 		return image, err
 	}
-	return image, json.Unmarshal(out, &image)
+	err = json.Unmarshal(bytes.Trim(out, "[] \n"), &image) // Podman 4 prints a list
+	if image.ID != "" && !strings.Contains(image.ID, ":") {
+		image.ID = "sha256:" + image.ID
+	}
+	return image, err
 }
 
 // isPublished reports whether the image came from that repository, or went to it. One that was built here must
-// not be taken for a stranger's of the same name. RepoDigests alone can't tell: Docker's containerd store lists
-// one for every tag, so the registry must confirm that it has that very digest.
+// not be taken for a stranger's of the same name. RepoDigests alone can't tell: Podman and Docker's containerd
+// store list one for every tag, so the registry must confirm that it has that very digest.
 func (image localImage) isPublished(ctx context.Context, repository name.Repository) bool {
 	for _, listed := range image.RepoDigests {
 		digest, err := name.NewDigest(listed)
-		if err != nil || digest.Context().Name() != repository.Name() {
+		isPodmans := image.ManifestType != ""
+		// Podman puts localhost/ before the name of an image that it builds. No registry is meant.
+		if err != nil || digest.Context().Name() != repository.Name() || isPodmans && repository.RegistryStr() == "localhost" {
 			continue
 		}
 		_, err = fetchDescriptor(ctx, digest, nil)
 		// The older store, where an id is no manifest's digest, lists only what a registry has had. An outage
 		// there is reported, rather than taken for an image that was built here.
-		isOlderStore := digest.DigestStr() != image.ID && image.Descriptor == nil
+		isOlderStore := digest.DigestStr() != image.ID && image.Descriptor == nil && !isPodmans
 		if err == nil || isOlderStore && !isWithheld(err) {
 			return true
 		}
@@ -105,7 +118,7 @@ func (l Launch) CheckImage(ctx context.Context, ref string) error {
 	if engine != "docker" && engine != "podman" {
 		return nil
 	}
-	for _, variable := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST"} {
+	for _, variable := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST", "CONTAINER_CONNECTION"} {
 		isContainers := strings.Contains(strings.Join(l.Command, " "), variable) // as in -e DOCKER_HOST=...
 		if !isContainers && l.getenv(variable) != os.Getenv(variable) {
 			return problem.New("the server's %s names another daemon, which may have its own image %s", variable, ref).
@@ -114,23 +127,33 @@ func (l Launch) CheckImage(ctx context.Context, ref string) error {
 	}
 	// Only a name with no registry in it can belong to a stranger.
 	namesRegistry := strings.ContainsAny(ref[:max(0, strings.IndexByte(ref, '/'))], ".:")
-	local, err := inspectImage(ctx, engine, ref)
+	asked := usualEngine()
+	if engine == "podman" {
+		path, _ := program.Find(engine)
+		asked = program.EngineAt(path)
+	}
+	local, err := inspectImage(ctx, asked, ref)
 	if err != nil && !namesRegistry {
 		return problem.New("%s can't be asked whether %s was built on this machine: %.300v", engine, ref, err).
 			Hint("start %s; for Docker Hub's image of that name, write docker.io/%s", engine, ref)
 	}
-	if engine == "podman" && local.ID != "" && !local.isPublished(ctx, parsed.Context()) {
+	if engine != "podman" || local.ID == "" {
+		return nil
+	}
+	pinned, _ := inspectImage(ctx, usualEngine(), ref) // Docker may be installed too
+	if pinned.ID != local.ID && !local.isPublished(ctx, parsed.Context()) {
 		return problem.New("podman has its own image %s, which is not the image in %s", ref, parsed.Context().Name()).
-			Hint("name the image with its registry; if it was built here, push it to one first")
+			Hint("name the image with its registry; if it was built here, push it to one first, " +
+				"or copy it to Docker with `podman save` and `docker load`")
 	}
 	return nil
 }
 
 func saveLocalImage(ctx context.Context, ref, id, work string) (v1.Image, error) {
-	docker, _ := program.Find("docker")
+	engine := usualEngine()
 	archive := filepath.Join(work, "image.tar")
-	if _, err := program.Run(ctx, nil, docker, "save", "--output", archive, id); err != nil {
-		if _, err := program.Ask(ctx, docker, "version"); err != nil {
+	if _, err := engine.Run(ctx, nil, "save", "--output", archive, id); err != nil {
+		if _, err := engine.Ask(ctx, "version"); err != nil {
 			return nil, problem.New("%s was pinned from one machine's own Docker, "+
 				"and Docker can't be reached here: %.300v", ref, err).
 				Hint("start Docker, or push the image to a registry and lock that name")

@@ -32,10 +32,13 @@ type dockerSettings struct {
 	Insecure []string `json:"insecure-registries"`
 }
 
-// dockerFolders are where Docker Desktop, rootless Docker and the system's daemon keep their settings.
+// dockerFolders are where Docker Desktop, rootless Docker, the system's daemon and Podman keep their settings.
 func dockerFolders() []string {
 	home := sandbox.Home()
-	return []string{filepath.Join(home, ".docker"), filepath.Join(home, ".config", "docker"), "/etc/docker"}
+	return []string{
+		filepath.Join(home, ".docker"), filepath.Join(home, ".config", "docker"), "/etc/docker",
+		filepath.Join(home, ".config", "containers"), "/etc/containers",
+	}
 }
 
 func readDockerSettings() (all dockerSettings) {
@@ -144,12 +147,15 @@ func (t *registryTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return watchedTransport{t.others, "the image's registry"}.RoundTrip(r)
 }
 
-// DockerLogin returns what `docker login` stored for a repository. If that can't be had, the login is anonymous:
-// a public image needs none, and for any other the registry's refusal says what to do.
+// DockerLogin returns what `docker login`, or else `podman login`, stored for a repository. If that can't be had, the
+// login is anonymous: a public image needs none, and for any other the registry's refusal says what to do.
 func DockerLogin(ctx context.Context, repository name.Repository) authn.Authenticator {
 	login, err := authn.Resolve(ctx, authn.DefaultKeychain, repository)
 	if err != nil {
-		return loginOffPath(ctx, repository.RegistryStr())
+		login = loginOffPath(ctx, repository.RegistryStr())
+	}
+	if login == authn.Anonymous {
+		return podmanLogin(repository)
 	}
 	return login
 }

@@ -67,10 +67,10 @@ func Tidy(ctx context.Context, cacheDir string) error {
 	}
 	discard()
 	tags, _ := os.ReadDir(filepath.Join(cacheDir, cache.DockerTags))
-	docker, _ := program.Find("docker")
+	engine, _ := program.FindEngine()
 	for _, tag := range tags {
-		_, err := program.Ask(ctx, docker, "image", "rm", cache.DockerRepository+":"+tag.Name())
-		if err == nil || strings.Contains(err.Error(), "No such image") {
+		_, err := engine.Ask(ctx, "image", "rm", cache.DockerRepository+":"+tag.Name())
+		if err == nil || strings.Contains(err.Error(), "No such image") || strings.Contains(err.Error(), "image not known") {
 			_ = os.Remove(filepath.Join(cacheDir, cache.DockerTags, tag.Name()))
 		}
 	}

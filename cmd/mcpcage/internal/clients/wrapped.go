@@ -48,10 +48,11 @@ func (e *entry) impostor(m host.Machine) string {
 }
 
 // controlsMcpcage reports whether a variable decides what runs. A project's config also mustn't choose where approvals
-// are kept, or the Docker daemon.
+// are kept, or the container engine and its settings.
 func (e *entry) controlsMcpcage(name string) bool {
 	settings := []string{"PATH", "HOME", "USERPROFILE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"}
-	isSetting := slices.Contains(settings, name) ||
+	isPodmans := hasPrefix(name, "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_", "PODMAN_", "REGISTRY_AUTH_FILE")
+	isSetting := slices.Contains(settings, name) || isPodmans ||
 		hasPrefix(name, "MCPCAGE_", "XDG_") && !hasPrefix(name, host.EnvPrefix, "MCPCAGE_RUNTIME")
 	loadsCode := hasPrefix(name, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_ORIGIN_PATH", "DYLD_")
 	findsCommand := name == "PATH" && filepath.Base(e.command) == e.command
