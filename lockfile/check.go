@@ -3,6 +3,7 @@ package lockfile
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -53,6 +54,10 @@ func (s Server) check(t *table) {
 			if isPath := k.name == "read" || k.name == "write"; isPath && isVariable(strings.Split(v, "/")[0]) {
 				t.fail(k.name, fmt.Sprintf("%s has %q, but variables are not expanded", k.name, v),
 					`use "~" for the home folder, or a path from the project folder`)
+			}
+			if isOnNetwork(v) && (k.name == "read" || k.name == "write" || k.name == "workdir" || v == s.program()) {
+				t.fail(k.name, fmt.Sprintf("%s has %q, which is not a path on one of this machine's drives", k.name, v),
+					"give a path with a drive letter, or one from the project folder")
 			}
 			if v == "" && k.name != "command" {
 				t.fail(k.name, k.name+" has an empty entry", "remove the entry or fill it in")
@@ -129,6 +134,12 @@ func (s Server) checkCode(t *table) {
 		}
 	}
 }
+
+// isOnNetwork is true for \\host\share on Windows, which signs the user in to that host as soon as the path is examined.
+func isOnNetwork(path string) bool { return len(filepath.VolumeName(path)) > len("C:") }
+
+// program returns the first word of the command, or "".
+func (s Server) program() string { return strings.Join(s.Command[:min(1, len(s.Command))], "") }
 
 // CutMount splits an entry of mount_at into the grant and its path in the cage.
 func CutMount(entry string) (grant, at string) {

@@ -74,11 +74,11 @@ func (s Server) isGivenEachPath(text, root string) bool {
 		if !strings.Contains(word, "${root}") {
 			path = word[strings.LastIndex(word, "=")+1:]
 		}
-		given = append(given, filepath.Join(root, path))
+		given = append(given, filepath.ToSlash(filepath.Join(root, path)))
 	}
 	for i := range len(text) {
 		isHere := func(path string) bool {
-			rest, found := strings.CutPrefix(text[i:], path)
+			rest, found := strings.CutPrefix(filepath.ToSlash(text[i:]), path)
 			return found && endsName(strings.TrimPrefix(rest, "/"))
 		}
 		if (place{dir: root}).at(text, i) && !slices.ContainsFunc(given, isHere) {

@@ -68,7 +68,8 @@ func (d *Draft) Previous(name string) Capture {
 		c = Capture{Command: r.command, Packages: r.packages, Image: r.image, ImageDigest: r.imageDigest, URL: r.url}
 	}
 	if r.capabilities != nil || len(r.items) > 0 {
-		c.Definitions = r.definitions(capturedPlaces(d.Root()))
+		s, _ := d.Server(name)
+		c.Definitions = r.definitions(capturedPlaces(d.Root()).seenBy(s))
 	}
 	return c
 }
@@ -102,7 +103,7 @@ func (d *Draft) Store(name string, s Server, c Capture) error {
 		}
 		return d.src.errorAt(0, flaw.problem, flaw.hint)
 	}
-	r, err := newRecord(s, c, capturedPlaces(d.Root()), d.previous(name))
+	r, err := newRecord(s, c, capturedPlaces(d.Root()).seenBy(s), d.previous(name))
 	if err != nil {
 		return err
 	}

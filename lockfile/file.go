@@ -223,7 +223,7 @@ func (f *File) check(name string, server Server) (*checked, error) {
 		return nil, stale("resources",
 			fmt.Sprintf("the entry is stale: %q was captured with resources = %q", name, r.resources))
 	}
-	defs := r.definitions(capturedPlaces(f.src.root))
+	defs := r.definitions(capturedPlaces(f.src.root).seenBy(server))
 	if flaw := server.checkLabels(name, defs); flaw != nil {
 		return nil, f.src.locate(flaw)
 	}

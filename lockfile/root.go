@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 )
 
 // A place is a folder of this machine that is stored by a name, as in ${root}.
@@ -36,6 +38,18 @@ func capturedPlaces(root string) places {
 	ps := places{{"{root}", root}, {"{home}", home}}
 	slices.SortStableFunc(ps, func(a, b place) int { return len(b.dir) - len(a.dir) })
 	return ps
+}
+
+// seenBy spells the folders as a server sees them, so that a lock has the same text on every system.
+func (ps places) seenBy(s Server) places {
+	if !cagepath.Differs || s.Uncaged {
+		return ps
+	}
+	seen := slices.Clone(ps)
+	for i := range seen {
+		seen[i].dir = cagepath.Of(seen[i].dir)
+	}
+	return seen
 }
 
 // knownTo leaves out the home folder unless the server is told of it. Otherwise

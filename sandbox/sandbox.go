@@ -212,6 +212,9 @@ func start(ctx context.Context, c Config) (*Process, error) {
 	return p, nil
 }
 
+// Absolute returns the path that a grant spells. It follows no link.
+func Absolute(path, root string) string { return grant.Absolute(path, root) }
+
 // Resolve returns the path that a grant leads to, as far as it exists. It checks nothing.
 func Resolve(path, root string) string { return grant.ResolveExisting(grant.Absolute(path, root)) }
 

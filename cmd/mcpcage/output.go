@@ -27,7 +27,7 @@ type GateOutput struct {
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
 // canDraw reports whether f is a terminal that takes colours and cursor movements.
-func canDraw(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" }
+func canDraw(f *os.File) bool { return isTerminal(f) && os.Getenv("TERM") != "dumb" && takesEscapes(f) }
 
 func styleOf(f *os.File) render.Style {
 	return render.Style{Color: canDraw(f) && os.Getenv("NO_COLOR") == ""}

@@ -39,3 +39,5 @@ func inForeground() bool {
 	own, _ := unix.Getpgid(0)
 	return err == nil && owner == own
 }
+
+func takesEscapes(*os.File) bool { return true }

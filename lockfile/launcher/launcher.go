@@ -15,6 +15,7 @@ package launcher
 
 import (
 	"path"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -157,7 +158,8 @@ var (
 
 func isFolder(target string) bool {
 	starts := func(start string) bool { return strings.HasPrefix(target, start) }
-	return slices.ContainsFunc([]string{".", "/", "~/", "${root}"}, starts) && !IsArchive(target)
+	isPath := slices.ContainsFunc([]string{".", "/", "~/", "${root}"}, starts) || filepath.IsAbs(target)
+	return isPath && !IsArchive(target)
 }
 
 // IsArchive reports whether npm or uv would take a package's name for the name of a file.

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/internal/glob"
 	"github.com/mcpcage/mcpcage/lockfile/internal/jsontree"
 )
@@ -49,6 +50,7 @@ type rule struct {
 // New returns the set for one server.
 func New(server string, places Places, policies ...lockfile.Policy) *Set {
 	s := &Set{}
+	places.Root, places.Home = cagepath.Of(places.Root), cagepath.Of(places.Home)
 	for _, p := range policies {
 		var rules []rule
 		for _, r := range p.For(server).Rules {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/internal/glob"
 )
 
@@ -43,7 +45,7 @@ func (p Places) anyReading(written []string) func(value string) bool {
 		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(),
 	}
 	return func(value string) bool {
-		return slices.ContainsFunc(spellings(value), func(text string) bool {
+		return slices.ContainsFunc(withWindowsReadings(spellings(value)), func(text string) bool {
 			folded := fold(text)
 			return r.fitsExactly(text) || r.fits(folded) || r.fitsAsPath(folded) ||
 				slices.ContainsFunc(readURL(folded), r.fitsAsURL)
@@ -77,7 +79,8 @@ func (r restriction) fitsAsPath(name string) bool {
 
 func (r restriction) fitsAsURL(u url) bool {
 	u.path = fold(u.path) // which was decoded since
-	if u.scheme == "file" && (r.fits("file://"+u.path) || r.fitsAsPath(u.path) || r.fitsAsPath("/"+u.host+u.path)) {
+	if u.scheme == "file" && (r.fits("file://"+u.path) || r.fitsAsPath(cagepath.FromURL(u.path)) ||
+		r.fitsAsPath("/"+u.host+u.path)) {
 		return true
 	}
 	anyPort, _ := cutPort(u.host)
@@ -110,6 +113,9 @@ type permission struct {
 }
 
 func (p permission) covers(value string) bool {
+	if cagepath.Differs && cagepath.IsOnDrive(value) && cagepath.IsMapped(p.pattern) {
+		value = cagepath.Of(value)
+	}
 	if value == p.pattern || !p.isPath && !p.fits(value) {
 		return p.fits(value)
 	}
@@ -170,6 +176,23 @@ func spellings(value string) []string {
 	return all
 }
 
+// withWindowsReadings adds the file that Windows takes each text for, spelled as patterns are: as in a cage, without
+// the name of a stream, and without dots and spaces at the end of a name.
+func withWindowsReadings(texts []string) []string {
+	if !cagepath.Differs {
+		return texts
+	}
+	for _, text := range texts {
+		names := strings.Split(cagepath.Of(text), "/")
+		for i, name := range names {
+			name, _, _ = strings.Cut(name, ":")
+			names[i] = cmp.Or(strings.TrimRight(name, ". "), name)
+		}
+		texts = append(texts, strings.Join(names, "/"))
+	}
+	return texts
+}
+
 // unescape decodes each %XX, and leaves any other percent sign.
 func unescape(text string) string { return unescapeWith(text, func(b string) string { return b }) }
 
@@ -197,6 +220,9 @@ func (p Places) expand(pattern string) string {
 		if p.Home != "" && strings.HasPrefix(pattern+"/", home+"/") {
 			pattern = glob.Quote(p.Home) + pattern[len(home):]
 		}
+	}
+	if cagepath.Differs && cagepath.IsOnDrive(pattern) && pattern[2] == '/' { // a backslash escapes
+		pattern = cagepath.Of(pattern[:3]) + pattern[2:]
 	}
 	if plain := pattern[:strings.IndexAny(pattern+"*", "*?[{")]; strings.HasPrefix(plain, "/") {
 		folder := plain[:strings.LastIndexByte(plain, '/')+1]
@@ -241,7 +267,7 @@ func (p Places) variants(written string) (all []string) {
 func (p Places) bases() []string {
 	bases := []string{fold(p.Root)}
 	for _, grant := range p.Grants {
-		grant = strings.ReplaceAll(grant, "${root}", p.Root)
+		grant = cagepath.Of(strings.ReplaceAll(grant, "${root}", p.Root))
 		if strings.HasPrefix(grant+"/", "~/") {
 			grant = p.Home + grant[1:]
 		} else if !path.IsAbs(grant) {

@@ -62,7 +62,11 @@ func Find(home string) (state, cache string, err error) {
 
 func find(variable, home, inHome string) (string, error) {
 	if dir := os.Getenv(variable); dir != "" {
-		return filepath.Abs(dir)
+		dir, err := filepath.Abs(dir)
+		if err != nil {
+			return "", err
+		}
+		return dir, makePrivate(dir)
 	}
 	if home == "" {
 		return "", problem.New("there is no home folder").Hint("set HOME, or MCPCAGE_STATE_DIR and MCPCAGE_CACHE_DIR")

@@ -2,6 +2,7 @@ package problem
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -52,7 +53,21 @@ func ShellWord(text string) string {
 	if strings.Trim(strings.ToLower(text), "abcdefghijklmnopqrstuvwxyz0123456789_-./:") == "" {
 		return text
 	}
+	if runtime.GOOS == "windows" {
+		return windowsWord(text)
+	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// windowsWord quotes for both PowerShell and cmd.exe where that can be done, and otherwise for PowerShell. It then
+// gives up the characters at which cmd.exe would start another command.
+func windowsWord(text string) string {
+	if !strings.ContainsAny(text, "\"$`%!“”„") && !strings.HasSuffix(text, `\`) {
+		return `"` + text + `"`
+	}
+	quote := strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛",
+		"&", "?", "|", "?", "<", "?", ">", "?")
+	return "'" + quote.Replace(text) + "'"
 }
 
 // EscapeJSON writes as JSON's \uXXXX each character that escapes picks. It is given the character and its offset.

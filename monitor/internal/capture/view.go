@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
 )
 
@@ -62,7 +63,7 @@ func (rs Roots) Narrow(result mcp.Object) mcp.Object {
 		u, err := url.Parse(root.Members().Text("uri"))
 		isLocal := err == nil && u.Scheme == "file" && (u.Host == "" || u.Host == "localhost")
 		if isLocal && path.IsAbs(u.Path) && len(dirs) < maxRoots {
-			dirs = append(dirs, path.Clean(u.Path))
+			dirs = append(dirs, cagepath.FromURL(path.Clean(u.Path)))
 		}
 	}
 	return rs.within(dirs)
@@ -76,13 +77,14 @@ func (rs Roots) within(dirs []string) mcp.Object {
 	var list []mcp.Value
 	for _, dir := range dirs {
 		for _, grant := range rs {
-			rest, inGrant := below(dir, grant.Outside)
-			if _, holdsGrant := below(grant.Outside, dir); holdsGrant {
+			outside := cagepath.Of(grant.Outside)
+			rest, inGrant := below(dir, outside)
+			if _, holdsGrant := below(outside, dir); holdsGrant {
 				rest = ""
 			} else if !inGrant {
 				continue
 			}
-			if seen := path.Join(grant.Inside, rest); !slices.Contains(shown, seen) {
+			if seen := path.Join("/", grant.Inside, rest); !slices.Contains(shown, seen) {
 				shown = append(shown, seen)
 				address := url.URL{Scheme: "file", Path: seen}
 				object := mcp.Object{}.With("uri", mcp.Quote(address.String())).With("name", mcp.Quote(path.Base(seen)))

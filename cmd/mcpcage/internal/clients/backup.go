@@ -125,5 +125,5 @@ func writeBackup(m host.Machine, path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return os.Rename(fresh, path)
+	return store.Rename(fresh, path)
 }

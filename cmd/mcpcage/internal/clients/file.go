@@ -135,7 +135,7 @@ func replace(path string, old, data []byte) error {
 	case !holdsOld(target):
 		return errChanged
 	case !exchange(fresh, target):
-		return os.Rename(fresh, target)
+		return store.Rename(fresh, target)
 	case !holdsOld(fresh): // it changed in the instant between
 		exchange(fresh, target)
 		return errChanged

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,8 +25,8 @@ func (e *entry) lockHasPortably(keys lockfile.Server, v variable) bool {
 		if !isSet || !namesOwnFolder(value) || e.literal(v.value) != v.value || value == v.value {
 			return false
 		}
-		isSame := host.Expand(value, e.file.project) == v.value || host.Expand(value, resolved(e.file.project)) == v.value
-		return isSame && !e.envFileSets(name)
+		isSameIn := func(dir string) bool { return filepath.ToSlash(host.Expand(value, dir)) == filepath.ToSlash(v.value) }
+		return (isSameIn(e.file.project) || isSameIn(resolved(e.file.project))) && !e.envFileSets(name)
 	})
 }
 
@@ -60,7 +61,7 @@ func (s *step) dropOwnPaths() {
 	}
 	s.to.env = slices.DeleteFunc(s.to.env, func(v variable) bool { return s.lockHasPortably(keys, v) })
 	for _, v := range s.to.env {
-		if s.file.project != "" && strings.Contains(v.value+"/", s.file.project+"/") {
+		if s.file.project != "" && strings.Contains(filepath.ToSlash(v.value)+"/", filepath.ToSlash(s.file.project)+"/") {
 			s.warn("%s keeps this checkout's path in the entry, which is wrong in another; write it from the project folder",
 				v.name)
 		}

@@ -102,8 +102,8 @@ func (e *entry) isPrivate(v variable) bool {
 // looksSecret reports whether a variable's value is likely a secret, which a report hides wherever it stands.
 func (e *entry) looksSecret(v variable) bool {
 	name, value := strings.TrimPrefix(v.name, host.EnvPrefix), e.literal(v.value)
-	if strings.HasPrefix(value, "/") &&
-		(store.Exists(value) || strings.Count(value, "/") > 1 && store.Exists(filepath.Dir(value))) {
+	if filepath.IsAbs(value) &&
+		(store.Exists(value) || strings.Count(filepath.ToSlash(value), "/") > 1 && store.Exists(filepath.Dir(value))) {
 		return false
 	}
 	isLikely := !strings.Contains(value, "${}") && sensitive.IsLikelySecret(name, value)

@@ -3,6 +3,7 @@ package clients
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -14,8 +15,8 @@ import (
 )
 
 func tildePath(path string) string {
-	if rest, ok := strings.CutPrefix(path, sandbox.Home()+"/"); ok {
-		return "~/" + rest
+	if rest, ok := strings.CutPrefix(path, sandbox.Home()+string(filepath.Separator)); ok {
+		return "~/" + filepath.ToSlash(rest)
 	}
 	return path
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
@@ -52,7 +54,8 @@ func (e *WaitError) command() string {
 func CanWriteLock(s *Server) bool {
 	mayFallBack, _ := s.mayFallBack() // an error is reported when the server starts
 	return slices.ContainsFunc(s.writable(), func(path string) bool {
-		return path == s.lock.AbsPath() || mayFallBack && strings.HasPrefix(s.lock.AbsPath(), path+"/")
+		_, holdsLock := store.Below(s.lock.AbsPath(), path)
+		return path == s.lock.AbsPath() || mayFallBack && holdsLock
 	})
 }
 
@@ -146,7 +149,7 @@ func (s *Server) beforeStart(permit approval.Permit) error {
 	}
 	for _, path := range slices.Concat(s.personal.Read, s.personal.Write) {
 		now := memory.Resolve(path)
-		if now != lockfile.ExpandRoot(path, s.lock.Root()) {
+		if now != filepath.FromSlash(lockfile.ExpandRoot(path, s.lock.Root())) {
 			return problem.New("%q: your personal grant %s now leads to %s", s.name, path, now).
 				Hint("run `mcpcage grant %s --clear`, and grant again what you mean", s.name)
 		}

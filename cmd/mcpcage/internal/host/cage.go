@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -80,6 +81,10 @@ func (s *Server) Roots() (roots []monitor.Root) {
 			if mounted, at := lockfile.CutMount(entry); mounted == grant {
 				root.Inside = Expand(at, s.lock.Root())
 			}
+		}
+		root.Inside = filepath.ToSlash(root.Inside)
+		if !c.Uncaged {
+			root.Inside = cagepath.Of(root.Inside)
 		}
 		if info, err := os.Stat(root.Outside); err == nil && info.IsDir() {
 			roots = append(roots, root)

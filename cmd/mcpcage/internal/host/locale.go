@@ -2,12 +2,15 @@ package host
 
 import (
 	"bytes"
+	"cmp"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -28,7 +31,11 @@ var languageVariables = []string{
 func userLocale(s *Server) (env []string) {
 	given := s.Variables().environment()
 	isGiven := func(name string) bool { return Declares(given, name) }
-	if zone := userZone(localtimeFile); !isGiven("TZ") && !isUTC(zone) {
+	zone := userZone(localtimeFile)
+	if zone == "" && runtime.GOOS == "windows" && !s.config.Uncaged {
+		zone = zoneWithOffset(time.Now())
+	}
+	if !isGiven("TZ") && !isUTC(zone) {
 		env = append(env, "TZ="+zone)
 	}
 	if slices.ContainsFunc(languageVariables, isGiven) || isNoLanguage(os.Getenv("LC_ALL")) {
@@ -82,6 +89,26 @@ func userZone(localtime string) string {
 		return "UTC" // as the C library has it
 	}
 	return zone
+}
+
+// zoneWithOffset returns a value for TZ that is right at that time. Windows has names for zones that no cage knows.
+func zoneWithOffset(now time.Time) string {
+	_, seconds := now.Zone()
+	switch minutesWest := -seconds / 60; {
+	case minutesWest == 0:
+		return "UTC"
+	case minutesWest%60 == 0: // Node reads no POSIX rule
+		return fmt.Sprintf("Etc/GMT%+d", minutesWest/60)
+	}
+	return cmp.Or(unevenZones[now.Format("-0700")], "UTC")
+}
+
+// unevenZones has a zone for each offset that is no whole number of hours.
+var unevenZones = map[string]string{
+	"-0930": "Pacific/Marquesas", "-0330": "America/St_Johns", "-0230": "America/St_Johns", "+0330": "Asia/Tehran",
+	"+0430": "Asia/Kabul", "+0530": "Asia/Kolkata", "+0545": "Asia/Kathmandu", "+0630": "Asia/Yangon",
+	"+0845": "Australia/Eucla", "+0930": "Australia/Darwin", "+1030": "Australia/Adelaide",
+	"+1245": "Pacific/Chatham", "+1345": "Pacific/Chatham",
 }
 
 func zoneOfFile(path string) string {

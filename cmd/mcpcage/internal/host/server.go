@@ -185,7 +185,7 @@ func commandFor(lock *lockfile.File, readElsewhere bool, words string) string {
 // the project folder, and "~" at the start, or after a flag's "=", is the home folder.
 func Expand(text, root string) string {
 	flag, value := launcher.CutFlag(text)
-	if value == "~" || strings.HasPrefix(value, "~/") {
+	if value == "~" || strings.HasPrefix(filepath.ToSlash(value), "~/") {
 		value = sandbox.Home() + value[1:]
 	}
 	return lockfile.ExpandRoot(flag+value, root)

@@ -142,7 +142,8 @@ func (ed *editor) scriptFiles(script string) []string {
 }
 
 func isGrantablePath(path string) bool {
-	return exists(path) && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
+	isOnNetwork := len(filepath.VolumeName(path)) > len("C:")
+	return !isOnNetwork && exists(path) && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
 }
 
 // isInstalled reports whether a program belongs to a virtual environment, which the cage shows unasked.
@@ -272,6 +273,7 @@ func (ed *editor) setImageArguments(typed []string) error {
 		flag, value := launcher.CutFlag(arg)
 		path := ed.paths.absolute(value)
 		_, inside := store.Below(path, ed.paths.root)
+		value = filepath.ToSlash(value)
 		startsWithDot := value == "." || strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../")
 		if !inside || !exists(path) || ed.paths.isRelative(value) && !startsWithDot {
 			continue

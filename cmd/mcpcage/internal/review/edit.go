@@ -211,7 +211,7 @@ func meansFolder(name, path string) bool {
 	if err == nil {
 		return info.IsDir()
 	}
-	return !strings.Contains(filepath.Base(path), ".") || strings.HasSuffix(name, "/")
+	return !strings.Contains(filepath.Base(path), ".") || strings.HasSuffix(filepath.ToSlash(name), "/")
 }
 
 func addVariables(env, added []string, paths speller) []string {

@@ -41,14 +41,12 @@ func expandFrom(dir, text string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(dir, path)
+	return filepath.Clean(sandbox.Absolute(path, dir))
 }
 
 func (s speller) from(dir, typed string) string {
 	path := host.Expand(typed, s.root)
-	if !filepath.IsAbs(path) {
-		path = dir + string(filepath.Separator) + path
-	}
+	path = sandbox.Absolute(path, dir)
 	// The system follows a link before "..", where cleaning the text wouldn't.
 	// And the project folder may have been reached through a link.
 	resolved, err := filepath.EvalSymlinks(path)
@@ -72,21 +70,28 @@ func (s speller) grant(path string, typedRelative bool) string {
 	return path
 }
 
-func (s speller) isRelative(typed string) bool { return !filepath.IsAbs(host.Expand(typed, s.root)) }
+func (s speller) isRelative(typed string) bool {
+	path := host.Expand(typed, s.root)
+	return !filepath.IsAbs(path) && !strings.HasPrefix(filepath.ToSlash(path), "/")
+}
 
 // portable takes this machine's folders out of an argument or a variable's value.
 func (s speller) portable(text string) string {
 	flag, value := launcher.CutFlag(lockfile.ExpandRoot(text, s.root))
 	// $PWD may lead to the project folder through a link, which the cage doesn't have.
 	for dir := filepath.Clean(value); filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if resolved, _ := filepath.EvalSymlinks(dir); resolved == s.root && strings.HasPrefix(value, dir) {
-			value = s.root + value[len(dir):]
+		below, isSpelledSo := strings.CutPrefix(filepath.ToSlash(value), filepath.ToSlash(dir))
+		if resolved, _ := filepath.EvalSymlinks(dir); resolved == s.root && isSpelledSo {
+			value = s.root + below
 			break
 		}
 	}
 	text = lockfile.CollapseRoot(flag+value, s.root)
-	if flag, value := launcher.CutFlag(text); s.home != "" && (value == s.home || strings.HasPrefix(value, s.home+"/")) {
-		return flag + "~" + value[len(s.home):]
+	flag, value = launcher.CutFlag(text)
+	for _, home := range []string{s.home, "~"} {
+		if home != "" && strings.HasPrefix(filepath.ToSlash(value)+"/", filepath.ToSlash(home)+"/") {
+			return flag + "~" + filepath.ToSlash(value[len(home):])
+		}
 	}
 	return text
 }
@@ -104,7 +109,7 @@ func (s speller) argument(typed string) string {
 		return s.portable(path)
 	}
 	if s.workDir == s.root {
-		return typed
+		return filepath.ToSlash(typed)
 	}
 	rel := s.grant(path, true)
 	if filepath.IsLocal(rel) && rel != "." {
