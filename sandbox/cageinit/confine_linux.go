@@ -190,6 +190,11 @@ func openNetwork(launch Launch, l *link) (follow func(intercept.Listeners) error
 			s.Watch.Report(b)
 		}
 	}
+	if s := launch.Supervisor; s != nil && s.NoNamespaces {
+		direct := intercept.NewDirect(handler, unanswered)
+		s.Outside, s.Bound = direct, direct.OpenPorts(n.Inbound, MuxConfig())
+		return func(intercept.Listeners) error { return nil }, nil, err
+	}
 	t, openErr := intercept.Open(handler, n.Listeners, launch.Supervisor != nil, unanswered)
 	if bound := t.OpenPorts(n.Inbound, MuxConfig()); launch.Supervisor != nil && len(n.Inbound) > 0 {
 		launch.Supervisor.Bound = bound

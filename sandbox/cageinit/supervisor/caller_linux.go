@@ -69,6 +69,14 @@ func (c *call) readBytes(address uint64, size int) ([]byte, error) {
 	return data, err
 }
 
+func (c *call) writeBytes(address uint64, data []byte) error {
+	local := unix.Iovec{Base: &data[0]}
+	local.SetLen(len(data))
+	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(data)}
+	_, err := unix.ProcessVMWritev(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+	return err
+}
+
 func (c *call) readString(address uint64) (string, error) {
 	for _, size := range [...]int{256, unix.PathMax} {
 		buffer := make([]byte, size)

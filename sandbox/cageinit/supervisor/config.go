@@ -13,6 +13,7 @@ package supervisor
 
 import (
 	"net/netip"
+	"os"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -37,6 +38,18 @@ type Config struct {
 	Watch *Watch
 	// Bound, if not nil, is told of each TCP port that a program binds, before the call returns. It may block.
 	Bound func(port uint16) `json:"-"`
+	// Outside is all that a cage with no namespaces reaches beyond its own loopback. It may be nil.
+	Outside Outside `json:"-"`
+}
+
+// Outside is the way to the relay, for a cage whose network the supervisor imitates. Its methods may block.
+type Outside interface {
+	// Answer returns the answer to a DNS query, or nil.
+	Answer(query []byte) []byte
+	// Connect returns what takes over a TCP connection, or nil if the connection is refused.
+	Connect(to netip.AddrPort) (take func(*os.File))
+	// Reach is told how to get to the cage's own ports, before any is bound. dial returns nil if it fails.
+	Reach(dial func(port uint16) *os.File, listens func(port uint16) bool)
 }
 
 // An Area is a file or folder in the cage. What lies in no area can't be opened.

@@ -29,12 +29,12 @@ func hasFilterFlag(flag uintptr) bool {
 }
 
 // installFilter returns the handlers by their calls' numbers, and the listener.
-func installFilter(watch *Watch, flags uintptr) (map[int32]handler, int, error) {
+func (s *Supervisor) installFilter(flags uintptr) (map[int32]handler, int, error) {
 	native, err := arch.GetInfo("")
 	if err != nil {
 		return nil, 0, err
 	}
-	handlers, program := compileFilter(native, watch)
+	handlers, program := s.compileFilter(native)
 	raw, err := bpf.Assemble(program)
 	if err != nil {
 		return nil, 0, err
@@ -68,7 +68,8 @@ func when(test bpf.JumpTest, value uint32) bpf.Instruction {
 	return bpf.JumpIf{Cond: test, Val: value, SkipFalse: 1}
 }
 
-func compileFilter(native *arch.Info, watch *Watch) (map[int32]handler, instructions) {
+func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instructions) {
+	watch := s.watcher.Watch
 	program := instructions{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		when(bpf.JumpNotEqual, uint32(native.ID)), fail(unix.ENOSYS),
@@ -81,6 +82,9 @@ func compileFilter(native *arch.Info, watch *Watch) (map[int32]handler, instruct
 			program = append(program, bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipFalse: uint8(len(body))})
 			program = append(program, body...)
 		}
+	}
+	if s.sockets != nil {
+		addIsolation(add, s.sharedNetwork)
 	}
 	lookup, listing, walk := allow, instructions{allow}, instructions{allow}
 	if watch != nil {
@@ -160,6 +164,9 @@ func compileFilter(native *arch.Info, watch *Watch) (map[int32]handler, instruct
 	stopped := maps.Clone(handlers)
 	if watch != nil {
 		maps.Copy(stopped, watchedCalls)
+	}
+	if s.sockets != nil {
+		maps.Copy(stopped, isolatingCalls(s.sharedNetwork))
 	}
 	for name, h := range stopped {
 		if number, exists := native.SyscallNames[name]; exists {

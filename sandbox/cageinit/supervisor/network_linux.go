@@ -58,10 +58,14 @@ func tcpPort(fd int) uint16 {
 // noteBind takes a socket that has been bound.
 func (p *ports) noteBind(sc socketCall) {
 	if asked := sc.tcpDestination(); asked.IsValid() && asked.Port() == 0 {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.random = append(p.random[max(0, len(p.random)+1-maxRandomPorts):], tcpPort(sc.socket.fd))
+		p.noteRandom(tcpPort(sc.socket.fd))
 	}
+}
+
+func (p *ports) noteRandom(port uint16) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.random = append(p.random[max(0, len(p.random)+1-maxRandomPorts):], port)
 }
 
 // noteConnection takes a connection that is about to be made.
@@ -74,21 +78,27 @@ func (p *ports) noteConnection(to netip.AddrPort) {
 	}
 }
 
-// watchListen reports a port, and later withdraws the report if the port closes or is only the cage's own.
 func (s *Supervisor) watchListen(c *call) error {
 	fd, err := c.copyDescriptor(c.int(0))
 	if err != nil {
 		return errHarmless
 	}
-	port, p := tcpPort(c.hold(fd)), &s.watcher.ports
+	return s.reportListener(c, tcpPort(c.hold(fd)), func() (func(), error) { return watchClose(fd) }, errHarmless)
+}
+
+// reportListener reports a port, and later withdraws the report if the port closes or is only the cage's own.
+// The call has the given outcome in any case.
+func (s *Supervisor) reportListener(c *call, port uint16, watch func() (await func(), _ error), outcome error) error {
+	p := &s.watcher.ports
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if port == 0 || s.sharedNetwork || len(p.listeners) >= maxListeners || !s.watcher.pace.Allow() {
-		return errHarmless
+	if port == 0 || s.watcher.Watch == nil || s.sharedNetwork || len(p.listeners) >= maxListeners ||
+		!s.watcher.pace.Allow() {
+		return outcome
 	}
-	awaitClose, err := watchClose(fd)
+	awaitClose, err := watch()
 	if err != nil {
-		return errHarmless
+		return outcome
 	}
 	b := Block{Kind: Listening, Name: strconv.Itoa(int(port))}
 	if slices.Contains(p.random, port) {
@@ -112,14 +122,13 @@ func (s *Supervisor) watchListen(c *call) error {
 			awaitClose()
 			l.withdraw()
 		}()
-		return errHarmless
+		return outcome
 	})
 }
 
 // watchClose returns what waits until no process has a socket open. An epoll set lists the socket until then, and
-// doesn't keep it open. The wait starts with short pauses, since a test for a free port closes its socket at once.
+// doesn't keep it open.
 func watchClose(fd int) (await func(), err error) {
-	const minPause, maxPause = 200 * time.Microsecond, 500 * time.Millisecond
 	set, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
@@ -130,10 +139,16 @@ func watchClose(fd int) (await func(), err error) {
 	}
 	return func() {
 		defer func() { _ = unix.Close(set) }()
-		for start := time.Now(); isWatching(set); {
-			time.Sleep(min(max(time.Since(start)/8, minPause), maxPause))
-		}
+		pollUntil(func() bool { return !isWatching(set) })
 	}, nil
+}
+
+// pollUntil starts with short pauses, since a test for a free port closes its socket at once.
+func pollUntil(isDone func() bool) {
+	const minPause, maxPause = 200 * time.Microsecond, 500 * time.Millisecond
+	for start := time.Now(); !isDone(); {
+		time.Sleep(min(max(time.Since(start)/8, minPause), maxPause))
+	}
 }
 
 // watchMessage takes a sendmsg or sendmmsg, whose header starts with an address and its size.
@@ -157,9 +172,12 @@ func (s *Supervisor) watchDatagram(c *call, address uint64, size int) error {
 
 func (s *Supervisor) isForOtherHost(c *call, address netip.AddrPort) bool {
 	to := address.Addr().Unmap()
-	// The cage's resolver is in 127.0.0.0/16, and the addresses that it gives to names are not.
-	isOwn := to == netip.IPv6Loopback() || to.IsUnspecified() || to.Is4() && to.IsLoopback() && to.As4()[1] == 0
-	return to.IsValid() && !isOwn && !s.sharedNetwork && !c.isBrowser()
+	return to.IsValid() && !isOwnAddress(to) && !s.sharedNetwork && !c.isBrowser()
+}
+
+// isOwnAddress is true of 127.0.0.0/16, where the cage's resolver is. The addresses of names are not there.
+func isOwnAddress(a netip.Addr) bool {
+	return a == netip.IPv6Loopback() || a.IsUnspecified() || a.Is4() && a.IsLoopback() && a.As4()[1] == 0
 }
 
 // watchConnected takes a connect, and reports whether it is one for UDP that the kernel will refuse. One to a name's

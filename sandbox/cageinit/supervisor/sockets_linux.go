@@ -2,10 +2,12 @@ package supervisor
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"net/netip"
 	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -19,6 +21,7 @@ type socketCall struct {
 	socket  *file
 	family  int
 	address []byte
+	held    *socket // nil unless the descriptor came from the [socketTable]
 }
 
 func (s *Supervisor) readSocketCall(c *call) (sc socketCall, err error) {
@@ -26,18 +29,24 @@ func (s *Supervisor) readSocketCall(c *call) (sc socketCall, err error) {
 	if size := c.int(2); size < 0 || size > maxAddress {
 		return sc, unix.EINVAL
 	}
-	fd, err := c.copyDescriptor(c.int(0))
+	fd, held, err := s.copySocket(c)
 	if err != nil {
 		return sc, err
 	}
-	sc.socket = &file{fd: c.hold(fd)}
+	sc.socket, sc.held = &file{fd: c.hold(fd)}, held
 	sc.family, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
 	if err != nil {
 		return sc, err
 	}
+	if s.sockets != nil && !s.sharedNetwork && sc.family != unix.AF_UNIX { // one that came through a granted socket
+		return sc, unix.EPERM
+	}
 	sc.address, err = c.readBytes(c.arguments[1], c.int(2))
 	if err == nil && !s.isWaiting(c) {
 		err = unix.ESRCH
+	}
+	if _, abstract := sc.unixName(); abstract != "" && s.sockets != nil {
+		sc.address = unixAddress(s.sockets.privateName(abstract))
 	}
 	return sc, err
 }
@@ -76,23 +85,9 @@ func (s *Supervisor) bind(c *call) error {
 	if err != nil {
 		return err
 	}
-	name, abstract := sc.unixName()
+	name, _ := sc.unixName()
 	if name == "" {
-		err = sc.do(unix.SYS_BIND)
-		if err == nil && abstract != "" {
-			s.abstract[abstract] = true
-		}
-		if err == nil {
-			s.watcher.ports.noteBind(sc)
-		}
-		if err != nil || s.bound == nil {
-			return err
-		}
-		port := sc.tcpDestination().Port()
-		return later(func() error {
-			s.bound(port)
-			return nil
-		})
+		return s.bindAddress(sc)
 	}
 
 	f, err := s.findPath(c, unix.AT_FDCWD, name, false)
@@ -121,6 +116,37 @@ func (s *Supervisor) bind(c *call) error {
 		s.own.addLasting(made)
 	}
 	return nil
+}
+
+// bindAddress takes a bind that makes no file.
+func (s *Supervisor) bindAddress(sc socketCall) error {
+	if s.sockets != nil && sc.family == unix.AF_UNIX && len(sc.address) == offsetPath { // the kernel would choose a name
+		sc.address = unixAddress(s.sockets.privateName(rand.Text()))
+	}
+	err := sc.do(unix.SYS_BIND)
+	if errors.Is(err, unix.EADDRINUSE) && s.sockets != nil { // perhaps only by the copy of a closed socket
+		s.sockets.dropAllClosed()
+		err = sc.do(unix.SYS_BIND)
+	}
+	if err != nil {
+		return err
+	}
+	if _, abstract := sc.unixName(); abstract != "" {
+		s.abstract[abstract] = true
+	}
+	s.watcher.ports.noteBind(sc)
+	return s.announce(sc.tcpDestination().Port())
+}
+
+// announce is the outcome of a bind that has succeeded.
+func (s *Supervisor) announce(port uint16) error {
+	if s.bound == nil {
+		return nil
+	}
+	return later(func() error {
+		s.bound(port)
+		return nil
+	})
 }
 
 func (s *Supervisor) connect(c *call) error {
@@ -159,7 +185,9 @@ func (s *Supervisor) connect(c *call) error {
 				sc.redirect(via)
 			}
 		}
-		return s.awaitConnection(c, sc)
+		outcome := s.awaitConnection(c, sc)
+		s.dropOnceConnected(sc.held, outcome)
+		return outcome
 	})
 }
 
@@ -176,12 +204,17 @@ func (s *Supervisor) findSocket(c *call, name string) (*file, error) {
 		return nil, unix.ENOENT
 	case !f.is(unix.S_IFSOCK):
 		return nil, unix.ECONNREFUSED
-	case v.ByName, s.own.has(f), v.host == "" && f.path != "" && v.checkChange() == nil:
+	case v.ByName, s.own.has(f), v.host == "" && f.path != "" && v.checkChange() == nil && !s.mayBeHosts(f):
 		return f, nil
 	case v.host != "":
 		c.block = Block{Kind: Socket, Name: v.host}
 	}
 	return nil, unix.EACCES
+}
+
+// mayBeHosts reports whether a socket in one of the cage's own folders may be the host's, as /dev/log is.
+func (s *Supervisor) mayBeHosts(f *file) bool {
+	return s.sockets != nil && strings.HasPrefix(f.path, "/dev/") && !strings.HasPrefix(f.path, "/dev/shm/")
 }
 
 // tcpDestination is zero for any other socket. Resolvers connect UDP sockets just to sort addresses.

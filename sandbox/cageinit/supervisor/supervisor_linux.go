@@ -31,6 +31,7 @@ type Supervisor struct {
 	mounts      mountRoots
 	pipeReaders map[*call]int   // the descriptors of the calls that wait for a FIFO's writer
 	abstract    map[string]bool // the abstract sockets that the cage has bound
+	sockets     *socketTable    // nil for a cage with namespaces
 }
 
 // New returns a supervisor, or the reason why this machine can't run one. Connections go through route, unless it
@@ -48,6 +49,9 @@ func New(c Config, route Route) (*Supervisor, error) {
 	go s.own.sweep()
 	s.startScan() // while the program starts
 	s.pipeReaders, s.mounts.atStart = map[*call]int{}, readMountRoots()
+	if c.NoNamespaces {
+		return s, s.isolate(c)
+	}
 	return s, nil
 }
 
@@ -81,7 +85,7 @@ func (s *Supervisor) Attach() (err error) {
 	if s.restartsCalls {
 		flags = restartBeforeReceipt
 	}
-	s.handlers, s.notices, err = installFilter(s.watcher.Watch, flags)
+	s.handlers, s.notices, err = s.installFilter(flags)
 	switch {
 	case errors.Is(err, unix.EBUSY):
 		return errors.New("another program already supervises mcpcage's system calls")
@@ -139,6 +143,11 @@ type opened struct {
 
 func (opened) Error() string { return "a file was opened" }
 
+// returned is the outcome of a call that returns a number.
+type returned int64
+
+func (returned) Error() string { return "the call returned a number" }
+
 // later is the rest of a call that may block. It runs beside other calls, without the mutex.
 type later func() error
 
@@ -162,6 +171,8 @@ func (s *Supervisor) answer(c *call, outcome error) {
 	r := response{id: c.id}
 	switch outcome := outcome.(type) { //nolint:errorlint // outcomes are never wrapped
 	case nil:
+	case returned:
+		r.value = int64(outcome)
 	case later:
 		go func() { s.answer(c, outcome()) }()
 		return

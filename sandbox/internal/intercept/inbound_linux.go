@@ -57,30 +57,47 @@ func (in *inbound) publish(port uint16) {
 		return
 	}
 	in.justBound[port] = true
-	go deliver(session, port)
+	go in.deliver(session, port)
 	if in.routed {
 		go in.withdrawWhenClosed(session, port)
 	}
 }
 
 // deliver connects each of the session's streams to the program.
-func deliver(session *yamux.Session, port uint16) {
+func (in *inbound) deliver(session *yamux.Session, port uint16) {
 	for {
 		stream, err := session.AcceptStream()
 		if err != nil {
 			return
 		}
 		go func() {
-			for _, address := range loopback(port) {
-				if conn, err := net.DialTCP("tcp", nil, address); err == nil {
-					bridge(stream, conn)
-					return
-				}
+			if conn, err := in.dialProgram(port); err == nil {
+				bridge(stream, conn)
+				return
 			}
 			_ = stream.Close()
 			_, _ = io.Copy(io.Discard, stream)
 		}()
 	}
+}
+
+func (in *inbound) dialProgram(port uint16) (conn Conn, err error) {
+	if in.dial != nil {
+		return in.dial(port)
+	}
+	for _, address := range loopback(port) {
+		if conn, err = net.DialTCP("tcp", nil, address); err == nil {
+			break
+		}
+	}
+	return conn, err
+}
+
+func (in *inbound) programListens(port uint16) bool {
+	if in.listens != nil {
+		return in.listens(port)
+	}
+	return programListens(loopback(port)[0].AddrPort())
 }
 
 // withdrawWhenClosed polls, because the supervisor doesn't see a socket being closed.
@@ -89,7 +106,7 @@ func (in *inbound) withdrawWhenClosed(session *yamux.Session, port uint16) {
 	for inUse := true; inUse; {
 		time.Sleep(interval)
 		in.publishing.Lock()
-		inUse = in.justBound[port] || session.NumStreams() > 0 || programListens(loopback(port)[0].AddrPort())
+		inUse = in.justBound[port] || session.NumStreams() > 0 || in.programListens(port)
 		in.justBound[port] = false
 		if !inUse {
 			delete(in.justBound, port)

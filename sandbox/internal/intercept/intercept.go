@@ -2,8 +2,8 @@
 // hands them to mcpcage.
 //
 // A stub resolver gives each name an alias on loopback, and init listens there, so a connection's
-// local address tells its name. Nothing here is a barrier: the network namespace is, and mcpcage
-// trusts nothing that an interceptor says.
+// local address tells its name. Nothing here is a barrier: the network namespace or the supervisor is,
+// and mcpcage trusts nothing that an interceptor says.
 package intercept
 
 import (
@@ -36,6 +36,9 @@ type Listeners struct {
 type Interceptor struct {
 	handler    Handler
 	unanswered func(name string)
+	// These reach the program's own ports. They are nil unless the interceptor is a [Direct].
+	dial    func(port uint16) (Conn, error)
+	listens func(port uint16) bool
 
 	mu        sync.Mutex
 	ports     []uint16
