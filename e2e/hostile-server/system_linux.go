@@ -65,5 +65,5 @@ func probeSystem(action, target string) (string, error) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}
 		return "made", cmd.Run()
 	}
-	return probeFiles(action, target)
+	return probeIsolation(action, target)
 }

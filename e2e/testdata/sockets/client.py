@@ -1,0 +1,108 @@
+"""Uses sockets as real programs do. The arguments are the ports of an HTTPS and an echo server at api.test."""
+import asyncio, errno, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
+from socket import AF_INET6, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOL_SOCKET
+
+secure, echo = map(int, sys.argv[1:])
+
+
+def fails(code, action, *arguments):
+    try:
+        action(*arguments)
+    except OSError as e:
+        assert e.errno == code, e
+    else:
+        raise AssertionError(f"{action} succeeded")
+
+
+assert urllib.request.urlopen(f"https://api.test:{secure}").read() == b"hello"
+with ssl.create_default_context().wrap_socket(socket.socket(), server_hostname="api.test") as s:
+    s.connect(("api.test", secure))
+
+# What was set before connect holds after it: options, the mode, a copy, and a place in an epoll set.
+s = socket.socket()
+s.setsockopt(IPPROTO_TCP, socket.TCP_NODELAY, 1)
+s.setsockopt(SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+s.setblocking(False)
+copy, poll = os.dup(s.fileno()), select.epoll()
+poll.register(s, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)
+poll.poll(0)
+address = (socket.gethostbyname("api.test"), echo)
+assert s.connect_ex(address) in (0, errno.EINPROGRESS)
+assert poll.poll(60)[0][1] == select.EPOLLOUT
+assert s.connect_ex(address) in (0, errno.EISCONN)
+assert s.getsockopt(IPPROTO_TCP, socket.TCP_NODELAY) and s.getsockopt(SOL_SOCKET, socket.SO_KEEPALIVE)
+assert s.getpeername() == address and s.getsockname()[1] != 0
+fails(errno.EAGAIN, s.recv, 1)
+copy = socket.socket(fileno=copy)
+assert (copy.family, copy.type, copy.proto) == (socket.AF_INET, socket.SOCK_STREAM, IPPROTO_TCP)
+copy.send(b"x")
+while not poll.poll(60)[0][1] & select.EPOLLIN:
+    pass
+assert s.recv(1) == b"x"
+
+# A listener works in a child after its parent has closed it, and its port is free when both have.
+listener = socket.create_server(("127.0.0.1", 0))
+address = listener.getsockname()
+fails(errno.EADDRINUSE, socket.socket().bind, address)
+child = os.fork()
+if child == 0:
+    conn, peer = listener.accept()
+    conn.send(str(peer).encode())
+    conn.recv(1)
+    os._exit(0)
+listener.close()
+with socket.create_connection(address) as s:
+    assert s.recv(99).decode() == str(s.getsockname())
+os.waitpid(child, 0)
+fails(errno.ECONNREFUSED, socket.socket().connect, address)
+socket.create_server(address).close()
+
+with socket.create_server(("::", 0), family=AF_INET6, dualstack_ipv6=True) as listener:
+    s = socket.create_connection(("127.0.0.1", listener.getsockname()[1]))
+    assert listener.accept()[1][0] == "::ffff:127.0.0.1"
+    waiter = threading.Thread(target=fails, args=(errno.EINVAL, listener.accept))
+    waiter.start()
+    listener.shutdown(socket.SHUT_RDWR)
+    waiter.join()
+
+
+async def many():
+    async def answer(reader, writer):
+        writer.write(await reader.readline())
+        writer.close()
+
+    async def ask(port, line):
+        reader, writer = await asyncio.open_connection("localhost", port)
+        writer.write(line)
+        assert await reader.read() == line
+        writer.close()
+
+    server = await asyncio.start_server(answer, "127.0.0.1", 0)
+    for _ in range(8):
+        await asyncio.gather(*(ask(server.sockets[0].getsockname()[1], b"%d\n" % i) for i in range(50)))
+
+
+asyncio.run(many())
+assert copy.getpeername()[1] == echo  # and is not forgotten with those that were closed
+
+one, other = socket.socket(type=SOCK_DGRAM), socket.socket(type=SOCK_DGRAM)
+one.bind(("127.0.0.1", 0))
+other.sendto(b"ping", one.getsockname())
+data, sender = one.recvfrom(9)
+one.sendmsg([data, b"pong"], [], 0, sender)
+assert other.recvmsg(99) == (b"pingpong", [], 0, one.getsockname())
+
+for name in ("/tmp/own.sock", "\0own", ""):
+    with socket.socket(AF_UNIX) as listener, socket.socket(AF_UNIX) as s:
+        listener.bind(name)
+        listener.listen()
+        s.connect(listener.getsockname())
+        listener.accept()[0].send(b"x")
+        assert s.recv(1) == b"x"
+
+for kill in (os.kill, os.killpg):
+    child = subprocess.Popen(["/bin/sleep", "60"], start_new_session=True)
+    kill(child.pid, signal.SIGTERM)
+    assert child.wait() == -signal.SIGTERM
+os.kill(os.getppid(), 0)
+print("python works")
