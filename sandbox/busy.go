@@ -14,7 +14,7 @@ func (p *Process) ProcessorTime() time.Duration {
 	const maxProcesses, tick = 1000, 10 * time.Millisecond
 	var total time.Duration
 	ids := []string{strconv.Itoa(p.command.Cmd.Process.Pid)}
-	for i := 0; i < min(len(ids), maxProcesses); i++ {
+	for i := 0; i < len(ids) && i < maxProcesses; i++ { // ids grows
 		stat, _ := os.ReadFile("/proc/" + ids[i] + "/stat") // the process may have ended
 		fields := strings.Fields(string(stat)[strings.LastIndexByte(string(stat), ')')+1:])
 		if len(fields) < 15 {
