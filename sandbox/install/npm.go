@@ -28,6 +28,9 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	// To prepare a git dependency npm runs its scripts, whatever the flags say.
 	noGit := "--git=" + filepath.Join(dir, "no-git")
 	command := slices.Concat([]string{"npm"}, args, npmFlags, inFolder(ctx, dir), []string{noGit})
+	if slices.ContainsFunc(knownUnreachable(), func(host string) bool { return host != uvIndex }) {
+		command = append(command, "--fetch-retries=0") // npm retries after any error, even one that npmWatch makes up
+	}
 	watch, discard, err := watchingNpm()
 	if err != nil {
 		return err

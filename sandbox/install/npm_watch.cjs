@@ -30,7 +30,7 @@ function watch(first, later, message, downMark, down) {
       const request = send(...args);
       const host = request.getHeader("host");
       if (down.includes(host)) {
-        const error = Object.assign(new Error("it was unreachable a moment ago"), { code: "ENETUNREACH" }); // no retry
+        const error = Object.assign(new Error("it was unreachable a moment ago"), { code: "ENETUNREACH" });
         process.nextTick(() => request.emit("error", error));
         return request.on("error", () => {});
       }
