@@ -42,7 +42,12 @@ func (p *printer) facts(s Server) {
 		if len(s.Personal.Egress) > 0 {
 			offline = "no host from mcp.lock"
 		}
-		p.fact("cage", strings.TrimPrefix(s.Runtime+"; "+describeGrants(c, offline), "; "))
+		runtime := s.Runtime
+		if s.Engine != "" {
+			runtime += " (" + s.Engine + ")"
+		}
+		p.fact("cage", strings.TrimPrefix(runtime+"; "+describeGrants(c, offline), "; "))
+		p.fact("this cage doesn't enforce", strings.Join(s.Gaps, ", "))
 	}
 	for _, secret := range c.ParsedSecrets() {
 		p.fact("secret", describeSecret(secret))

@@ -51,6 +51,9 @@ func (s Server) object(withDefinitions bool) object {
 	out := object{{"name", s.Name}, {"status", s.Status}, {"caged", s.caged()}}
 	out.addKeys(s.Config, "url", "headers", "allow", "prefix", "era")
 	out.add("runtime", s.Runtime)
+	out.add("engine", s.Engine)
+	out.add("gaps", s.Gaps)
+	out.add("why_weaker", s.WhyWeaker)
 	out.set("allow_net", s.Config.AllowNet)
 	out.set("allow_sensitive_mount", s.Config.AllowSensitiveMount)
 	out.addKeys(s.Config, "read", "write", "env", "secrets", "egress", "egress_private")

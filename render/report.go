@@ -76,6 +76,9 @@ type Server struct {
 	Status  Status
 	Config  lockfile.Server
 	Runtime string // that built its cage
+	Engine  string // that stands behind the runtime, if its name doesn't say
+	// Gaps are what the cage doesn't enforce, apart from limits. WhyWeaker says why it is not a stronger one.
+	Gaps, WhyWeaker []string
 
 	// Package and Version name the pinned package, and Packages counts its
 	// whole tree. They are empty for code that is not pinned.
@@ -121,7 +124,11 @@ func (r *Report) Text(style Style) string {
 	}
 	p.lines("", alarm, alarms(inFull)...)
 	p.lines("", yellow, r.bypassLines()...)
-	p.lines("", "", r.Notes...)
+	var whyWeaker []string // which is the same for most servers
+	for _, s := range r.Servers {
+		whyWeaker = lockfile.AddOnce(whyWeaker, s.WhyWeaker...)
+	}
+	p.lines("", "", slices.Concat(whyWeaker, r.Notes)...)
 	return p.String()
 }
 

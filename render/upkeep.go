@@ -12,12 +12,13 @@ import (
 
 // A Checkup is the outcome of doctor or cache fill. JSON members may be added, and never change or go.
 type Checkup struct {
-	Lock    string          `json:"lock,omitempty"`
-	OK      bool            `json:"ok"`
-	Machine []Check         `json:"machine,omitempty"`
-	Servers []ServerCheckup `json:"servers"`
-	Agents  []ServerCheckup `json:"agents,omitempty"`
-	Notes   []string        `json:"notes,omitempty"`
+	Lock      string          `json:"lock,omitempty"`
+	OK        bool            `json:"ok"`
+	Machine   []Check         `json:"machine,omitempty"`
+	SelfTests []SelfTest      `json:"self_tests,omitempty"`
+	Servers   []ServerCheckup `json:"servers"`
+	Agents    []ServerCheckup `json:"agents,omitempty"`
+	Notes     []string        `json:"notes,omitempty"`
 }
 
 // A ServerCheckup is one server's or agent's part of a Checkup.
@@ -48,9 +49,10 @@ type Check struct {
 // Text returns the checkup for standard output.
 func (c *Checkup) Text(style Style) string {
 	p := printer{Style: style}
-	if len(c.Machine) > 0 {
+	if len(c.Machine)+len(c.SelfTests) > 0 {
 		p.WriteString(p.paint(bold, "this machine") + ":\n")
 		p.checks(c.Machine)
+		p.selfTests(c.SelfTests)
 	}
 	for _, s := range slices.Concat(c.Servers, c.Agents) {
 		switch {

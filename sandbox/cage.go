@@ -76,15 +76,12 @@ func startGuarded(ctx context.Context, c Config, supervised bool) (p *Process, e
 	return p, nil
 }
 
-const limitRemedy = "memory, CPU and process limits need a writable cgroup, or Docker " +
-	"(`systemd-run --user --scope mcpcage ...` gives a cgroup); or remove the limit from the entry"
-
 // startPlan tries the backends in turn.
 func startPlan(ctx context.Context, c Config, plan Plan) (*Process, error) {
 	if c.probe {
 		plan.launch.Args = nil
 	}
-	noCage := problem.New("no runtime could build the cage, so the server was not started")
+	var failures []*RuntimeError
 	lastRemedy := noRuntimeRemedy
 	for _, backend := range c.Backends {
 		if !c.anyRuntime() && backend.Name() != c.Runtime {
@@ -95,21 +92,27 @@ func startPlan(ctx context.Context, c Config, plan Plan) (*Process, error) {
 			continue // this machine doesn't have the backend
 		}
 		p, err := startOn(ctx, backend, enforces, c, plan)
-		_, isFinal := errors.AsType[FinalError](err)
-		if err == nil || isFinal || ctx.Err() != nil {
-			return p, err
+		if err == nil {
+			p.passedOver = failures
+			return p, nil
 		}
-		remedy := backend.Remedy()
-		if errors.Is(err, errLacksLimit) {
-			remedy, lastRemedy = limitRemedy, "fix one of the above, or remove the limit"
+		if _, isFinal := errors.AsType[FinalError](err); isFinal || ctx.Err() != nil {
+			return nil, err
+		}
+		failure := runtimeError(backend, err)
+		if c.trial != nil {
+			c.trial.failure = failure
 		}
 		if !c.anyRuntime() {
-			return nil, problem.New("the runtime %s couldn't build the cage, so the server was not started: %v",
-				backend.Name(), err).Hint("%s", remedy).Hint("or choose another runtime with --runtime")
+			return nil, failure.alone()
 		}
-		noCage = noCage.Hint("%s failed: %v; %s", backend.Name(), err, remedy)
+		if errors.Is(err, errLacksLimit) {
+			lastRemedy = "fix one of the above, or remove the limit"
+		}
+		failures = append(failures, failure)
 	}
-	return nil, noCage.Hint("%s", lastRemedy)
+	noCage := errors.New("no runtime could build the cage, so the server was not started")
+	return nil, problem.WithHints(noCage, append(describeFailures(failures), lastRemedy)...)
 }
 
 // startOn has a backend build the cage, and starts the program in it only if the cage enforces all that c needs.
@@ -117,12 +120,18 @@ func startOn(ctx context.Context, backend Backend, enforces Enforces, c Config, 
 	if err := enforces.check(c); err != nil {
 		return nil, err
 	}
+	if c.trial != nil {
+		plan.addDecoy(c.trial.decoy)
+	}
 	p, err := backend.Start(ctx, plan)
 	if err != nil {
 		return nil, err
 	}
 	p.runtime, p.blocked = backend.Name(), c.Blocked
 	if err := enforces.without(p.limits.Unenforced).check(c); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	if err := checkTested(ctx, backend, p.command.Claims, c); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 

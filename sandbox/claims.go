@@ -1,6 +1,10 @@
 package sandbox
 
-import "github.com/mcpcage/mcpcage/sandbox/canary"
+import (
+	"strings"
+
+	"github.com/mcpcage/mcpcage/sandbox/canary"
+)
 
 // Claims is what a backend says of a cage that it has built, for the self-test and for reports.
 // Every cage must stop the canaries, whatever it claims.
@@ -16,6 +20,23 @@ type Claims struct {
 	// Gaps are what this cage leaves open and others close, apart from limits. Each is a few words that complete
 	// "it doesn't enforce", such as "a private loopback". Reports show them.
 	Gaps []string
+}
+
+// Describe names the cage in use, and all that it doesn't enforce.
+func (p *Process) Describe() string {
+	name, gaps := string(p.runtime), p.Gaps()
+	if engine := p.Engine(); engine != "" {
+		name += " (" + engine + ")"
+	}
+	if len(gaps) > 0 {
+		name += ", which doesn't enforce " + strings.Join(gaps, ", ")
+	}
+	if limits := strings.Join(p.Unenforced(), " and "); limits != "" && len(gaps) > 0 {
+		name += ", and can't enforce the default limit on " + limits + " here"
+	} else if limits != "" {
+		name += ", which can't enforce the default limit on " + limits + " here"
+	}
+	return name
 }
 
 // Gaps names what the cage doesn't enforce, apart from the limits in [Process.Unenforced].

@@ -74,6 +74,8 @@ type Process struct {
 	fitsClient   bool
 	temporary    string
 	noSupervisor *NoSupervisorError
+	passedOver   []*RuntimeError
+	init         cageinit.State
 
 	commandDone chan struct{}
 	launched    atomic.Bool
@@ -266,6 +268,7 @@ func (p *Process) report(ctx context.Context) error {
 	var r cageinit.Report
 	err := p.reports.Decode(&r)
 	if stop() && err == nil && r.Failure == "" {
+		p.init = cmp.Or(r.State, p.init)
 		return nil
 	}
 	_ = p.Close()

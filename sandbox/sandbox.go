@@ -24,6 +24,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
+	"github.com/mcpcage/mcpcage/sandbox/canary"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -114,7 +115,8 @@ type Config struct {
 
 	dir    string // the Client's, or "" for Root
 	author author
-	probe  bool // the cage is built, and nothing runs in it
+	probe  bool   // the cage is built, and nothing runs in it
+	trial  *trial // nil unless this is the self-test's cage
 }
 
 // A MountPoint is the place of a grant in the cage.
@@ -135,10 +137,16 @@ func Init() {
 	if filepath.Base(os.Args[0]) == filepath.Base(cageBrowser) {
 		os.Exit(0)
 	}
-	if len(os.Args) != 3 || os.Args[1] != cageinit.Command {
+	var err error
+	switch args := os.Args[1:]; {
+	case len(args) == 2 && args[0] == cageinit.Command:
+		err = cageinit.Run(args[1])
+	case len(args) == 3 && args[0] == canary.Command:
+		err = canary.Run(args[1], args[2])
+	default:
 		return
 	}
-	if err := cageinit.Run(os.Args[2]); err != nil {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -32,9 +32,10 @@ const (
 	Program         Place = "bin"         // the copy of mcpcage that entries name after npx
 	Running         Place = "run"         // the specs of running cages
 	Secrets         Place = "secrets"
-	Share           Place = "share" // the publisher's key, and pinned keys
-	Taint           Place = "taint" // sessions' marks
-	Zones           Place = "zones" // copies of time zones, for images
+	SelfTests       Place = "self-tests" // how each runtime did in its last one
+	Share           Place = "share"      // the publisher's key, and pinned keys
+	Taint           Place = "taint"      // sessions' marks
+	Zones           Place = "zones"      // copies of time zones, for images
 )
 
 // In returns the path of the place in a state folder, or of a file below it.

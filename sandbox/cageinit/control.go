@@ -3,7 +3,7 @@
 // and ends everything below it when its control channel closes, however mcpcage died.
 //
 // Both ends of the channel are the same binary, so the protocol is private:
-// init sends an empty Report, mcpcage sends a Launch, init reports whether the
+// init reports its State, mcpcage sends a Launch, init reports whether the
 // program started, and later how it ended. Meanwhile init reports blocks, and mcpcage
 // sends an Order to answer each, and whenever the hosts change. The environment travels this way
 // because a runtime's settings can be inspected.
@@ -87,6 +87,14 @@ type Report struct {
 	NoSupervisor bool
 	// Block, if not nil, is all that the report says. The program waits until an [Order] has noted it.
 	Block *supervisor.Block `json:",omitempty"`
+	// State is set in the first report.
+	State State `json:",omitzero"`
+}
+
+// State is what the self-test can learn only from init.
+type State struct {
+	Traceable bool
+	Landlock  int // the version that the cage's kernel offers
 }
 
 // Stdio joins a reader and a writer.

@@ -47,7 +47,7 @@ func Run(transport string) error {
 	}
 	reports, orders := newReporter(json.NewEncoder(l.control)), json.NewDecoder(l.control)
 	var launch Launch
-	if reports.send(Report{}) != nil || orders.Decode(&launch) != nil {
+	if reports.send(Report{State: ownState()}) != nil || orders.Decode(&launch) != nil {
 		return nil //nolint:nilerr // mcpcage is gone, so there is nothing to do and nobody to tell
 	}
 	follow := func(intercept.Listeners) error { return nil }

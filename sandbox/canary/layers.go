@@ -1,9 +1,8 @@
-// Package canary is the part of the self-test that runs in the cage.
 package canary
 
 // A Layer is one of the mechanisms that a Linux cage is made of. Layers overlap, so no canary need get through when
 // one is missing. The self-test therefore checks each layer that a backend claims, directly.
-type Layer string
+type Layer = string
 
 // The layers. Their names appear in reports.
 const (

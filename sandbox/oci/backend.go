@@ -80,5 +80,6 @@ func (r backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process
 	if r.remove != nil {
 		command.Kill = func() { r.remove(path, b) }
 	}
-	return plan.StartInit(ctx, command)
+	process, err := plan.StartInit(ctx, command)
+	return process, explain(ctx, r.name, err)
 }

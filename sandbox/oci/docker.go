@@ -48,7 +48,7 @@ func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.Runtime
 	if err != nil {
 		return sandbox.RuntimeCommand{}, err
 	}
-	command := sandbox.RuntimeCommand{Transport: cageinit.Multiplexed, Engine: e.name()}
+	command := sandbox.RuntimeCommand{Transport: cageinit.Multiplexed, Engine: e.name(), Claims: e.claims()}
 	if b.plan.Relayed() {
 		command.Listener = b.listen()
 	}

@@ -16,8 +16,9 @@ import (
 // An engine is Docker or Podman, as it describes itself.
 type engine struct {
 	program.Engine
-	version     string
-	clientMajor int // of the docker command; 0 before version 23
+	version        string
+	system, kernel string // that it runs on
+	clientMajor    int    // of the docker command; 0 before version 23
 
 	isPodman   bool
 	isRootless bool
@@ -44,6 +45,7 @@ func (e engine) name() string {
 type dockerInfo struct {
 	ServerErrors                      []string
 	ServerVersion, ProductLicense     string
+	OperatingSystem, KernelVersion    string
 	CgroupDriver                      string
 	MemoryLimit, SwapLimit, PidsLimit bool
 	CPUCfsQuota                       bool
@@ -57,6 +59,7 @@ type podmanInfo struct {
 	Host *struct {
 		CgroupControllers            []string
 		CgroupManager, CgroupVersion string
+		Kernel                       string
 		CPUs                         float64
 		Security                     struct{ Rootless bool }
 		ServiceIsRemote              bool
@@ -103,6 +106,7 @@ func (d dockerInfo) engine() engine {
 	hasCgroups := d.CgroupDriver != "none" // some versions then still list the kernel's limits
 	e := engine{
 		version: d.ServerVersion, isRootless: slices.Contains(d.SecurityOptions, "name=rootless"), processors: d.NCPU,
+		system: d.OperatingSystem, kernel: d.KernelVersion,
 		limitsMemory: hasCgroups && d.MemoryLimit, limitsSwap: hasCgroups && d.SwapLimit,
 		limitsCPUs: hasCgroups && d.CPUCfsQuota, limitsPids: hasCgroups && d.PidsLimit,
 	}
@@ -118,7 +122,7 @@ func (p podmanInfo) engine() engine {
 	return engine{
 		version: p.Version.Version, isPodman: true, isRootless: host.Security.Rootless, isRemote: host.ServiceIsRemote,
 		limitsMemory: has("memory"), limitsSwap: has("memory"), limitsCPUs: has("cpu"), limitsPids: has("pids"),
-		processors: host.CPUs,
+		processors: host.CPUs, kernel: host.Kernel,
 	}
 }
 

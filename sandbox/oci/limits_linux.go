@@ -29,7 +29,7 @@ func withCgroup(cmd *exec.Cmd, b *bundle, initPid func() int) sandbox.RuntimeCom
 		}
 		return applied
 	}
-	return sandbox.RuntimeCommand{Cmd: cmd, Transport: cageinit.Descriptors, Limit: limit}
+	return sandbox.RuntimeCommand{Cmd: cmd, Transport: cageinit.Descriptors, Limit: limit, Claims: specClaims()}
 }
 
 // countsByNamespace reports whether RLIMIT_NPROC counts a cage's processes, and not all of the user's.

@@ -9,14 +9,19 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 const (
 	prefix    = "mcpcage-"
 	cpuPeriod = 100_000 // microseconds
 )
+
+// Limits are those of package sandbox, whose self-test imports this one.
+type Limits = struct {
+	Memory int64
+	CPUs   float64
+	Pids   int64
+}
 
 // A setting is a value for one of a group's files.
 type setting struct {
@@ -30,7 +35,7 @@ type limit struct {
 	v1, v2           []setting
 }
 
-func limitsOf(l sandbox.Limits) (list []limit) {
+func limitsOf(l Limits) (list []limit) {
 	if bytes := fmt.Sprint(l.Memory); l.Memory > 0 {
 		// Swap would stretch the limit. Its files are missing where it isn't accounted.
 		list = append(list, limit{"memory", "memory",
@@ -56,7 +61,7 @@ type Group struct {
 }
 
 // Apply makes a group with the limits, and moves the process into it.
-func Apply(id string, pid int, l sandbox.Limits) *Group {
+func Apply(id string, pid int, l Limits) *Group {
 	g := &Group{}
 	groups, _ := os.ReadFile("/proc/self/cgroup")
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")

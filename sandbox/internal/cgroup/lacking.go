@@ -5,18 +5,16 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 // Lacking names the limits that don't hold for a process whose group another program has made.
-func Lacking(pid int, l sandbox.Limits) []string {
+func Lacking(pid int, l Limits) []string {
 	groups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
 	mounts, _ := os.ReadFile("/proc/self/mountinfo")
 	return lacking(parsePlaces(string(groups), string(mounts)), l)
 }
 
-func lacking(places map[string]place, l sandbox.Limits) (names []string) {
+func lacking(places map[string]place, l Limits) (names []string) {
 	for _, limit := range limitsOf(l) {
 		at, settings := places[limit.controller], limit.v1
 		if at.dir == "" {

@@ -5,8 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-
-	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 // crun puts a container in a group below the scope that has its limits.
@@ -22,7 +20,7 @@ func TestLackingReadsVersion2UpToTheRoot(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for limits, want := range map[sandbox.Limits]string{
+	for limits, want := range map[Limits]string{
 		{Memory: 1 << 30, CPUs: 0.5, Pids: 1024}:   "[pids]",
 		{Memory: 1 << 29, CPUs: 0.25, Pids: 10000}: "[memory cpus]",
 	} {
@@ -30,7 +28,7 @@ func TestLackingReadsVersion2UpToTheRoot(t *testing.T) {
 			t.Errorf("%+v: got %s, want %s", limits, got, want)
 		}
 	}
-	if got := Lacking(0, sandbox.Limits{Memory: 1 << 30, Pids: 1}); len(got) != 2 {
+	if got := Lacking(0, Limits{Memory: 1 << 30, Pids: 1}); len(got) != 2 {
 		t.Errorf("for a process that can't be found, only %v are lacking", got)
 	}
 }

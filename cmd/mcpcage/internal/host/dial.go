@@ -34,9 +34,11 @@ func (s *serving) Dial(ctx context.Context, o proxy.DialOptions) (proxy.Conn, er
 	if err != nil {
 		return nil, &proxy.Failure{ServerFailed: startFailure(s.Server, err), Err: err}
 	}
-	unenforced := strings.Join(process.Unenforced(), " and ")
-	if unenforced != "" {
-		log.Printf("%s can't enforce the default limit on %s here", process.Runtime(), unenforced)
+	if process.Runtime() != "" {
+		tell("the cage is " + process.Describe())
+	}
+	for _, line := range process.WhyWeaker() {
+		tell(line)
 	}
 	conn := &processConn{Conn: proxy.Stream(ctx, process), ctx: ctx, server: s, process: process, stderr: stderr}
 	conn.started = monitor.ServerStarted{

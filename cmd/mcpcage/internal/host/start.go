@@ -104,8 +104,12 @@ type Capture struct {
 	Definitions *lockfile.Definitions
 	Runtime     string   // that built the cage
 	Unenforced  []string // the limits that didn't hold
-	Notes       []string
-	Egress      EgressFailures
+	// These are as the methods of [sandbox.Process] give them.
+	Engine          string
+	Gaps, WhyWeaker []string
+
+	Notes  []string
+	Egress EgressFailures
 }
 
 // Capture starts the server and lists its definitions. locked is what those are expected to be, or nil.
@@ -179,6 +183,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	}
 	c.Definitions = defs.WithoutTemporaryFolder(process.TemporaryFolder()).ListedDuring(began, time.Now())
 	c.Runtime, c.Unenforced = string(process.Runtime()), process.Unenforced()
+	c.Engine, c.Gaps, c.WhyWeaker = process.Engine(), process.Gaps(), process.WhyWeaker()
 	return c, nil
 }
 

@@ -54,6 +54,7 @@ func checkAll(ctx context.Context, servers []*host.Server, examine func(*host.Se
 // Doctor says what each server lacks here. It builds each cage, but fetches nothing and runs no server.
 // With no servers, it checks the machine alone.
 func Doctor(ctx context.Context, m host.Machine, servers []*host.Server, agents []string) (*render.Checkup, error) {
+	tests, passed := selfTests(ctx, m) // first, since the outcome decides whether a runtime starts servers
 	checkup, err := checkAll(ctx, servers, func(s *host.Server) checks { return examine(ctx, s) })
 	addBlocked(checkup, servers)
 	for _, name := range agents {
@@ -67,6 +68,7 @@ func Doctor(ctx context.Context, m host.Machine, servers []*host.Server, agents 
 		checkup.Machine = c
 		checkup.Notes = []string{"there are no servers yet; add a server with `mcpcage lock --name NAME -- COMMAND...`"}
 	}
+	checkup.SelfTests, checkup.OK = tests, checkup.OK && passed
 	return checkup, err
 }
 
@@ -161,10 +163,7 @@ func (c *checks) addRuntime(ctx context.Context, cage sandbox.Config) bool {
 	process, err := sandbox.Probe(ctx, cage)
 	detail := "the server runs uncaged"
 	if err == nil && !cage.Uncaged {
-		detail = string(process.Runtime())
-		if len(process.Unenforced()) > 0 {
-			detail += ", which can't enforce the default limit on " + strings.Join(process.Unenforced(), " and ") + " here"
-		}
+		detail = process.Describe()
 		if lack := process.NoSupervisor(); lack != nil {
 			detail += "; " + host.FallbackNote(lack)
 		}

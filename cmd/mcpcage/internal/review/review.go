@@ -95,6 +95,7 @@ func (j *job) list(ctx context.Context, locked *lockfile.Definitions) error {
 	}
 	if err == nil {
 		r.Definitions, r.Runtime, r.Unenforced = c.Definitions, c.Runtime, c.Unenforced
+		r.Engine, r.Gaps, r.WhyWeaker = c.Engine, c.Gaps, c.WhyWeaker
 	}
 	return err
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package cageinit
+
+func ownState() State { return State{} }

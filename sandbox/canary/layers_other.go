@@ -1,0 +1,12 @@
+//go:build !linux
+
+package canary
+
+func namespaces() map[string]string { return nil }
+
+func checkLayers(t task) (missing map[Layer]string, unknown []Layer) { return nil, t.Layers }
+
+// checkFromOutside can't see the processes of a virtual machine.
+func (*Scene) checkFromOutside(Cage, map[Layer]string) (unknown []Layer) {
+	return []Layer{MemoryLimit, PidsLimit, Lifetime}
+}

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package oci
+
+func explainNamespaces(string) error { return nil }
