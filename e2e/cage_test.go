@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -122,6 +123,7 @@ func TestCageRootIsReadOnly(t *testing.T) {
 		var writable []string
 		for line := range strings.Lines(mounts) {
 			fields := strings.Fields(line)
+			writable = slices.DeleteFunc(writable, func(point string) bool { return point == fields[4] }) // it is covered
 			if strings.HasPrefix(fields[5], "rw") && !strings.HasPrefix(fields[4], "/dev") &&
 				!strings.HasPrefix(fields[4], "/proc") {
 				writable = append(writable, fields[4])
@@ -177,6 +179,11 @@ func TestAllowNetOpensTheNetwork(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		w.write("private.txt", "content")
+		if w.hasOwnNetwork() {
+			w.lockHostile()
+			wantText(t, w.mcpcage(3, "lock", "--allow-net"), "a network of its own", "--egress")
+			return
+		}
 		wantText(t, w.lockHostile("--allow-net"), "the whole network")
 		w.wantCaged([]probe{{"dial", listen(t, "tcp", "127.0.0.1:0")}}, []probe{{"read", "private.txt"}})
 	})

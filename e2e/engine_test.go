@@ -14,7 +14,6 @@ import (
 // These tests run under .ci/engine, which sets up one engine. So do those of the cage, with that engine as their only
 // setup. Where the engine is Podman, docker is a script that runs it.
 var (
-	engine       = os.Getenv("MCPCAGE_TEST_ENGINE")
 	engineFolder = os.Getenv("ENGINE_FOLDER")
 	engineSetup  = setup{runtime: "docker", root: engine == "podman-root"}
 )
@@ -35,8 +34,7 @@ func newEngineWorkspace(t *testing.T, kind string) *workspace {
 
 func (w *workspace) wantEngineReported(out string) {
 	w.t.Helper()
-	name := map[string]string{"podman-root": "Podman", "podman-user": "rootless Podman", "docker-user": "rootless Docker"}
-	wantText(w.t, out, "docker ("+name[engine]+")")
+	wantText(w.t, out, "cage: "+w.reported())
 	// No systemd gives these rootless engines a cgroup.
 	if w.root {
 		wantText(w.t, out, "limits: memory 4 GiB; pids 1024\n")
@@ -61,7 +59,7 @@ func TestEngineRunsAServerAsTheUser(t *testing.T) {
 	if owner("out/new") != owner("out/private") {
 		t.Errorf("the server's file belongs to %v, and the user's to %v", owner("out/new"), owner("out/private"))
 	}
-	wantText(t, w.mcpcage(0, "doctor"), "docker (")
+	wantText(t, w.mcpcage(0, "doctor"), w.reported())
 }
 
 func TestEngineBehindDockersSocket(t *testing.T) {

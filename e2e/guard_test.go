@@ -250,6 +250,9 @@ func TestServerLeavesNoSetuidFileOrOutwardSymlink(t *testing.T) {
 func TestSocketInAGrantIsClosedUnlessNamed(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
+		if w.hasOwnNetwork() {
+			t.Skip("it needs allow_net")
+		}
 		w.write("r/.keep", "")
 		w.write("w/.keep", "")
 		for _, name := range []string{"r/s", "w/s", "r/named", "alone"} {

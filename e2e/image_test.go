@@ -30,7 +30,7 @@ func TestImageRunsUnderEveryRuntime(t *testing.T) {
 		w.env = append(w.env, "PASSED=host", "UNPASSED=host")
 		out := w.mcpcage(0, "lock", "--", "docker", "run", "-i", "--rm", "-e", "PASSED", "-e", "API_TOKEN=pasted-secret",
 			"-v", w.path("docs")+":/data/docs:ro", "--mount", "type=bind,src=./out,dst=/out", ref, "mode", "more")
-		wantText(t, out, "notes: locked", "pinned as "+digest, "cage: "+w.runtime+"; no network; reads docs; writes out")
+		wantText(t, out, "notes: locked", "pinned as "+digest, "cage: "+w.reported()+"; no network; reads docs; writes out")
 		wantText(t, w.read("mcp.lock"), `image = "`+ref+`"`, `mount_at = ["docs:/data/docs", "out:/out"]`,
 			`env = ["PASSED", "API_TOKEN"]`)
 		w.wantNoTrace("made-up-token", "pasted-secret")
@@ -54,12 +54,16 @@ func TestImageRunsUnderEveryRuntime(t *testing.T) {
 		w.read("out/made")
 
 		// A pasted value is the server's alone, and :ro takes writing away.
-		w.mcpcage(0, "lock", "--", "docker", "run", "--network=host", "-e", "DOCKER_HOST=unix://u:made-up-1@/none",
+		out = w.mcpcage(0, "lock", "--", "docker", "run", "--network=host", "-e", "DOCKER_HOST=unix://u:made-up-1@/none",
 			"-v./out:/root/.out:ro", ref, "mode", "more")
 		c = w.connect(false)
 		c.wantSuccess(probe{"read", "/root/.out/made"}, probe{"read", "/mcpcage/home/.out/made"})
 		c.wantRefused(probe{"write", "/mcpcage/home/.out/made"}, probe{"read", w.path("docs/a.txt")},
 			probe{"read", "/data/docs/a.txt"})
+		if w.hasOwnNetwork() {
+			wantText(t, out, "whose localhost is not this machine")
+			return
+		}
 		w.connect(false).wantSuccess(probe{"dial", strings.Replace(r.host, "127.0.0.1", "localhost", 1)})
 	})
 }

@@ -21,7 +21,11 @@ func (c *client) forks(wanted string) int {
 func TestLimitOnProcesses(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
-		w.lockHostile()
+		if out := w.lockHostile(); w.runtime == "docker" && !w.root { // no systemd gives that engine a cgroup
+			wantText(t, out, "pids 1024 (NOT ENFORCED")
+			wantText(t, w.mcpcage(3, "lock", "--pids", "40"), "can't enforce the entry's limit on pids")
+			return
+		}
 		c := w.connect(false)
 		if n := c.forks("1100"); n < 900 || n >= 1024 {
 			t.Errorf("by default it started %d processes", n)

@@ -94,7 +94,7 @@ func TestRealServersWithOfficialClients(t *testing.T) {
 		for _, s := range realServers {
 			command := []string{"--", "npx", "-y", "@modelcontextprotocol/server-" + s.name + "@" + serversVersion}
 			out := w.mcpcage(0, slices.Concat([]string{"lock", "--name", s.name}, s.flags, command, s.args)...)
-			wantText(t, out, "pinned with", "cage: "+w.runtime+"; no network")
+			wantText(t, out, "pinned with", "cage: "+w.reported()+"; no network")
 		}
 		lock := w.read("mcp.lock")
 		wantNoText(t, lock, w.dir, "resolved =", ".tgz")

@@ -22,7 +22,6 @@ var podmanFlags = []string{
 	"--read-only-tmpfs=false", // or /run and /var/tmp would be writable
 	"--passwd=false", "--http-proxy=false", "--privileged=false", "--systemd=false", "--sdnotify=ignore",
 	"--pid=private", "--uts=private", "--stop-timeout=0",
-	"--detach-keys=", // Podman looks for them in a pipe too
 }
 
 // podmanSettings empties the lists of containers.conf that no flag can. Podman reads it from version 4.5 on.
@@ -63,14 +62,15 @@ func (b *bundle) addPodmanFiles() (workDir string) {
 	return "/"
 }
 
-// podmanCommand adds to the arguments of `run` what only a Podman on this machine takes.
+// podmanCommand returns `podman run` with the arguments that Docker would get, and its own.
 func (e engine) podmanCommand(b *bundle, args []string) *exec.Cmd {
-	own := podmanFlags
+	// Podman looks for the detach keys in a pipe too. An older remote client can't have none, so it gets many.
+	own := []string{"--detach-keys=" + strings.Repeat("ctrl-^,ctrl-_,", 8) + "ctrl-^"}
 	if !e.isRemote {
 		// On Fedora and RHEL, mounts.conf gives every container the machine's subscription secrets.
-		own = slices.Concat(own, []string{"--default-mounts-file", os.DevNull, "--pidfile", b.path("pid")})
+		own = []string{"--detach-keys=", "--env-host=false", "--default-mounts-file", os.DevNull, "--pidfile", b.path("pid")}
 	}
-	cmd := exec.Command(e.Path, slices.Concat(e.Flags, []string{"run"}, own, args)...)
+	cmd := exec.Command(e.Path, slices.Concat(e.Flags, []string{"run"}, podmanFlags, own, args)...)
 	b.file(b.path("containers.conf"), podmanSettings)
 	// The last value counts, so the user's own override stays.
 	cmd.Env = slices.Concat([]string{"CONTAINERS_CONF_OVERRIDE=" + b.path("containers.conf")}, os.Environ())

@@ -21,7 +21,7 @@ import (
 // Desktop clients start a server with a short PATH, so these are searched after it.
 var usualPlaces = []string{
 	"/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/sbin",
-	"/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin", "/snap/bin",
+	"/opt/homebrew/bin", "/home/linuxbrew/.linuxbrew/bin", "/snap/bin", "/opt/podman/bin",
 	"~/.local/bin", "~/bin", "~/go/bin", "~/.cargo/bin", "~/.docker/bin", "~/.volta/bin", "~/.nix-profile/bin",
 	"~/.asdf/shims", "~/.local/share/mise/shims", "~/.pyenv/shims",
 	"~/.local/share/fnm/aliases/default/bin", "~/.nvm/versions/node/*/bin",
