@@ -16,8 +16,9 @@ type RuntimeError struct {
 	Remedies []string
 }
 
-const limitRemedy = "memory, CPU and process limits need a writable cgroup, or Docker " +
-	"(`systemd-run --user --scope mcpcage ...` gives a cgroup); or remove the limit from the entry"
+const limitRemedy = "memory, CPU and process limits need a writable cgroup " +
+	"(`systemd-run --user --scope mcpcage ...` gives one), or Docker or Podman, " +
+	"which if rootless need cgroup v2 and a systemd session; or remove the limit from the entry"
 
 // runtimeError takes the backend's general remedy only for an error that has none of its own.
 func runtimeError(backend Backend, err error) *RuntimeError {

@@ -12,7 +12,7 @@ import (
 const (
 	// The cage runs on this very kernel, so it can use the host's programs and compare files with the host's.
 	sharesKernel    = true
-	noRuntimeRemedy = "install runc or Docker, or fix one of the above"
+	noRuntimeRemedy = "install runc, Docker or Podman, or fix one of the above"
 )
 
 // umask reads the mask without setting it, which other threads would feel.

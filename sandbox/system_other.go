@@ -13,7 +13,7 @@ import (
 const (
 	// The cage runs in Docker's virtual machine.
 	sharesKernel    = false
-	noRuntimeRemedy = "on this system the cage needs Docker, installed and running"
+	noRuntimeRemedy = "on this system the cage needs Docker or Podman, installed and running"
 )
 
 func umask() *int { return new(0o022) }

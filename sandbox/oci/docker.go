@@ -22,6 +22,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/store"
+	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
@@ -44,6 +45,12 @@ func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.Runtime
 	if err != nil {
 		return sandbox.RuntimeCommand{}, err
 	}
+	// An image expects no more, since `docker run --network host` is the same.
+	hasOwnNetwork := e.isRootless && !e.isPodman && b.plan.AllowNet
+	if hasOwnNetwork && b.plan.Image == "" {
+		return sandbox.RuntimeCommand{}, problem.New("rootless Docker has a network of its own, " +
+			"so it can't give a server this machine's").Hint("list the server's hosts with --egress, in place of allow_net")
+	}
 	image, err := e.image(ctx, b)
 	if err != nil {
 		return sandbox.RuntimeCommand{}, err
@@ -59,9 +66,7 @@ func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.Runtime
 	workDir := b.spec.Process.Cwd
 	if e.isPodman {
 		workDir = b.addPodmanFiles()
-	} else if e.isRootless && b.plan.AllowNet {
-		// The daemon has a network of its own, which a resolver on the machine's loopback is not a part of.
-		b.spec.Mounts = slices.DeleteFunc(b.spec.Mounts, func(m specs.Mount) bool { return m.Destination == resolverFile })
+	} else if hasOwnNetwork {
 		command.Engine += ", whose localhost is not this machine"
 	}
 	mounts := withSubmounts(b.spec.Mounts, e.isRootless)
