@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/render/problem"
 )
 
 // A Backend builds cages by one means, such as runc or Docker.
@@ -50,7 +52,10 @@ var errLacksLimit = errors.New("the runtime can't enforce the entry's limit on")
 // check refuses a Config that needs more than the backend enforces. Nothing else makes that decision.
 func (e Enforces) check(c Config) error {
 	lacking := e.lacking(c.features())
-	if lacking != "" {
+	if lacking == string(ImageRoot) {
+		return problem.New("the runtime can't enforce the entry's image").
+			Hint("an image needs Docker, Podman or user namespaces; or lock the server's npm or Python package instead")
+	} else if lacking != "" {
 		return errors.New("the runtime can't enforce the entry's " + lacking)
 	}
 	lacking = e.lacking(c.Limits.set())

@@ -19,7 +19,7 @@ func checkRuntime(ctx context.Context, c Config) error {
 	i := slices.IndexFunc(c.Backends, func(b Backend) bool { return b.Name() == c.Runtime })
 	if i < 0 {
 		return problem.New("there is no runtime named %q on this system", c.Runtime).
-			Hint("use auto, or on Linux runc, docker or builtin")
+			Hint("use auto, or on Linux runc, docker, builtin or landlock")
 	}
 	_, err := c.Backends[i].Probe(ctx)
 	return err
@@ -76,8 +76,21 @@ func startGuarded(ctx context.Context, c Config, supervised bool) (p *Process, e
 	return p, nil
 }
 
-// startPlan tries the backends in turn.
+// startPlan tries the backends in turn, at first without those that have failed lately.
 func startPlan(ctx context.Context, c Config, plan Plan) (*Process, error) {
+	recalled := c.recallFailures()
+	p, err := tryBackends(ctx, c, plan, recalled)
+	if _, isFinal := errors.AsType[FinalError](err); err != nil && recalled != nil && !isFinal && ctx.Err() == nil {
+		recalled = nil
+		p, err = tryBackends(ctx, c, plan, nil)
+	}
+	if err == nil {
+		c.recordFailures(p.runtime, p.passedOver, recalled != nil)
+	}
+	return p, err
+}
+
+func tryBackends(ctx context.Context, c Config, plan Plan, recalled []*RuntimeError) (*Process, error) {
 	if c.probe {
 		plan.launch.Args = nil
 	}
@@ -90,6 +103,12 @@ func startPlan(ctx context.Context, c Config, plan Plan) (*Process, error) {
 		enforces, err := backend.Probe(ctx)
 		if err != nil {
 			continue // this machine doesn't have the backend
+		}
+		i := slices.IndexFunc(recalled, func(f *RuntimeError) bool { return f.Runtime == backend.Name() })
+		plan.FailedLately = i >= 0
+		if plan.FailedLately && backend.Name() != Builtin {
+			failures = append(failures, recalled[i])
+			continue
 		}
 		p, err := startOn(ctx, backend, enforces, c, plan)
 		if err == nil {
@@ -137,6 +156,9 @@ func startOn(ctx context.Context, backend Backend, enforces Enforces, c Config, 
 
 	launch := plan.launch
 	launch.MaxProcesses, launch.OnlyMounts = p.limits.MaxProcesses, p.command.OnlyMounts
+	if p.command.Amend != nil {
+		p.command.Amend(&launch)
+	}
 	if !plan.Relayed() {
 		return p.launch(ctx, launch)
 	}

@@ -37,6 +37,8 @@ type Plan struct {
 	// Limits has its defaults filled in.
 	Limits Limits
 
+	// FailedLately says that this backend has failed on this machine, so that a quick test may save building the cage.
+	FailedLately bool
 	// StateDir and CacheDir are where a backend keeps its own files.
 	StateDir, CacheDir string
 
@@ -60,6 +62,12 @@ func (p *Plan) InitArgs(transport string) []string {
 
 // Relayed reports whether init passes the program's connections to a relay outside the cage.
 func (p *Plan) Relayed() bool { return p.launch.Network != nil }
+
+// Supervised is false for the fallback, in which mounts guard the grants.
+func (p *Plan) Supervised() bool { return p.launch.Supervisor != nil }
+
+// StartLinks returns the targets of the symlinks that init is to make, by their paths.
+func (p *Plan) StartLinks() map[string]string { return p.launch.Links }
 
 // Shows reports whether a path of the cage lies in one of the mounts.
 func (p *Plan) Shows(path string) bool {

@@ -36,6 +36,8 @@ type RuntimeCommand struct {
 	Listener *net.UnixListener
 	// Limit is called once init is up, before the program starts. It is nil only without a cage.
 	Limit func() AppliedLimits
+	// Amend, if not nil, fits the launch to the cage that was built. It must copy what it changes behind a pointer.
+	Amend func(*cageinit.Launch)
 	// Kill, if not nil, ends what killing Cmd wouldn't.
 	Kill func()
 	// CleanUp, if not nil, is called once Cmd has ended, or has failed to start.

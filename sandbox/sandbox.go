@@ -37,10 +37,11 @@ type Runtime string
 
 // The runtimes. Auto, like the zero value, takes the first backend that works.
 const (
-	Auto    Runtime = "auto"
-	Runc    Runtime = "runc"
-	Docker  Runtime = "docker"
-	Builtin Runtime = "builtin"
+	Auto     Runtime = "auto"
+	Runc     Runtime = "runc"
+	Docker   Runtime = "docker"
+	Builtin  Runtime = "builtin"
+	Landlock Runtime = "landlock"
 )
 
 // Config describes a program and its cage.

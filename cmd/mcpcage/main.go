@@ -21,6 +21,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/landlock"
 	"github.com/mcpcage/mcpcage/sandbox/oci"
 )
 
@@ -97,6 +98,7 @@ func newParser(grammar *cli) (*kong.Kong, error) {
 func main() {
 	sandbox.Init()
 	oci.Init()
+	landlock.Init()
 	installed.DropNpmFolders()
 	err := run(os.Args[1:])
 	if err == nil {

@@ -78,7 +78,7 @@ func confineThread(launch Launch, route supervisor.Route) (serve func(), failure
 	if launch.Supervisor != nil {
 		s, err = supervisor.New(*launch.Supervisor, route)
 		if err != nil {
-			return nil, Report{Failure: err.Error(), NoSupervisor: true}
+			return nil, withoutSupervisor(launch, err)
 		}
 	}
 	if err := applyLandlock(launch); err != nil {
@@ -88,12 +88,13 @@ func confineThread(launch Launch, route supervisor.Route) (serve func(), failure
 		return func() {}, Report{}
 	}
 	if err := s.Attach(); err != nil {
-		return nil, Report{Failure: err.Error(), NoSupervisor: true}
+		return nil, withoutSupervisor(launch, err)
 	}
 	return s.Serve, Report{}
 }
 
-func children() []int {
+// Children returns the numbers of this process's children.
+func Children() []int {
 	entries, _ := os.ReadDir("/proc")
 	self := strconv.Itoa(os.Getpid())
 	var pids []int
@@ -121,6 +122,9 @@ const (
 //
 // The library's own rules apply to every thread, and would bind the supervisor too.
 func applyLandlock(launch Launch) error {
+	if launch.Supervisor != nil && launch.Supervisor.NoNamespaces {
+		return applyLandlockAlone(launch)
+	}
 	// Version 1 forbids moving a file to another folder, with no way to allow it.
 	version, _ := ll.LandlockGetABIVersion()
 	if version < 2 {

@@ -26,5 +26,7 @@ func openNetwork(Launch, *link) (follow func(intercept.Listeners) error, route s
 	return nil, nil, errors.ErrUnsupported
 }
 
-// children finds none, since only Linux hands orphans to a process other than the first.
-func children() []int { return nil }
+// Children finds none, since only Linux hands orphans to a process other than the first.
+func Children() []int { return nil }
+
+func locateInTree(*Launch) error { return nil }

@@ -61,6 +61,8 @@ type Launch struct {
 	// Socket is the path of the interceptor's channel, where that isn't inherited.
 	Network *Network
 	Socket  string
+
+	file string // the program's path on the host, in a cage that has no mounts
 }
 
 // A Network describes the interceptor.

@@ -33,7 +33,7 @@ func wait(program *os.Process) Report {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return Report{Failure: err.Error(), Code: 1}
-		case pid != program.Pid:
+		case pid != program.Pid, status.Stopped(): // the supervisor traces some calls
 		case status.Signaled():
 			return Report{Failure: "signal: " + status.Signal().String(), Code: 128 + int(status.Signal())}
 		case status.ExitStatus() != 0:
@@ -54,7 +54,7 @@ func killAll(program *os.Process) {
 	_ = syscall.Kill(-program.Pid, syscall.SIGKILL)
 	// Those that left the group become our children as their parents die.
 	for deadline := time.Now().Add(Grace); time.Now().Before(deadline); {
-		pids := children()
+		pids := Children()
 		if len(pids) == 0 {
 			return
 		}

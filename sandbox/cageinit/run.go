@@ -1,6 +1,7 @@
 package cageinit
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -109,6 +110,9 @@ func awaitEnd(program *os.Process, exited <-chan Report, stop <-chan os.Signal) 
 // startConfined starts the program, if there is one, from a thread that has the program's restrictions and then ends.
 // Init's other threads stay free to work on the program's behalf.
 func startConfined(launch Launch, route supervisor.Route, l *link) (program *os.Process, report Report) {
+	if err := locateInTree(&launch); err != nil {
+		return nil, Report{Failure: err.Error()}
+	}
 	runtime.LockOSThread() // so that the other goroutine can't get the first thread, which never ends
 	defer runtime.UnlockOSThread()
 	// The thread that forks can't be stopped until the supervisor has answered the exec, so a collection would hang both.
@@ -152,7 +156,7 @@ func start(launch Launch, l *link) (*os.Process, error) {
 }
 
 func lookUp(launch Launch) (string, error) {
-	name := launch.Args[0]
+	name := cmp.Or(launch.file, launch.Args[0])
 	if filepath.Base(name) != name {
 		return name, nil
 	}

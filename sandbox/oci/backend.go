@@ -62,6 +62,11 @@ func (r backend) find() (path string, err error) {
 }
 
 func (r backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process, error) {
+	if plan.FailedLately {
+		if cause := explainNamespaces(""); cause != nil {
+			return nil, cause
+		}
+	}
 	go sweep(plan.StateDir)
 	path, err := r.find()
 	if err != nil {

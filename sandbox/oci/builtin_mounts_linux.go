@@ -14,8 +14,8 @@ import (
 
 // What the OCI specification has every runtime put in /dev.
 var (
-	defaultDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
-	defaultLinks   = map[string]string{
+	DefaultDevices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
+	DefaultLinks   = map[string]string{
 		"/dev/fd": "/proc/self/fd", "/dev/stdin": "/proc/self/fd/0", "/dev/stdout": "/proc/self/fd/1",
 		"/dev/stderr": "/proc/self/fd/2", "/dev/ptmx": "pts/ptmx",
 	}
@@ -33,7 +33,7 @@ func buildRoot(spec *specs.Spec) error {
 		return err
 	}
 	mounts := slices.Clone(spec.Mounts)
-	for _, device := range defaultDevices {
+	for _, device := range DefaultDevices {
 		mounts = append(mounts, specs.Mount{Destination: device, Type: "bind", Source: device})
 	}
 	trees := make([]int, len(mounts))
@@ -60,7 +60,7 @@ func buildRoot(spec *specs.Spec) error {
 			return err
 		}
 	}
-	for link, target := range defaultLinks {
+	for link, target := range DefaultLinks {
 		if err := os.Symlink(target, link); err != nil {
 			return err
 		}

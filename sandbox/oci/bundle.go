@@ -164,7 +164,7 @@ func (b *bundle) remove() {
 	for _, release := range b.releases {
 		release()
 	}
-	_ = os.RemoveAll(b.dir) // what stays is swept later
+	cache.RemoveTree(b.dir) // what stays is swept later
 	_ = b.guard.Close()
 }
 

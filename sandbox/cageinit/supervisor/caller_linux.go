@@ -13,13 +13,15 @@ type notice struct {
 	thread, _ uint32
 	number    int32
 	_         uint32
-	_         uint64
+	address   uint64 // of the instruction after the call
 	arguments [6]uint64
 }
 
 // A call is a system call that waits for its answer.
 type call struct {
 	notice
+	surroundings
+
 	held   []int // descriptors to close when the handler returns
 	waited *file // the new file that this call has last waited for
 	waits  int
@@ -28,6 +30,13 @@ type call struct {
 	sought [2]string // the last paths that were looked up, the latest first
 	reads  bool      // the call would change no file
 	block  Block
+}
+
+// surroundings say what a call's paths lead to. They are empty for a cage with namespaces.
+type surroundings struct {
+	tree        Tree
+	terminals   terminals
+	seesNetwork bool
 }
 
 func (c *call) int(i int) int { return int(int32(c.arguments[i])) }
@@ -51,10 +60,29 @@ func (c *call) proc(entry string) string { return "/proc/" + strconv.Itoa(int(c.
 
 // readMemory reads as much as it can, up to the first page that the caller lacks.
 func (c *call) readMemory(address uint64, into []byte) (int, error) {
+	if usesMemoryFile {
+		return c.useMemoryFile(unix.Pread, unix.O_RDONLY, address, into)
+	}
 	local := unix.Iovec{Base: &into[0]}
 	local.SetLen(len(into))
 	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(into)}
 	return unix.ProcessVMReadv(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+}
+
+// usesMemoryFile says that process_vm_readv is refused, as it is by the default profile of an older Docker.
+var usesMemoryFile bool
+
+func (c *call) useMemoryFile(use func(int, []byte, int64) (int, error), flags int, at uint64, b []byte) (int, error) {
+	fd, err := unix.Open(c.proc("mem"), flags|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, unix.EPERM
+	}
+	defer func() { _ = unix.Close(fd) }()
+	n, err := use(fd, b, int64(at))
+	if err != nil {
+		return 0, unix.EFAULT
+	}
+	return n, nil
 }
 
 func (c *call) readBytes(address uint64, size int) ([]byte, error) {
@@ -70,6 +98,13 @@ func (c *call) readBytes(address uint64, size int) ([]byte, error) {
 }
 
 func (c *call) writeBytes(address uint64, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	if usesMemoryFile {
+		_, err := c.useMemoryFile(unix.Pwrite, unix.O_WRONLY, address, data)
+		return err
+	}
 	local := unix.Iovec{Base: &data[0]}
 	local.SetLen(len(data))
 	remote := unix.RemoteIovec{Base: uintptr(address), Len: len(data)}

@@ -8,6 +8,7 @@
 //
 // Listing a folder, stat and exec show no file's content, so they are never refused. Some are stopped all the same,
 // only to tell mcpcage what the program lacks; see [Watch].
+// In a cage with no namespaces, the supervisor answers those too; see [Tree].
 // Landlock, where the kernel has it, takes every right to write from the programs as a second barrier.
 package supervisor
 
@@ -31,6 +32,8 @@ type Config struct {
 	NoNamespaces bool
 	// LandlockABI is the version of Landlock that such a cage relies on. Tests make it lower than the kernel's.
 	LandlockABI int
+	// Tree stands in for the mounts of such a cage.
+	Tree Tree `json:",omitempty"`
 	// Records is a folder in no area, or "". Cages that write to the same grants note there which temporary files
 	// are theirs and not the user's.
 	Records string

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -140,10 +139,5 @@ func (c *call) statx() error {
 }
 
 func writeMemory[T any](c *call, address uint64, value *T) error {
-	size := int(unsafe.Sizeof(*value))
-	local := unix.Iovec{Base: (*byte)(unsafe.Pointer(value))}
-	local.SetLen(size)
-	remote := unix.RemoteIovec{Base: uintptr(address), Len: size}
-	_, err := unix.ProcessVMWritev(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
-	return err
+	return c.writeBytes(address, bytesOf(value))
 }

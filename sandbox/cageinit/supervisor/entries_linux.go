@@ -25,7 +25,7 @@ func (s *Supervisor) checkNewName(v verdict) error {
 
 // entry returns the open folder that holds a file, and the name there.
 func (c *call) entry(f *file) (folder int, name string, err error) {
-	folder, err = openExactly(path.Dir(f.path), unix.O_PATH|unix.O_DIRECTORY, 0)
+	folder, err = openExactly(c.tree.Host(path.Dir(f.path)), unix.O_PATH|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return 0, "", err
 	}
@@ -39,6 +39,7 @@ func (c *call) entry(f *file) (folder int, name string, err error) {
 // A newEntry is a name that may be added to a folder.
 type newEntry struct {
 	verdict
+	place  string // the folder's path, as this process finds it
 	path   string
 	folder int
 	name   string
@@ -60,7 +61,7 @@ func (s *Supervisor) checkNew(c *call, f *file, isFolder bool) (e newEntry, err 
 	if err != nil {
 		return e, err
 	}
-	e.path, e.verdict = f.path, s.judge(f.path, isFolder)
+	e.place, e.path, e.verdict = c.tree.Host(path.Dir(f.path)), f.path, s.judge(f.path, isFolder)
 	return e, s.checkNewName(e.verdict)
 }
 
@@ -112,7 +113,7 @@ func (s *Supervisor) symlink(c *call, textAddress uint64, r reference) error {
 // confirmPlace removes a new symlink again if its folder has moved since it was judged. The mutex doesn't hold back
 // a second copy of the server, in another cage.
 func (e newEntry) confirmPlace() error {
-	if now, _ := os.Readlink((&file{fd: e.folder}).procPath()); e.host == "" || now == path.Dir(e.path) {
+	if now, _ := os.Readlink((&file{fd: e.folder}).procPath()); e.host == "" || now == e.place {
 		return nil
 	}
 	_ = unix.Unlinkat(e.folder, e.name, 0)
@@ -183,6 +184,9 @@ func (s *Supervisor) remove(c *call, r reference, flags int) error {
 	v := s.judgeFile(f)
 	if err := s.checkRemoval(f, v); err != nil {
 		return err
+	}
+	if c.tree.holdsMount(f.path) {
+		return unix.EBUSY
 	}
 	// In the place of the host's new file, the server could put its own for the host to rename.
 	if err := s.awaitSave(c, f, v); err != nil {

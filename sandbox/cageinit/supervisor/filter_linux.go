@@ -86,6 +86,10 @@ func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instru
 	if s.sockets != nil {
 		addIsolation(add, s.sharedNetwork)
 	}
+	var inTree map[string]handler
+	if s.tree != nil {
+		inTree = filterTree(add)
+	}
 	lookup, listing, walk := allow, instructions{allow}, instructions{allow}
 	if watch != nil {
 		lookup, listing = notify, unlessFromGit()
@@ -96,9 +100,7 @@ func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instru
 			walk = instructions{notify}
 		}
 	}
-	ofCopy := instructions{
-		argument(0), when(bpf.JumpLessThan, firstCopy), allow, when(bpf.JumpGreaterThan, lastCopy), allow, notify,
-	}
+	ofCopy := ifOfCopy()
 	// A program that asks whether a file exists follows symlinks. One that walks a tree doesn't.
 	statAt := func(flags uint32) instructions {
 		const workingFolder = unix.AT_FDCWD & math.MaxUint32
@@ -111,11 +113,7 @@ func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instru
 	add("statx", statAt(2)...)
 	add("lstat", walk...)
 	add("fstat", ofCopy...)
-	ofSignal := instructions{argument(0)}
-	for _, signal := range restartedSignals {
-		ofSignal = append(ofSignal, when(bpf.JumpEqual, uint32(signal)), lookup)
-	}
-	add("rt_sigaction", append(ofSignal, allow)...)
+	add("rt_sigaction", ifOfRestartedSignal(lookup)...)
 	// Only a call with an address can send to another host. Browsers pass their many messages with flags.
 	add("sendto", argument(5), when(bpf.JumpEqual, 0), allow, lookup)
 	add("sendmsg", argument(2), when(bpf.JumpEqual, 0), lookup, allow)
@@ -168,6 +166,7 @@ func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instru
 	if s.sockets != nil {
 		maps.Copy(stopped, isolatingCalls(s.sharedNetwork))
 	}
+	maps.Copy(stopped, inTree)
 	for name, h := range stopped {
 		if number, exists := native.SyscallNames[name]; exists {
 			byNumber[int32(number)] = h
@@ -175,4 +174,19 @@ func (s *Supervisor) compileFilter(native *arch.Info) (map[int32]handler, instru
 		}
 	}
 	return byNumber, append(program, allow)
+}
+
+// ifOfCopy stops a call on a descriptor that may be a guarded file's copy.
+func ifOfCopy() instructions {
+	return instructions{
+		argument(0), when(bpf.JumpLessThan, firstCopy), allow, when(bpf.JumpGreaterThan, lastCopy), allow, notify,
+	}
+}
+
+func ifOfRestartedSignal(verdict bpf.Instruction) instructions {
+	body := instructions{argument(0)}
+	for _, signal := range restartedSignals {
+		body = append(body, when(bpf.JumpEqual, uint32(signal)), verdict)
+	}
+	return append(body, allow)
 }

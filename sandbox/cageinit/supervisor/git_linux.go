@@ -62,7 +62,7 @@ func (s *Supervisor) openGitIndex(c *call, f *file, v verdict, flags int) error 
 		index, _ = f.content(maxIndex)
 	}
 	usable := uint32(assumeUnchanged | skipWorktree)
-	if unix.Access(s.inCage(path.Dir(v.host))+"/info/sparse-checkout", unix.F_OK) == nil {
+	if unix.Access(s.locate(path.Dir(v.host))+"/info/sparse-checkout", unix.F_OK) == nil {
 		usable = assumeUnchanged // git itself sets and clears the other mark
 	}
 	edited := editIndex(index, func(e *indexEntry) uint32 {

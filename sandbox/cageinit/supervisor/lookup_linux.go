@@ -59,8 +59,10 @@ func (f *file) isSame(other *file) bool {
 	return f.exists() && other.exists() && f.identity() == other.identity()
 }
 
+func (f *file) number() string { return strconv.Itoa(f.fd) }
+
 // procPath reaches the file itself in a call that takes no descriptor.
-func (f *file) procPath() string { return "/proc/self/fd/" + strconv.Itoa(f.fd) }
+func (f *file) procPath() string { return "/proc/self/fd/" + f.number() }
 
 func (f *file) readStat() error {
 	const wanted = unix.STATX_BASIC_STATS | unix.STATX_BTIME | unix.STATX_MNT_ID
@@ -75,13 +77,16 @@ func openExactly(name string, flags int, mode uint32) (int, error) {
 
 // at returns the file at a path with no symlink before its last name, whether or not it exists.
 func (c *call) at(name string) (*file, error) {
-	fd, err := openExactly(name, unix.O_PATH|unix.O_NOFOLLOW, 0)
-	if errors.Is(err, unix.ENOENT) {
+	fd, err := openExactly(c.tree.Host(name), unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err == nil {
+		c.hold(fd)
+	}
+	if errors.Is(err, unix.ENOENT) || c.isHidden(name) {
 		return &file{fd: -1, path: name}, nil
 	} else if err != nil {
 		return nil, err
 	}
-	f := &file{fd: c.hold(fd), path: name}
+	f := &file{fd: fd, path: name}
 	return f, f.readStat()
 }
 
@@ -134,16 +139,29 @@ func (c *call) startLink(folder int) string {
 	return c.proc("fd/" + strconv.Itoa(folder))
 }
 
+// startFolder returns the path of the folder that a relative path starts at.
+func (c *call) startFolder(folder int) (string, error) {
+	name, err := os.Readlink(c.startLink(folder))
+	if err != nil {
+		return "", unix.EBADF
+	} else if !path.IsAbs(name) {
+		return "", unix.ENOTDIR
+	}
+	name, isShown := c.tree.cage(name)
+	if !isShown {
+		return "", unix.ENOENT
+	}
+	return name, nil
+}
+
 func (s *Supervisor) findPath(c *call, folder int, text string, follow bool) (*file, error) {
 	if text == "" {
 		return nil, unix.ENOENT
 	}
 	if text[0] != '/' {
-		start, err := os.Readlink(c.startLink(folder))
+		start, err := c.startFolder(folder)
 		if err != nil {
-			return nil, unix.EBADF
-		} else if !path.IsAbs(start) {
-			return nil, unix.ENOTDIR
+			return nil, err
 		}
 		text = start + "/" + text
 	}
@@ -195,7 +213,7 @@ func (s *Supervisor) walk(c *call, text string, follow bool) (*file, error) {
 			return nil, err
 		case links == maxLinks:
 			return nil, unix.ELOOP
-		case isLast && processIn(next) != "":
+		case isLast && processIn(next) != "" && (c.tree == nil || target != "/"):
 			return s.findBehind(c, next)
 		case path.IsAbs(target):
 			reached = "/"
@@ -216,7 +234,18 @@ func (c *call) readLink(name string) (string, error) {
 	case isOwnProcess(name) && strings.Count(name, "/") > 2 && !isListedByPs(name):
 		return "", unix.EACCES
 	}
-	return os.Readlink(name)
+	target, err := os.Readlink(c.tree.Host(name))
+	switch {
+	case c.isHidden(name):
+		return "", unix.ENOENT
+	case err != nil || processIn(name) == "" || target == "/" || strings.HasPrefix(target, "/memfd:"):
+		return target, err
+	}
+	target, isShown := c.tree.cage(target) // the kernel names a process's files as the host does
+	if !isShown {
+		return "", unix.EACCES
+	}
+	return target, nil
 }
 
 // findBehind returns the file behind a link such as /proc/PID/fd/3, with the name that it has now, or had last.
@@ -226,7 +255,7 @@ func (s *Supervisor) findBehind(c *call, link string) (*file, error) {
 		return nil, err
 	}
 	f := &file{fd: c.hold(fd)}
-	if isOwnProcess(link) {
+	if isOwnProcess(link) || c.isHidden(link) {
 		return nil, unix.EACCES
 	}
 	if err := f.readStat(); err != nil {
@@ -249,6 +278,10 @@ func (c *call) findName(f *file) bool {
 	}
 	if !path.IsAbs(name) || strings.HasPrefix(name, "/memfd:") {
 		return true
+	}
+	name, isShown := c.tree.cage(name)
+	if !isShown {
+		return false
 	}
 	if there, err := c.at(name); err == nil && there.isSame(f) {
 		f.path = name

@@ -65,7 +65,7 @@ func (s *Supervisor) create(c *call, f *file, flags int, mode uint32) error {
 	if err := c.takeUmask(); err != nil {
 		return err
 	}
-	fd, err := openExactly(f.path, flags&(useFlags|unix.O_CREAT|unix.O_EXCL|unix.O_TMPFILE), mode&0o1777)
+	fd, err := openExactly(c.tree.Host(f.path), flags&(useFlags|unix.O_CREAT|unix.O_EXCL|unix.O_TMPFILE), mode&0o1777)
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func (s *Supervisor) openExisting(c *call, f *file, flags int) error {
 		return unix.ELOOP
 	case f.isFolder() && (changes || flags&unix.O_CREAT != 0):
 		return unix.EISDIR
-	case v.area == nil && !changes && !f.isFolder():
+	case v.area == nil && !changes && !f.isFolder(), c.tree != nil && f.isForeignDevice():
 		return unix.EACCES
 	case f.path == "/dev/tty":
 		return s.openTerminal(c, flags)
@@ -133,6 +133,9 @@ func (s *Supervisor) openPermitted(c *call, f *file, v verdict, flags int) error
 		return s.openView(c, f, v, flags)
 	}
 	outcome := s.reopen(f, flags)
+	if f.path == "/dev/ptmx" {
+		c.terminals.note(outcome)
+	}
 	if _, isOpen := errors.AsType[opened](outcome); isOpen && changes {
 		s.own.claim(f, f.path, v)
 	}
@@ -157,7 +160,7 @@ func (s *Supervisor) checkWrite(f *file, v verdict, flags int) error {
 }
 
 func (s *Supervisor) reopenFile(f *file, flags int) (int, error) {
-	return unix.Openat(s.descriptors, strconv.Itoa(f.fd), flags&useFlags|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	return unix.Openat(s.descriptors, f.number(), flags&useFlags|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 }
 
 func (s *Supervisor) reopen(f *file, flags int) error {

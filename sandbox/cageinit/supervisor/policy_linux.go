@@ -13,6 +13,7 @@ import (
 // A policy judges the cage's paths. The supervisor's mutex guards it.
 type policy struct {
 	areas         []Area // the longest first
+	tree          Tree
 	sharedNetwork bool
 	bound         func(port uint16)
 
@@ -28,9 +29,9 @@ type scan struct {
 }
 
 func newPolicy(c Config) *policy {
-	p := &policy{areas: slices.Clone(c.Areas), sharedNetwork: c.SharedNetwork, bound: c.Bound}
+	p := &policy{areas: slices.Clone(c.Areas), tree: c.Tree, sharedNetwork: c.SharedNetwork, bound: c.Bound}
 	slices.SortStableFunc(p.areas, func(a, b Area) int { return len(b.Path) - len(a.Path) })
-	p.scanner = &guarded.Scanner{Grants: c.Grants, Paths: c.Paths, Locate: p.inCage}
+	p.scanner = &guarded.Scanner{Grants: c.Grants, Paths: c.Paths, Locate: p.locate}
 	p.found.Policy = guarded.NewPolicy(c.Grants, c.Paths)
 	return p
 }
@@ -47,6 +48,9 @@ func (p *policy) inCage(host string) string {
 	}
 	return ""
 }
+
+// locate returns where this process finds a path of the host that the cage shows, or "".
+func (p *policy) locate(host string) string { return p.tree.Host(p.inCage(host)) }
 
 func (p *policy) startScan() {
 	done := make(chan scan, 1)
@@ -91,7 +95,7 @@ func (p *policy) hasChanged(name string, a *Area) bool {
 	const clockTick = 20 * time.Millisecond
 	for ; len(name) >= len(a.Path); name = path.Dir(name) {
 		var stat unix.Stat_t
-		if unix.Lstat(name, &stat) == nil && time.Unix(stat.Ctim.Unix()).Add(clockTick).After(p.scanned.started) {
+		if unix.Lstat(p.tree.Host(name), &stat) == nil && time.Unix(stat.Ctim.Unix()).Add(clockTick).After(p.scanned.started) {
 			return true
 		}
 	}

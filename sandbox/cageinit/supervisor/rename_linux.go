@@ -34,6 +34,9 @@ func (s *Supervisor) rename(c *call, from, to reference, flags int) error {
 	if err := s.checkRename(c, source, target, exchanges); err != nil {
 		return err
 	}
+	if err := c.tree.checkMounts(source, target); err != nil {
+		return err
+	}
 
 	fromFolder, fromName, err := c.entry(source)
 	if err != nil {

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -105,7 +106,7 @@ func (s *Supervisor) bind(c *call) error {
 		return err
 	}
 	// The program gets the address back from getsockname, so it stays the real path where that fits.
-	sc.address = unixAddress(f.path)
+	sc.address = unixAddress(c.tree.Host(f.path))
 	if len(sc.address) >= unix.SizeofSockaddrUnix {
 		sc.address = unixAddress("/proc/self/fd/" + strconv.Itoa(e.folder) + "/" + e.name)
 	}
@@ -194,6 +195,10 @@ func (s *Supervisor) connect(c *call) error {
 // findSocket returns a socket that the caller may reach: one that is granted by name, or that the cage has made.
 func (s *Supervisor) findSocket(c *call, name string) (*file, error) {
 	c.reads = true
+	if c.tree != nil && s.lacks(name) { // getsockname gives the host's path
+		inCage, _ := c.tree.cage(name)
+		name = cmp.Or(inCage, name)
+	}
 	f, err := s.findPath(c, unix.AT_FDCWD, name, true)
 	if err != nil {
 		return nil, err

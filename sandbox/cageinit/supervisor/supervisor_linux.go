@@ -21,6 +21,7 @@ type Supervisor struct {
 	watcher     watcher // only Serve changes it, but for its ports
 	// restartsCalls says that the kernel lets no signal interrupt a call on its way here.
 	restartsCalls bool
+	redirects     redirects
 
 	// mu is held while a call is judged and carried out, so a program can't change a name in between.
 	mu sync.Mutex
@@ -29,6 +30,9 @@ type Supervisor struct {
 	old         oldDrafts
 	git         gitViews
 	mounts      mountRoots
+	terminals   terminals
+	inotify     inotifyCopies
+	launched    bool            // in a cage with a Tree, init has started the program
 	pipeReaders map[*call]int   // the descriptors of the calls that wait for a FIFO's writer
 	abstract    map[string]bool // the abstract sockets that the cage has bound
 	sockets     *socketTable    // nil for a cage with namespaces
@@ -37,7 +41,7 @@ type Supervisor struct {
 // New returns a supervisor, or the reason why this machine can't run one. Connections go through route, unless it
 // is nil.
 func New(c Config, route Route) (*Supervisor, error) {
-	if err := checkMachine(); err != nil {
+	if err := checkMachine(c); err != nil {
 		return nil, err
 	}
 	descriptors, err := unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)
@@ -48,14 +52,14 @@ func New(c Config, route Route) (*Supervisor, error) {
 	s.own.records, s.old, s.watcher = c.Records, oldDrafts{}, newWatcher(c.Watch)
 	go s.own.sweep()
 	s.startScan() // while the program starts
-	s.pipeReaders, s.mounts.atStart = map[*call]int{}, readMountRoots()
+	s.pipeReaders, s.mounts, s.terminals = map[*call]int{}, newMountRoots(c), terminals{}
 	if c.NoNamespaces {
 		return s, s.isolate(c)
 	}
 	return s, nil
 }
 
-func checkMachine() error {
+func checkMachine(c Config) error {
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		return errors.New("it runs only on amd64 and arm64")
 	}
@@ -67,6 +71,10 @@ func checkMachine() error {
 	sample := new([1]byte)
 	_, err := self.readMemory(uint64(uintptr(unsafe.Pointer(sample))), make([]byte, 1))
 	runtime.KeepAlive(sample)
+	if c.NoNamespaces { // it must run in a container
+		usesMemoryFile = err != nil
+		return checkTracing()
+	}
 	if err != nil {
 		return fmt.Errorf("process_vm_readv is refused: %w", err)
 	}
@@ -102,7 +110,7 @@ func (s *Supervisor) Attach() (err error) {
 // Serve answers calls until no supervised program is left.
 func (s *Supervisor) Serve() {
 	for {
-		c := &call{}
+		c := &call{surroundings: s.surroundings()}
 		switch err := ioctl(s.notices, unix.SECCOMP_IOCTL_NOTIF_RECV, &c.notice); {
 		case err == nil:
 			s.answer(c, s.watcher.reporting(c, s.handle(c)))

@@ -24,7 +24,7 @@ func (s *Supervisor) checkSymlink(link, text string) error {
 		text = path.Dir(link) + "/" + text
 	}
 	target, hops := s.scanner.Follow(text)
-	info, err := os.Lstat(s.inCage(target))
+	info, err := os.Lstat(s.locate(target))
 	isFolder := err == nil && info.IsDir()
 
 	from := s.found.Judge(link, false)
@@ -62,7 +62,7 @@ func risesOnlyAtStart(text string) bool {
 
 // eachBelow checks a folder and all that is in it.
 func (s *Supervisor) eachBelow(folder string, check func(name string, entry fs.DirEntry) error) error {
-	top := s.inCage(folder)
+	top := s.locate(folder)
 	return filepath.WalkDir(top, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return unix.EACCES
@@ -85,7 +85,7 @@ func (s *Supervisor) checkLeadsInward(name string, entry fs.DirEntry) error {
 
 // checkLinkInFolder judges a symlink that lies below a folder, for the path that this folder is to have.
 func (s *Supervisor) checkLinkInFolder(link, folder, newFolder string) error {
-	text, err := os.Readlink(s.inCage(link))
+	text, err := os.Readlink(s.locate(link))
 	if err != nil {
 		return err
 	}

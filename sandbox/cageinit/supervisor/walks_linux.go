@@ -22,10 +22,11 @@ func unlessFromGit() instructions {
 }
 
 // markGit takes a call that runs a program.
-func (w *watcher) markGit(c *call, program string) {
+func (s *Supervisor) markGit(c *call, program string) {
+	w := &s.watcher
 	const maxStarting = 1000
 	var old unix.Rlimit
-	if w.Walks || path.Base(program) != "git" || isMissing(program) || len(w.stacks) >= maxStarting ||
+	if w.Walks || s.tree != nil || path.Base(program) != "git" || s.lacks(program) || len(w.stacks) >= maxStarting ||
 		unix.Prlimit(int(c.thread), unix.RLIMIT_STACK, nil, &old) != nil || old.Max != unix.RLIM_INFINITY {
 		return
 	}

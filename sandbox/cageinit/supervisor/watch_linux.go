@@ -3,7 +3,6 @@ package supervisor
 import (
 	"encoding/binary"
 	"errors"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -98,8 +97,6 @@ func (s *Supervisor) mayLack(name string) bool {
 	return !slices.ContainsFunc(searchedPaths, func(searched string) bool { return guarded.Within(name, searched) })
 }
 
-func isMissing(name string) bool { return errors.Is(unix.Access(name, unix.F_OK), unix.ENOENT) }
-
 // watchedPath returns the clean, absolute path that a call names, or "" if the call is of no interest.
 func (s *Supervisor) watchedPath(c *call, r reference) string {
 	if !s.watcher.started {
@@ -107,8 +104,8 @@ func (s *Supervisor) watchedPath(c *call, r reference) string {
 	}
 	text, _ := c.readString(r.address)
 	if text != "" && text[0] != '/' {
-		start, _ := os.Readlink(c.startLink(r.folder))
-		if !path.IsAbs(start) {
+		start, err := c.startFolder(r.folder)
+		if err != nil {
 			return ""
 		}
 		text = start + "/" + text
@@ -130,11 +127,11 @@ func (s *Supervisor) noteLookup(c *call, name string) {
 	case name == "":
 	case slices.Contains(s.watcher.Programs, path.Dir(name)):
 		program := path.Base(name)
-		hasIt := func(folder string) bool { return !isMissing(folder + "/" + program) }
-		if isMissing(name) && !slices.ContainsFunc(s.watcher.Programs, hasIt) {
+		hasIt := func(folder string) bool { return !s.lacks(folder + "/" + program) }
+		if s.lacks(name) && !slices.ContainsFunc(s.watcher.Programs, hasIt) {
 			c.block = Block{Kind: Program, Name: program}
 		}
-	case s.mayLack(name) && isMissing(name):
+	case s.mayLack(name) && s.lacks(name):
 		c.block = Block{Kind: Missing, Name: name}
 	}
 }
@@ -143,7 +140,7 @@ func (s *Supervisor) noteLookup(c *call, name string) {
 func (s *Supervisor) watchListing(c *call, r reference) error {
 	switch name := s.watchedPath(c, r); {
 	case name == "" || !s.mayLack(name):
-	case isMissing(name):
+	case s.lacks(name):
 		c.block = Block{Kind: Missing, Name: name}
 	default:
 		if a := s.areaOf(name); a == nil || !a.Writable { // and not one of the cage's own folders
@@ -157,14 +154,14 @@ func (s *Supervisor) watchListing(c *call, r reference) error {
 func (s *Supervisor) watchExec(c *call) error {
 	name := s.watchedPath(c, c.path(0))
 	s.watcher.started = true
-	s.watcher.markGit(c, name)
+	s.markGit(c, name)
 	if path.Base(name) != "xdg-open" {
 		s.noteLookup(c, name)
 		return errHarmless
 	}
 	const pointerSize = 8
 	pointer, err := c.readBytes(c.arguments[1]+pointerSize, pointerSize)
-	if err != nil || isMissing(name) { // the search of PATH goes on
+	if err != nil || s.lacks(name) { // the search of PATH goes on
 		return errHarmless
 	}
 	if address, _ := c.readString(binary.NativeEndian.Uint64(pointer)); address != "" {
@@ -206,9 +203,9 @@ func (s *Supervisor) blockAt(name string, errno unix.Errno, reads bool) Block {
 	if errno == unix.ENOENT {
 		a := s.areaOf(name)
 		switch {
-		case !s.mayLack(name) || !isMissing(name):
+		case !s.mayLack(name) || !s.lacks(name):
 			return Block{}
-		case !reads && (a == nil || !a.Writable) && isMissing(path.Dir(name)):
+		case !reads && (a == nil || !a.Writable) && s.lacks(path.Dir(name)):
 			return Block{Kind: Unwritable, Name: name}
 		}
 		return Block{Kind: Missing, Name: name}

@@ -14,13 +14,22 @@ import (
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/landlock"
 	"github.com/mcpcage/mcpcage/sandbox/oci"
 )
+
+// backends returns the runtimes in the order in which auto tries them.
+func backends(runtime sandbox.Runtime) []sandbox.Backend {
+	if runtime != sandbox.Landlock {
+		return oci.Backends()
+	}
+	return landlock.Backends()
+}
 
 // EmptyCage returns a cage with no program and no grant, which tells whether this machine can build one.
 func (m Machine) EmptyCage() sandbox.Config {
 	return sandbox.Config{
-		Backends: oci.Backends(), Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir,
+		Backends: backends(m.Runtime), Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir,
 	}
 }
 
@@ -28,7 +37,7 @@ func (m Machine) EmptyCage() sandbox.Config {
 func (s *Server) Cage() sandbox.Config {
 	c, root := s.Granted(), s.lock.Root()
 	cage := sandbox.Config{
-		Backends: oci.Backends(), Runtime: s.machine.Runtime, Uncaged: c.Uncaged,
+		Backends: backends(s.machine.Runtime), Runtime: s.machine.Runtime, Uncaged: c.Uncaged,
 		Command: expandAll(c.Command, root), Root: root, Env: s.Variables().environment(),
 		Entrypoint: c.Entrypoint, WorkDir: Expand(c.WorkDir, root),
 		Read: expandAll(c.Read, root), Write: expandAll(c.Write, root),
