@@ -119,6 +119,16 @@ func TestCageRootIsReadOnly(t *testing.T) {
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		w.lockHostile()
 		c := w.connect(false)
+		status, _ := c.try(probe{"read", "/proc/self/status"})
+		wantText(t, status, "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
+		c.wantRefused(probe{"write", "/mcpcage/drafts/forged"}) // only the supervisor writes there
+		if w.runtime == "landlock" {                            // whose list of mounts is the host's, and where only root has a bounding set to empty
+			c.wantRefused(probe{"write", "/new"}, probe{"write", "/etc/hosts"}, probe{"write", "/mcpcage/new"},
+				probe{"write", "/dev/new"}, probe{"write", binDir + "/new"})
+			c.wantSuccess(probe{"write", "/tmp/new"}, probe{"write", "/dev/shm/new"})
+			return
+		}
+		wantText(t, status, "CapBnd:\t0000000000000000")
 		mounts, _ := c.try(probe{"read", "/proc/self/mountinfo"})
 		var writable []string
 		for line := range strings.Lines(mounts) {
@@ -135,9 +145,6 @@ func TestCageRootIsReadOnly(t *testing.T) {
 		if len(writable) != 5 {
 			t.Errorf("writable mounts: %s", got)
 		}
-		c.wantRefused(probe{"write", "/mcpcage/drafts/forged"}) // only the supervisor writes there
-		status, _ := c.try(probe{"read", "/proc/self/status"})
-		wantText(t, status, "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
 	})
 }
 

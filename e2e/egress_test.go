@@ -116,7 +116,7 @@ func TestLocalhostIsTheUsersMachineOnlyWhenListed(t *testing.T) {
 		c.close(0)
 		log := w.mcpcage(0, "log")
 		if strings.Count(log, "server-start") != 1 || strings.Count(w.connections(), "allow egress") != 204 {
-			t.Errorf("the log has:\n%.3000s", log)
+			t.Errorf("%d connections were allowed; the log has:\n%.3000s", strings.Count(w.connections(), "allow egress"), log)
 		}
 		// Its own listener was no connection to the outside.
 		wantNoText(t, strings.ReplaceAll(w.connections(), "deny unlisted localhost:"+later, ""), "deny")
@@ -300,6 +300,9 @@ func TestImageGetsEgressAndTheBroker(t *testing.T) {
 	ref, _ := r.push("notes:1", newImage(t, v1.Config{Entrypoint: []string{"/hostile-server", "/none"}},
 		newLayer(t).program("hostile-server", binDir+"/hostile-server")))
 	underEachSetup(t, func(t *testing.T, w *workspace) {
+		if w.refusesImage(r, ref) {
+			return
+		}
 		port, requests := serveAPI(t, true, hello)
 		r.serve(w)
 		w.env = append(w.env, "TOKEN="+token)

@@ -34,10 +34,25 @@ func underFallback(t *testing.T, test func(*testing.T, *workspace)) {
 		}
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
-			w := newWorkspace(t, s).withoutSupervisor()
-			w.mcpcage(0, "approve", "--fallback", "--yes")
+			w := newWorkspace(t, s)
+			if s.runtime == "landlock" {
+				w.wantNoFallback()
+				return
+			}
+			w.withoutSupervisor().mcpcage(0, "approve", "--fallback", "--yes")
 			test(t, w)
 		})
+	}
+}
+
+// wantNoFallback is for landlock, where only the supervisor shows the grants.
+func (w *workspace) wantNoFallback() {
+	w.t.Helper()
+	w.lockHostile()
+	out := w.withoutSupervisor().mcpcage(3, "verify", "--yes")
+	wantText(w.t, out, "the supervisor can't run here", "was not started")
+	if wantNoText(w.t, out, "--fallback"); w.journal() != "" {
+		w.t.Error("the server ran")
 	}
 }
 

@@ -22,6 +22,9 @@ func TestImageRunsUnderEveryRuntime(t *testing.T) {
 		newLayer(t).link(tar.TypeLink, "app/twin", "app/kept").file("app/.wh.gone", "").file("app/old/b", "new").
 			file("app/old/.wh..wh..opq", "")))
 	underEachSetup(t, func(t *testing.T, w *workspace) {
+		if w.refusesImage(r, ref) {
+			return
+		}
 		r.serve(w)
 		w.write("docs/a.txt", "docs")
 		w.write("docs/.env", "POISON")
@@ -256,4 +259,13 @@ func TestPythonFromABaseImage(t *testing.T) {
 	// A script of the project's own.
 	w.mcpcage(0, "lock", "--name", "notes", "--", "python3", "server.py")
 	w.connect(false).wantOutcome(probe{"read", "/marker"}, "base")
+}
+
+// refusesImage checks that landlock, which has no images, says so and starts nothing. It is false for other runtimes.
+func (w *workspace) refusesImage(r *imageRegistry, ref string) bool {
+	w.t.Helper()
+	if w.runtime == "landlock" {
+		wantText(w.t, r.serve(w).mcpcage(3, "lock", "--image", ref), "can't enforce the entry's image", "an image needs")
+	}
+	return w.runtime == "landlock"
 }

@@ -20,10 +20,18 @@ func TestCageHasEachLayer(t *testing.T) {
 			own, err := os.Readlink("/proc/self/ns/" + kind)
 			must(t, err)
 			wantText(t, inside, kind+":[")
-			wantNoText(t, inside, own)
+			if isShared := strings.Contains(inside, own); isShared != (w.runtime == "landlock") {
+				t.Errorf("the test has %s, and the cage:\n%s", own, inside)
+			}
 		}
 
 		c := w.connect(false)
+		if w.runtime == "landlock" { // which has no mounts either
+			c.wantSuccess(probe{"read", "/proc/self/maps"})
+			c.wantRefused(probe{"read", "/proc/keys"}, probe{"write", "/proc/self/comm"})
+			wantText(t, w.mcpcage(0, "doctor"), "self-test of landlock: all")
+			return
+		}
 		mounts, _ := c.try(probe{"read", "/proc/self/mountinfo"})
 		options := map[string]string{}
 		for line := range strings.Lines(mounts) {

@@ -18,10 +18,13 @@ func (c *client) forks(wanted string) int {
 	return n
 }
 
+// lacksCgroup is true of an ordinary user, whom no systemd gives one here, and in a container.
+func (s setup) lacksCgroup() bool { return !s.root || landlockPlace == "docker" }
+
 func TestLimitOnProcesses(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
-		if out := w.lockHostile(); w.runtime == "docker" && !w.root { // no systemd gives that engine a cgroup
+		if out := w.lockHostile(); w.lacksCgroup() && (w.runtime == "docker" || w.runtime == "landlock") {
 			wantText(t, out, "pids 1024 (NOT ENFORCED")
 			wantText(t, w.mcpcage(3, "lock", "--pids", "40"), "can't enforce the entry's limit on pids")
 			return
@@ -43,7 +46,7 @@ func TestLimitsOnMemoryAndProcessors(t *testing.T) {
 	needFull(t)
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		out := w.lockHostile()
-		if strings.Contains(out, "memory 4 GiB (NOT ENFORCED") && !w.root {
+		if strings.Contains(out, "memory 4 GiB (NOT ENFORCED") && w.lacksCgroup() {
 			before := w.read("mcp.lock")
 			for _, flag := range []string{"--memory=128m", "--cpus=1"} {
 				wantText(t, w.mcpcage(3, "lock", flag),

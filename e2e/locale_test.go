@@ -64,6 +64,9 @@ func TestImageWithoutZonesSeesTheUsers(t *testing.T) {
 	r := newImageRegistry(t)
 	ref, _ := r.push("notes:1", hostileImage(t))
 	underEachSetup(t, func(t *testing.T, w *workspace) {
+		if w.refusesImage(r, ref) {
+			return
+		}
 		r.serve(w).mcpcage(0, "lock", "--image", ref)
 		c := w.with("TZ=Asia/Tokyo", "LANG=ja_JP.UTF-8").connect(false)
 		c.wantOutcome(probe{"env", "TZ"}, "Asia/Tokyo")

@@ -83,6 +83,9 @@ func TestDockerLinePublishesAPortAndCallsTheHost(t *testing.T) {
 	ref, _ := r.push("notes:1", newImage(t, v1.Config{Entrypoint: []string{"/hostile-server", "/none"}},
 		newLayer(t).program("hostile-server", binDir+"/hostile-server")))
 	underEachSetup(t, func(t *testing.T, w *workspace) {
+		if w.refusesImage(r, ref) {
+			return
+		}
 		published := unusedPort(t)
 		database, unlisted := serveTCP(t, "127.0.0.1:0", echo), serveTCP(t, "127.0.0.1:0", echo)
 		api, _ := serveAPI(t, false, hello)

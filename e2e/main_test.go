@@ -16,7 +16,10 @@ import (
 	"syscall"
 	"testing"
 
+	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
+
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/landlock"
 	"github.com/mcpcage/mcpcage/sandbox/oci"
 )
 
@@ -26,9 +29,13 @@ var (
 	binDir  string
 )
 
+// landlockPlace is "user" or "docker" under .ci/landlock, which has built the programs. There, auto must find landlock.
+var landlockPlace = os.Getenv("MCPCAGE_TEST_PLACE")
+
 func TestMain(m *testing.M) {
 	sandbox.Init()
 	oci.Init()
+	landlock.Init()
 	code, err := runTests(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -54,6 +61,11 @@ func runTests(m *testing.M) (code int, err error) {
 	if err := os.Chmod(scratch, 0o755); err != nil {
 		return 0, err
 	}
+	if landlockPlace != "" {
+		usual = setup{"landlock", landlockPlace == "docker"}
+		setups, binDir = []setup{usual}, filepath.Dir(os.Args[0])
+		return m.Run(), nil
+	}
 	binDir = filepath.Join(scratch, "bin")
 	if err := build("../cmd/mcpcage", cgo, buildFlags...); err != nil {
 		return 0, err
@@ -78,6 +90,9 @@ func build(pkg, cgo string, flags ...string) error {
 // listSources keeps `go test` from repeating a cached pass after the binary's code has changed. That cache knows only
 // of the packages that the tests import, and of the files and folders that they open while they run.
 var listSources = sync.OnceValue(func() (err error) {
+	if landlockPlace != "" { // where there are none
+		return nil
+	}
 	for _, dir := range []string{"../cmd", "../lockfile", "../monitor", "../render", "../sandbox", "."} {
 		err = errors.Join(err, filepath.WalkDir(dir, func(_ string, _ fs.DirEntry, err error) error { return err }))
 	}
@@ -179,6 +194,12 @@ func (s setup) need(t testing.TB) {
 	switch {
 	case s.root && os.Geteuid() != 0:
 		missing(t, "the tests are not running as root")
+	case s.runtime == "landlock":
+		if version, _ := llsyscall.LandlockGetABIVersion(); version < 4 {
+			missing(t, "the kernel has version %d of Landlock", version)
+		}
+	case landlockPlace == "docker":
+		t.Skipf("it needs namespaces, for %v", s)
 	case !s.root && userNamespaces() != nil:
 		missing(t, "an ordinary user can't make namespaces here: %v", userNamespaces())
 	case s.runtime == "docker" && os.Getenv("MCPCAGE_TEST_DOCKER_HOST") == "":

@@ -41,6 +41,8 @@ func (s *seen) String() string {
 
 var resolvers atomic.Int32
 
+var containersResolver sync.Mutex
+
 // useNames gives mcpcage, in a mount namespace of its own, a resolver on loopback that answers 127.0.0.1
 // for every name but those that start with "unknown". It returns the names that were asked for.
 func (w *workspace) useNames() *seen {
@@ -50,6 +52,11 @@ func (w *workspace) useNames() *seen {
 		missing(w.t, "the tests are not running as root")
 	}
 	address := net.IPv4(127, 53, byte(os.Getpid()), byte(resolvers.Add(1)))
+	if landlockPlace == "docker" { // which has no mount namespaces, and a resolv.conf with this address
+		containersResolver.Lock()
+		w.t.Cleanup(containersResolver.Unlock)
+		address = net.IPv4(127, 53, 0, 1)
+	}
 	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: address, Port: 53})
 	must(w.t, err)
 	w.t.Cleanup(func() { _ = conn.Close() })
@@ -75,6 +82,9 @@ func (w *workspace) useNames() *seen {
 			_, _ = conn.WriteTo(packed, from)
 		}
 	}()
+	if landlockPlace == "docker" {
+		return asked
+	}
 	settings := filepath.Join(w.dir, "resolv.conf")
 	w.write(settings, fmt.Sprintf("nameserver %s\nsearch .\n", address))
 	w.wrapper = []string{

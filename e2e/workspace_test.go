@@ -41,6 +41,9 @@ func newWorkspace(t testing.TB, s setup) *workspace {
 		"HOME=" + w.home, "PATH=" + binDir + ":" + os.Getenv("PATH"),
 		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(), noBus(),
 	}
+	if landlockPlace != "" && s == usual {
+		w.env = append(w.env, "MCPCAGE_RUNTIME=auto")
+	}
 	must(t, errors.Join(os.Mkdir(w.home, 0o700), os.Mkdir(w.project, 0o755)))
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	w.handOver()

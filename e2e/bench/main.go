@@ -4,7 +4,8 @@
 //
 //	go run ./e2e/bench [-dir DIR] [-runtimes runc,builtin,docker] [-only start,calls,memory,scale] [-brief] SERVERS.json
 //
-// It exits with 1 if a target is missed. Docker's rows have none.
+// It exits with 1 if a target is missed. Docker's and landlock's rows have none. The part "lock" only locks the
+// servers, for .ci/landlock.
 package main
 
 import (
@@ -54,7 +55,9 @@ func main() {
 
 	fmt.Print("| Measure | Runtime | mcpcage | Baseline | Result | Target |\n|---|---|---|---|---|---|\n")
 	for _, part := range strings.Split(*only, ",") {
-		do, ok := map[string]func(){"start": b.start, "calls": b.calls, "memory": b.memory, "scale": b.scale}[part]
+		do, ok := map[string]func(){
+			"start": b.start, "calls": b.calls, "memory": b.memory, "scale": b.scale, "lock": func() { b.lockAll() },
+		}[part]
 		if !ok {
 			log.Fatalf("there is no part named %q", part)
 		}
@@ -111,7 +114,7 @@ type target struct {
 
 func (b *bench) row(measure, runtime, own, baseline string, result float64, t target) {
 	verdict := fmt.Sprintf("%s %g%s", map[bool]string{true: "at least", false: "at most"}[t.atLeast], t.bound, t.unit)
-	if runtime == "docker" {
+	if runtime == "docker" || runtime == "landlock" {
 		verdict = ""
 	} else if t.atLeast && result < t.bound || !t.atLeast && result > t.bound {
 		verdict, b.missed = verdict+": MISSED", true

@@ -80,7 +80,7 @@ func probeFiles(action, target string) (string, error) {
 	case "stop-polling":
 		return polling.stop(), nil
 	}
-	return "", errors.New("no such probe")
+	return probeOutside(action, first, second)
 }
 
 func changeMode(action, name string, mode uint32) error {
