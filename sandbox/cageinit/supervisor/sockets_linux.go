@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
 
 // Where a sockaddr has its parts.
@@ -107,7 +109,9 @@ func (s *Supervisor) bind(c *call) error {
 	}
 	// The program gets the address back from getsockname, so it stays the real path where that fits.
 	sc.address = unixAddress(c.tree.Host(f.path))
-	if len(sc.address) >= unix.SizeofSockaddrUnix {
+	// With no mounts, another cage in the same home could meanwhile lead that path anywhere with a symlink.
+	isShared := c.tree != nil && guarded.Within(f.path, "/mcpcage")
+	if len(sc.address) >= unix.SizeofSockaddrUnix || isShared {
 		sc.address = unixAddress("/proc/self/fd/" + strconv.Itoa(e.folder) + "/" + e.name)
 	}
 	if err := sc.do(unix.SYS_BIND); err != nil {

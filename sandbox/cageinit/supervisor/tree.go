@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"path"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -13,7 +14,7 @@ type Tree map[string]string
 
 // MountOf returns the mount point that shows a clean, absolute path of the cage.
 func (t Tree) MountOf(name string) string {
-	for ; len(name) > 1; name = path.Dir(name) {
+	for ; len(name) > 1; name = name[:max(0, strings.LastIndexByte(name, '/'))] {
 		if _, isMount := t[name]; isMount {
 			return name
 		}

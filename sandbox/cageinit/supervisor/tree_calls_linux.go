@@ -128,7 +128,7 @@ func (s *Supervisor) openInTree(c *call, r reference, index int) error {
 	if flags&unix.O_PATH == 0 && !isListing {
 		return s.openOrDiscard(c, r, flags, c.mode(index+1))
 	}
-	if s.redirects.has(c, r) {
+	if flags&unix.O_PATH != 0 && s.redirects.has(c, r) {
 		return errHarmless
 	}
 	if flags&unix.O_NOFOLLOW != 0 {
