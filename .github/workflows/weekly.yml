@@ -14,7 +14,6 @@ jobs:
         command:
           - .ci/fuzz 5m
           - .ci/mutate
-          - .ci/release "$RUNNER_TEMP/dist"
           - go run github.com/rhysd/actionlint/cmd/actionlint@latest
           - go test ./fuzz -run Model -timeout 1h -exchanges 100000 -seed "$GITHUB_RUN_ID"
     steps:

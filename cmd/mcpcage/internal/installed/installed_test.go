@@ -30,7 +30,7 @@ func lay(t *testing.T, dir string, files ...string) {
 
 func TestEntriesNameACommandThatLasts(t *testing.T) {
 	const (
-		binary   = "node_modules/mcpcage-linux-x64/bin/mcpcage"
+		binary   = "node_modules/mcpcage-linux-x64/mcpcage"
 		launcher = "node_modules/mcpcage/bin/mcpcage.js"
 		global   = "lib/node_modules/mcpcage/" + binary
 		keg      = "Cellar/mcpcage/1.0.0/libexec/mcpcage"
