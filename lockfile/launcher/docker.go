@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -175,6 +176,9 @@ func (r *DockerRun) addPort(value string) error {
 // parseVolume reads -v SOURCE:TARGET[:OPTIONS].
 func parseVolume(value string) Mount {
 	parts := strings.Split(value, ":")
+	if cagepath.IsOnDrive(value) && len(parts) > 2 && strings.HasPrefix(parts[2], "/") {
+		parts = slices.Concat([]string{value[:2] + parts[1]}, parts[2:])
+	}
 	if len(parts) < 2 || len(parts) > 3 {
 		return Mount{Target: value}
 	}
@@ -195,7 +199,7 @@ func parseMount(list string) Mount {
 		fields[key] = value
 	}
 	source := cmp.Or(fields["source"], fields["src"])
-	if fields["type"] == "bind" && !strings.ContainsAny(source, "/$") {
+	if fields["type"] == "bind" && !strings.ContainsAny(source, `/\$`) {
 		source = "./" + source
 	}
 	return Mount{
@@ -206,7 +210,7 @@ func parseMount(list string) Mount {
 }
 
 func (r *DockerRun) addMount(m Mount) error {
-	if !strings.ContainsAny(m.Source, "/$") && !strings.HasPrefix(m.Source, ".") && m.Source != "~" {
+	if !strings.ContainsAny(m.Source, `/\$`) && !strings.HasPrefix(m.Source, ".") && m.Source != "~" {
 		return problem.New("the mount at %q is one of Docker's volumes, which a cage doesn't have", m.Target).
 			Hint("use a folder, as in -v ./data:/data, and point the server at it; " +
 				"what it keeps in its home needs no volume")

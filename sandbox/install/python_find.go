@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -88,7 +89,7 @@ func (in Installer) askPython(ctx context.Context, dir, wanted string, floor int
 	switch {
 	case err != nil:
 		return found, err
-	case o.failure != nil || json.Unmarshal([]byte(o.stdout), &found) != nil || !filepath.IsAbs(found.Path) ||
+	case o.failure != nil || json.Unmarshal([]byte(o.stdout), &found) != nil || !path.IsAbs(found.Path) ||
 		!launcher.IsPythonName(found.Folder) || !launcher.IsPythonName(found.Target):
 		return found, quote(problem.New("%s doesn't work as Python", c.Command[0]).
 			Hint("check that installation"), "Python", o.stderr)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -19,6 +20,7 @@ import (
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
+	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
 )
 
 func (in Installer) ensurePython(ctx context.Context, r launcher.Request, packages []lockfile.Package) (string, error) {
@@ -26,8 +28,9 @@ func (in Installer) ensurePython(ctx context.Context, r launcher.Request, packag
 	if err != nil {
 		return "", err
 	}
-	if runtime.GOOS == "windows" {
-		return "", problem.New("mcpcage can't install a Python package on Windows").Hint("run mcpcage inside WSL2")
+	if runtime.GOOS == "windows" && in.Cage.BaseImage == "" {
+		return "", problem.New("on Windows, mcpcage installs a Python package only for a cage").
+			Hint("let the server run caged, which needs Docker Desktop; or run mcpcage inside WSL2")
 	}
 	pins, err := splitPins(r, packages)
 	if err = cmp.Or(err, checkWheels(pins.run), checkWheels(pins.build)); err != nil {
@@ -64,7 +67,7 @@ func (in Installer) installWheels(
 	ctx context.Context, dir, work string, r launcher.Request, py python, packages []lockfile.Package,
 ) error {
 	// Some systems keep compiled packages in lib64.
-	err := errors.Join(os.Mkdir(filepath.Join(dir, "lib"), 0o755), os.Symlink("lib", filepath.Join(dir, "lib64")))
+	err := errors.Join(os.Mkdir(filepath.Join(dir, "lib"), 0o755), rootfs.Symlink("lib", filepath.Join(dir, "lib64")))
 	if err != nil {
 		return cache.Unwritable(err)
 	}
@@ -103,9 +106,8 @@ func (in Installer) unpackWheels(
 		}
 	}
 	_, err := uvPip(ctx, work, "install the pinned packages", requirements, slices.Concat([]string{
-		"install", "--requirement", "requirements.txt", "--prefix", dir, "--no-deps",
-		"--link-mode", "copy", "--no-compile-bytecode",
-	}, target, flags)...)
+		"install", "--requirement", "requirements.txt", "--no-deps", "--link-mode", "copy", "--no-compile-bytecode",
+	}, destination(dir, py), target, flags)...)
 	return err
 }
 
@@ -130,6 +132,11 @@ func knownTarget(target string) string {
 
 // makeEnvironment turns what uv unpacked into a virtual environment that works at any path.
 func makeEnvironment(dir string, py python) error {
+	if runtime.GOOS == "windows" {
+		if err := addPrograms(dir, py); err != nil {
+			return err
+		}
+	}
 	// For an image, uv names the folder after the host's Python.
 	lib, _ := os.ReadDir(filepath.Join(dir, "lib"))
 	isPython := func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "python3") }
@@ -147,16 +154,16 @@ func makeEnvironment(dir string, py python) error {
 		}
 	}
 	for _, name := range []string{"python", "python3", fmt.Sprint("python3.", py.Minor)} {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(bin, name)), os.Symlink(py.Path, filepath.Join(bin, name)))
+		err = errors.Join(err, os.RemoveAll(filepath.Join(bin, name)), rootfs.Symlink(py.Path, filepath.Join(bin, name)))
 	}
-	config := "home = " + filepath.Dir(py.Path) + "\ninclude-system-site-packages = false\n"
+	config := "home = " + path.Dir(py.Path) + "\ninclude-system-site-packages = false\n"
 	return errors.Join(err, os.WriteFile(filepath.Join(dir, "pyvenv.cfg"), []byte(config), 0o644))
 }
 
 // useEnvironmentsPython replaces the path that uv wrote at the top of a script, in either of its two forms.
 func useEnvironmentsPython(script string) error {
 	data, err := os.ReadFile(script)
-	top := regexp.MustCompile(`^#!(\S*python[\w.]*|/bin/sh\n'''exec' .*\n' ''')\r?\n`).Find(data)
+	top := regexp.MustCompile(`^#!(\S*python[\w.]*|"?\w:.*pythonw?\.exe"?|/bin/sh\n'''exec' .*\n' ''')\r?\n`).Find(data)
 	if err != nil || top == nil {
 		return err
 	}
@@ -192,7 +199,8 @@ func pythonProgram(r launcher.Request, dir string) (string, error) {
 	for _, record := range records {
 		if name, _, _ := strings.Cut(filepath.Base(filepath.Dir(record)), "-"); normalName(name) == normalName(r.Name) {
 			data, _ := os.ReadFile(record)
-			for _, found := range regexp.MustCompile(`(?m)^(?:\.\./)+bin/(\w[\w.-]*),`).FindAllSubmatch(data, -1) {
+			program := regexp.MustCompile(`(?m)^(?:\.\./)*bin/(\w[\w.-]*?)(?:\.exe)?,`)
+			for _, found := range program.FindAllSubmatch(data, -1) {
 				names = append(names, string(found[1]))
 			}
 		}

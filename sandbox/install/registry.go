@@ -35,10 +35,12 @@ type dockerSettings struct {
 // dockerFolders are where Docker Desktop, rootless Docker, the system's daemon and Podman keep their settings.
 func dockerFolders() []string {
 	home := sandbox.Home()
-	return []string{
+	folders := []string{
 		filepath.Join(home, ".docker"), filepath.Join(home, ".config", "docker"), "/etc/docker",
 		filepath.Join(home, ".config", "containers"), "/etc/containers",
 	}
+	// On Windows, any user can make a folder named \etc.
+	return slices.DeleteFunc(folders, func(dir string) bool { return !filepath.IsAbs(dir) })
 }
 
 func readDockerSettings() (all dockerSettings) {
@@ -112,8 +114,12 @@ type registryTransport struct {
 func newTransport(host string, insecure bool) *registryTransport {
 	roots := httpclient.Roots(httpclient.UserCertificates())
 	config := &tls.Config{RootCAs: roots}
+	folder := host
+	if runtime.GOOS == "windows" { // where a name has no colon
+		folder = strings.ReplaceAll(host, ":", "")
+	}
 	for _, dir := range dockerFolders() {
-		dir = filepath.Join(dir, "certs.d", host)
+		dir = filepath.Join(dir, "certs.d", folder)
 		files, _ := os.ReadDir(dir)
 		for _, file := range files {
 			path := filepath.Join(dir, file.Name())

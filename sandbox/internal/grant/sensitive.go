@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -174,7 +175,7 @@ func sensitivePlaces(state, cache string) []place {
 		add(strings.TrimPrefix(os.Getenv(name), "unix://"), what, secret)
 	}
 	slices.SortFunc(places[first:], func(a, b place) int { return strings.Compare(a.path, b.path) })
-	for _, p := range inSystem {
+	for _, p := range slices.Concat(inSystem, windowsPlaces()) {
 		add(p.path, p.what, p.danger)
 	}
 	if store.Exists("/tmp/.X11-unix") {
@@ -244,16 +245,16 @@ func (p *Policy) commandPlaces(path string, write bool) []place {
 	top := "/"
 	if Within(path, p.root) {
 		top = p.root
-	} else if before, rest, found := strings.Cut(path, "/.claude/worktrees/"); found {
+	} else if before, rest, found := strings.Cut(filepath.ToSlash(path), "/.claude/worktrees/"); found {
 		checkout, _, _ := strings.Cut(rest, "/")
-		top = before + "/.claude/worktrees/" + checkout
+		top = filepath.FromSlash(before + "/.claude/worktrees/" + checkout)
 	}
-	byName := guarded.NewPolicy([]guarded.Grant{{Path: filepath.ToSlash(top)}}, nil)
+	byName := guarded.NewPolicy([]guarded.Grant{{Path: cagepath.Of(top)}}, nil)
 	info, err := os.Stat(path)
 	var found []place
 	for dir := path; dir != top && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		isFolder := dir != path || err == nil && info.IsDir()
-		if byName.Judge(filepath.ToSlash(dir), isFolder).Rule&guarded.Runs != 0 {
+		if byName.Judge(cagepath.Of(dir), isFolder).Rule&guarded.Runs != 0 {
 			found = []place{{dir, "where a tool finds commands to run", secret}}
 		}
 	}

@@ -225,6 +225,9 @@ func exportFile(path, name string, entry fs.DirEntry, add func(*tar.Header, io.R
 	case !info.Mode().IsRegular():
 		return nil
 	}
+	if target := standsFor(path); target != "" {
+		return add(&tar.Header{Typeflag: tar.TypeSymlink, Name: name, Linkname: target, Mode: 0o777}, strings.NewReader(""))
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return err

@@ -1,9 +1,12 @@
 package clients
 
 import (
+	"cmp"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -35,6 +38,8 @@ func (e *entry) impostor(m host.Machine) string {
 	switch {
 	case e.envFile != "":
 		return "the envFile can replace or steer mcpcage; for the server, pass that file with --env-file"
+	case filepath.Base(e.command) == e.command && e.hasNamesake():
+		return "the project has a program named " + e.command + ", which Windows runs in place of the one on PATH"
 	case filepath.Base(e.command) == e.command, path != "" && path == onPath, e.command == installed.CopyPath(m.StateDir):
 		return ""
 	case hasPrefix(path, "/proc/", "/dev/"), inProject && resolved(path) != path:
@@ -47,6 +52,15 @@ func (e *entry) impostor(m host.Machine) string {
 	return "the command is named mcpcage, but is neither this program nor the mcpcage on PATH"
 }
 
+// hasNamesake reports whether the command would be found in the project folder, where Windows looks first.
+func (e *entry) hasNamesake() bool {
+	if runtime.GOOS != "windows" || e.folder == "" {
+		return false
+	}
+	found, err := exec.LookPath(filepath.Join(cmp.Or(e.workDir(), e.folder), e.command))
+	return err == nil && !installed.IsSelf(found)
+}
+
 // controlsMcpcage reports whether a variable decides what runs. A project's config also mustn't choose where approvals
 // are kept, or the container engine and its settings.
 func (e *entry) controlsMcpcage(name string) bool {
@@ -55,7 +69,10 @@ func (e *entry) controlsMcpcage(name string) bool {
 	isSetting := slices.Contains(settings, name) || isPodmans ||
 		hasPrefix(name, "MCPCAGE_", "XDG_") && !hasPrefix(name, host.EnvPrefix, "MCPCAGE_RUNTIME")
 	loadsCode := hasPrefix(name, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_ORIGIN_PATH", "DYLD_")
-	findsCommand := name == "PATH" && filepath.Base(e.command) == e.command
+	findsCommand := (name == "PATH" || name == "PATHEXT") && filepath.Base(e.command) == e.command
+	if runtime.GOOS == "windows" { // where these say which cmd.exe, docker.exe and settings of npm are used
+		isSetting = isSetting || slices.Contains([]string{"COMSPEC", "PATHEXT", "PROGRAMFILES", "APPDATA"}, name)
+	}
 	return loadsCode || findsCommand || isSetting && e.file.project != ""
 }
 

@@ -76,7 +76,7 @@ func (ed *editor) storeArguments(typed []string, first int, wantScript bool) err
 		if !isModule {
 			command[i] = flag + ed.paths.argument(value)
 		}
-		if command[i] != typed[i] && !strings.ContainsAny(value, "./") {
+		if command[i] != typed[i] && !strings.ContainsAny(filepath.ToSlash(value), "./") {
 			ed.notef("took %q for a path and stored it as %q; if that word is not a path, correct mcp.lock",
 				typed[i], command[i])
 		}

@@ -1,0 +1,173 @@
+//go:build linux && full && wine
+
+package e2e
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/mcpcage/mcpcage/lockfile/store"
+	"github.com/mcpcage/mcpcage/sandbox/cageinit"
+)
+
+// A windows is a Wine prefix, in which drive D: is the tests' scratch folder. No drive shows the rest of this machine,
+// but for N:, which has the Windows build of Node.
+type windows struct {
+	bin string // has the Windows builds
+	env []string
+}
+
+// Go's runtime needs this function, which Wine 8 lacks.
+const processPrng = `#include <windows.h>
+BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return SystemFunction036(data, size); }
+`
+
+// Wine 8 fails a connection whose keep-alive was set before it began, as npm's is.
+const noKeepAlive = `require("net").Socket.prototype.setKeepAlive = function () { return this }`
+
+func newWindows(t *testing.T) *windows {
+	t.Helper()
+	needProgram(t, "wine")
+	prefix := filepath.Join(scratch, "wine")
+	m := &windows{bin: filepath.Join(scratch, "windows"), env: []string{
+		"WINEPREFIX=" + prefix, "WINEDEBUG=-all", "WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + prefix, "LANG=C.UTF-8", "DRIVE_D=" + scratch,
+	}}
+	run := func(name string, args ...string) {
+		cmd := exec.Command(name, args...) // with no pipes, which Wine's services would keep open
+		cmd.Env = m.env
+		must(t, cmd.Run())
+	}
+	must(t, os.Mkdir(prefix, 0o700))
+	run("wineserver", "--persistent")
+	t.Cleanup(func() { run("wineserver", "--kill") })
+	run("wine", "wineboot", "--init")
+	run("wine", "winecfg", "-v", "win10")
+	if library := prefix + "/drive_c/windows/system32/bcryptprimitives.dll"; !store.Exists(library) {
+		must(t, os.WriteFile(prefix+"/prng.c", []byte(processPrng), 0o600))
+		run(needProgram(t, "x86_64-w64-mingw32-gcc"), "-shared", "-o", library, prefix+"/prng.c", "-ladvapi32")
+	}
+	drives := prefix + "/dosdevices/"
+	must(t, errors.Join(os.Remove(drives+"z:"), os.Symlink(scratch, drives+"d:"),
+		os.Symlink(needSetting(t, "MCPCAGE_TEST_WINDOWS_NODE"), drives+"n:")))
+
+	m.goTool(t, "build", "-o", m.bin+"/", "../cmd/mcpcage", "./hostile-server", "./wine-tools")
+	for _, name := range []string{"launch", "docker", "uv"} {
+		must(t, os.Link(m.bin+"/wine-tools.exe", m.bin+"/"+name+".exe"))
+	}
+	must(t, os.Link(binDir+"/mcpcage", m.bin+"/mcpcage-linux-"+runtime.GOARCH))
+	must(t, os.WriteFile(m.bin+"/wine.js", []byte(noKeepAlive), 0o644))
+	return m
+}
+
+func (m *windows) goTool(t *testing.T, args ...string) {
+	t.Helper()
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("go %s: %v\n%s", args[0], err, out)
+	}
+}
+
+// onD returns the Windows path of a file in the scratch folder.
+func onD(path string) string {
+	return "D:" + strings.ReplaceAll(strings.TrimPrefix(path, scratch), "/", `\`)
+}
+
+// inCage returns the path that a cage on Windows has for that file.
+func inCage(path string) string { return "/mnt/d" + strings.TrimPrefix(path, scratch) }
+
+// workspace returns one whose mcpcage is the Windows build. Its folders have spaces in their names.
+func (m *windows) workspace(t *testing.T) *workspace {
+	t.Helper()
+	w := newWorkspace(t, setup{"docker", true})
+	w.home, w.project = w.dir+"/Ada Byron", w.dir+"/My Project"
+	must(t, errors.Join(os.MkdirAll(w.home+"/AppData/Local/Temp", 0o700), os.Mkdir(w.project, 0o755)))
+	home := onD(w.home)
+	w.env = append([]string{
+		"WIN_USERPROFILE=" + home, "WIN_APPDATA=" + home + `\AppData\Roaming`, "WIN_LOCALAPPDATA=" + home + `\AppData\Local`,
+		"WIN_TEMP=" + home + `\AppData\Local\Temp`, "WIN_TMP=" + home + `\AppData\Local\Temp`,
+		"WIN_PATH=" + onD(m.bin) + `;N:\;C:\windows\system32`, "STAND_IN=" + serveStandIns(t, w.home),
+		"NODE_OPTIONS=--require D:/windows/wine.js",
+	}, m.env...)
+	// The shell puts the Windows build in place of the path of the Linux one.
+	w.wrapper = []string{"sh", "-c", `shift; exec wine "$0\\launch.exe" "$0\\mcpcage.exe" "$@"`, onD(m.bin)}
+	return w
+}
+
+// onLinux returns a workspace with the same project, and the Linux build.
+func (w *workspace) onLinux() *workspace {
+	linux := newWorkspace(w.t, usual)
+	linux.project = w.project
+	return linux
+}
+
+// serveStandIns runs the real command for each connection of docker.exe or uv.exe, and returns its token and address.
+func serveStandIns(t *testing.T, home string) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	token := rand.Text()
+	go func() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go runForStandIn(conn, token, home)
+		}
+	}()
+	return token + "@" + listener.Addr().String()
+}
+
+var pathOnD = regexp.MustCompile(`(^|source=)D:(\\[^,"]*)`)
+
+func runForStandIn(conn net.Conn, token, home string) {
+	defer conn.Close()
+	session, err := yamux.Server(conn, cageinit.MuxConfig())
+	var streams [3]net.Conn
+	for i := 0; err == nil && i < len(streams); i++ {
+		streams[i], err = session.Accept()
+	}
+	var args []string
+	if err != nil || json.NewDecoder(streams[0]).Decode(&args) != nil || len(args) < 3 || args[0] != token {
+		return
+	}
+	// Docker Desktop takes a Windows path only for a file of the host, and shows every such file as executable.
+	for i, arg := range args {
+		if found := pathOnD.FindStringSubmatch(arg); found != nil {
+			path := scratch + strings.ReplaceAll(found[2], `\`, "/")
+			args[i] = strings.Replace(arg, found[0], found[1]+path, 1)
+			_ = os.Chmod(path, 0o755) // an output doesn't exist yet
+		}
+	}
+	cmd := exec.Command(map[string]string{"docker.exe": "docker", "uv.exe": "uv"}[args[1]], args[3:]...)
+	cmd.Env = []string{"DOCKER_HOST=" + dockerHost(), "HOME=" + home, "SSL_CERT_FILE=" + home + "/uv-ca.pem", "PATH=/usr/bin"}
+	if filepath.IsAbs(args[2]) {
+		cmd.Dir = args[2]
+	}
+	cmd.Stdout, cmd.Stderr = streams[1], streams[2]
+	input, _ := cmd.StdinPipe()
+	go func() {
+		_, _ = io.Copy(input, streams[1])
+		_ = input.Close()
+	}()
+	_ = cmd.Run()
+	_, _ = streams[1].Close(), streams[2].Close()
+	_ = json.NewEncoder(streams[0]).Encode(cmd.ProcessState.ExitCode())
+	<-session.CloseChan()
+}
