@@ -62,6 +62,21 @@ func TestEngineRunsAServerAsTheUser(t *testing.T) {
 	wantText(t, w.mcpcage(0, "doctor"), w.reported())
 }
 
+// Podman often comes with crun alone. Then auto takes the built-in runtime, or Podman if that can't build a cage.
+func TestEngineNeedsNoFlag(t *testing.T) {
+	w := newEngineWorkspace(t, "podman-user")
+	w.write("../broken/runc", "#!/bin/sh\nexit 1\n")
+	must(t, os.Chmod(w.path("../broken/runc"), 0o755))
+	w.env = append(w.env, "MCPCAGE_RUNTIME=",
+		"PATH="+w.path("../broken")+":"+binDir+":"+strings.TrimPrefix(os.Getenv("PATH"), engineFolder+"/shim:"))
+	wantText(t, w.lockHostile(), "cage: builtin")
+
+	// As on Ubuntu 24.04, Podman's user namespace is the only one to be had.
+	w.exec(0, "podman", "info")
+	out := w.exec(0, binDir+"/hostile-server", "--without-namespaces", "mcpcage", "verify")
+	wantText(t, out, "cage: "+w.reported())
+}
+
 func TestEngineBehindDockersSocket(t *testing.T) {
 	w := newEngineWorkspace(t, "podman")
 	socket := filepath.Join(w.dir, "podman.sock")

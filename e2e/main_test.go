@@ -70,6 +70,11 @@ func runTests(m *testing.M) (code int, err error) {
 	if err := build("../cmd/mcpcage", cgo, buildFlags...); err != nil {
 		return 0, err
 	}
+	if engine == "" { // or a machine with no docker would lend the tests its Podman
+		if err := os.WriteFile(filepath.Join(binDir, "podman"), []byte("#!/bin/sh\nexit 125\n"), 0o755); err != nil {
+			return 0, err
+		}
+	}
 	for _, server := range []string{"./hostile-server", "./sdk-server"} {
 		if err := build(server, "0"); err != nil {
 			return 0, err

@@ -11,7 +11,8 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
 
-var backends = []backend{runcBackend, dockerBackend, builtinBackend}
+// A container engine is the slowest to start by far, and Podman often comes without runc.
+var backends = []backend{runcBackend, builtinBackend, dockerBackend}
 
 var runcBackend = backend{
 	name: sandbox.Runc, program: "runc", command: runcCommand, remove: runcRemove,
