@@ -114,6 +114,9 @@ func (w *workspace) searchCage(proxy int, texts ...string) (places map[string][]
 		mounts, _ := os.ReadFile(dir + "/mountinfo")
 		isCaged := bytes.Contains(mounts, []byte(" /mcpcage/init ")) &&
 			bytes.Contains(mounts, []byte(filepath.Base(w.dir)+"/"))
+		if w.runtime == "landlock" {
+			isCaged = slices.Contains(family, p) && p.pid != proxy && p.parent != proxy // which is the guard
+		}
 		if isCaged || slices.Contains(family, p) {
 			look(dir+"/cmdline", []byte(p.command))
 		}
@@ -121,12 +124,17 @@ func (w *workspace) searchCage(proxy int, texts ...string) (places map[string][]
 			continue
 		}
 		caged++
+		if landlockPlace == "docker" && strings.Contains(p.command, "__init") { // which not even root can read there
+			continue
+		}
 		environment, err := os.ReadFile(dir + "/environ")
 		must(w.t, err)
 		look(dir+"/environ", environment)
 		look(dir+"/mem", readMemory(w.t, dir))
 		for _, folder := range []string{"/tmp", "/dev/shm", "/mcpcage/home", "/mcpcage/ca", "/etc"} {
-			searchFiles(dir+"/root"+folder, look)
+			if w.runtime != "landlock" { // which has them in its bundle
+				searchFiles(dir+"/root"+folder, look)
+			}
 		}
 	}
 	if caged < 2 {

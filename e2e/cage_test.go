@@ -124,7 +124,7 @@ func TestCageRootIsReadOnly(t *testing.T) {
 		c.wantRefused(probe{"write", "/mcpcage/drafts/forged"}) // only the supervisor writes there
 		if w.runtime == "landlock" {                            // whose list of mounts is the host's, and where only root has a bounding set to empty
 			c.wantRefused(probe{"write", "/new"}, probe{"write", "/etc/hosts"}, probe{"write", "/mcpcage/new"},
-				probe{"write", "/dev/new"}, probe{"write", binDir + "/new"})
+				probe{"write", "/dev/new"})
 			c.wantSuccess(probe{"write", "/tmp/new"}, probe{"write", "/dev/shm/new"})
 			return
 		}

@@ -117,6 +117,10 @@ func (s *Supervisor) bind(c *call) error {
 	if err := sc.do(unix.SYS_BIND); err != nil {
 		return err
 	}
+	const maxBound = 10_000
+	if given, _ := sc.unixName(); given != f.path && len(s.boundAs) < maxBound {
+		s.boundAs[given] = f.path
+	}
 	if made, err := c.at(f.path); err == nil && made.is(unix.S_IFSOCK) && e.host != "" {
 		s.own.addLasting(made)
 	}
@@ -199,11 +203,7 @@ func (s *Supervisor) connect(c *call) error {
 // findSocket returns a socket that the caller may reach: one that is granted by name, or that the cage has made.
 func (s *Supervisor) findSocket(c *call, name string) (*file, error) {
 	c.reads = true
-	if c.tree != nil && s.lacks(name) { // getsockname gives the host's path
-		inCage, _ := c.tree.cage(name)
-		name = cmp.Or(inCage, name)
-	}
-	f, err := s.findPath(c, unix.AT_FDCWD, name, true)
+	f, err := s.findPath(c, unix.AT_FDCWD, cmp.Or(s.boundAs[name], name), true)
 	if err != nil {
 		return nil, err
 	}

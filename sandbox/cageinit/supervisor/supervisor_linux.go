@@ -32,10 +32,11 @@ type Supervisor struct {
 	mounts      mountRoots
 	terminals   terminals
 	inotify     inotifyCopies
-	launched    bool            // in a cage with a Tree, init has started the program
-	pipeReaders map[*call]int   // the descriptors of the calls that wait for a FIFO's writer
-	abstract    map[string]bool // the abstract sockets that the cage has bound
-	sockets     *socketTable    // nil for a cage with namespaces
+	launched    bool              // in a cage with a Tree, init has started the program
+	pipeReaders map[*call]int     // the descriptors of the calls that wait for a FIFO's writer
+	abstract    map[string]bool   // the abstract sockets that the cage has bound
+	boundAs     map[string]string // the paths of sockets, by what getsockname says if that is something else
+	sockets     *socketTable      // nil for a cage with namespaces
 }
 
 // New returns a supervisor, or the reason why this machine can't run one. Connections go through route, unless it
@@ -49,6 +50,7 @@ func New(c Config, route Route) (*Supervisor, error) {
 		return nil, err
 	}
 	s := &Supervisor{route: route, descriptors: descriptors, policy: newPolicy(c), abstract: map[string]bool{}}
+	s.boundAs = map[string]string{}
 	s.own.records, s.old, s.watcher = c.Records, oldDrafts{}, newWatcher(c.Watch)
 	go s.own.sweep()
 	s.startScan() // while the program starts
