@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   workflow_call:
+    inputs:
+      part: { type: string, default: "" }
 permissions:
   contents: read
 jobs:
@@ -22,14 +24,16 @@ jobs:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       # The tests want Debian, root and a Docker daemon of their own. A control group that holds processes can't lend its controllers.
-      - run: |
-          docker run --rm --interactive --privileged --volume /tmp --volume "$PWD:/src" --workdir /src/main \
+      - env:
+          PART: ${{ inputs.part }}
+        run: |
+          docker run --rm --interactive --privileged --volume /tmp --volume "$PWD:/src" --workdir /src/main --env PART \
             --volume "$(command -v micromamba):/usr/local/bin/micromamba:ro" golang:1.26-bookworm bash -e <<'SCRIPT'
           mkdir /sys/fs/cgroup/ci
           echo $$ >/sys/fs/cgroup/ci/cgroup.procs
           echo '+cpu +memory +pids' >/sys/fs/cgroup/cgroup.subtree_control
           git config --system safe.directory /src/main
-          .ci/run </dev/null
+          .ci/run "$PART" </dev/null
           SCRIPT
   # A pull request from a fork gets no variables, so it runs the tests that need no more than the runner has.
   partial:
