@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -168,10 +169,23 @@ func (d *Definitions) List(kind Kind) []Item {
 // WithoutTemporaryFolder returns the definitions with /tmp in place of a run's TMPDIR. That folder has a new name at
 // each start, so a server that mentions it, as in a default path, would otherwise always drift.
 func (d *Definitions) WithoutTemporaryFolder(folder string) *Definitions {
+	return d.replacing(folder, "/tmp")
+}
+
+// WithCagePaths returns the definitions as a server gives them in a cage that has paths of its own, such as
+// /mcpcage/home. paths has each of those by the real path that the server saw in its place.
+func (d *Definitions) WithCagePaths(paths map[string]string) *Definitions {
+	longestFirst := func(a, b string) int { return len(b) - len(a) }
+	for _, seen := range slices.SortedFunc(maps.Keys(paths), longestFirst) {
+		d = d.replacing(seen, paths[seen])
+	}
+	return d
+}
+
+func (d *Definitions) replacing(folder, fixed string) *Definitions {
 	if folder == "" {
 		return d
 	}
-	const fixed = "/tmp"
 	plain := *d
 	plain.Instructions = strings.ReplaceAll(d.Instructions, folder, fixed)
 	items := slices.Clone(d.Items)

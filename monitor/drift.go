@@ -22,7 +22,8 @@ func (m *Monitor) recompare() {
 
 func (m *Monitor) compare(live *lockfile.Definitions) {
 	server, locked := m.entry.Server, m.entry.Definitions
-	live = live.WithoutTemporaryFolder(m.temporaryFolder).ListedDuring(m.startedAt, m.ops.Now())
+	live = live.WithCagePaths(m.cagePaths).WithoutTemporaryFolder(m.temporaryFolder)
+	live = live.ListedDuring(m.startedAt, m.ops.Now())
 	live = m.withoutLocale(server.Settle(locked, live))
 	if live == nil {
 		return

@@ -46,6 +46,8 @@ type ServerStarted struct {
 	UserLocale bool
 	// TemporaryFolder is the process's TMPDIR, if that is this run's own.
 	TemporaryFolder string
+	// CagePaths is for [lockfile.Definitions.WithCagePaths].
+	CagePaths map[string]string
 }
 
 // ServerFailed says that the server couldn't start, exited or stopped reading.

@@ -117,6 +117,7 @@ type Monitor struct {
 type process struct {
 	outdated        string // why it must be replaced, if it must
 	temporaryFolder string // its own
+	cagePaths       map[string]string
 	startedAt       time.Time
 	upFor           time.Duration // the time that it has been ready
 
@@ -179,7 +180,7 @@ func (m *Monitor) Step(ev Event) []Action {
 	case ServerStarted:
 		if m.state == starting {
 			m.locale.userLocale, m.temporaryFolder = ev.UserLocale, ev.TemporaryFolder
-			m.startedAt = m.ops.Now()
+			m.startedAt, m.cagePaths = m.ops.Now(), ev.CagePaths
 			m.state, m.comparingFor = comparing, 0
 			m.advance()
 		}

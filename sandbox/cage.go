@@ -72,6 +72,7 @@ func startGuarded(ctx context.Context, c Config, supervised bool) (p *Process, e
 		}
 		return nil, err
 	}
+	p.realPaths = plan.InPlace.realPaths()
 	p.temporary, p.afterClose = plan.temporary, append(p.afterClose, plan.releases...)
 	return p, nil
 }
@@ -157,7 +158,10 @@ func startOn(ctx context.Context, backend Backend, enforces Enforces, c Config, 
 	launch := plan.launch
 	launch.MaxProcesses, launch.OnlyMounts = p.limits.MaxProcesses, p.command.OnlyMounts
 	if p.command.Amend != nil {
-		p.command.Amend(&launch)
+		if err := p.command.Amend(&launch); err != nil {
+			_ = p.Close()
+			return nil, FinalError{err}
+		}
 	}
 	if !plan.Relayed() {
 		return p.launch(ctx, launch)
@@ -188,7 +192,7 @@ func (p *Plan) StartInit(ctx context.Context, command RuntimeCommand) (*Process,
 		process.channel, process.initsChannel = ours, theirs
 		process.afterClose = append(process.afterClose, func() { _ = ours.Close() })
 	}
-	mounted, release := watchMounts(p.granted, p.launch.Supervisor != nil)
+	mounted, release := watchMounts(p.granted, p.launch.Supervisor != nil || p.InPlace != nil)
 	process.mounted, process.missing, process.homeChanged = mounted, p.missing, p.homeChanged
 	process.afterClose = append(process.afterClose, release)
 	if err := process.startInit(ctx); err != nil {

@@ -28,7 +28,7 @@ var (
 
 // describe fills in the cage's mounts and its launch. A cage with no supervisor guards its grants with mounts.
 func (p *Plan) describe(c Config, supervised bool) error {
-	self, err := initFile()
+	self, binaries, err := initFiles(c)
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	keep, toBeMade := guardMissing(missing, named)
 	commands := findCommands(c, policy, named, included)
 	shown := slices.Concat(policy.WithRepositories(named), commands.mounts)
-	cover, err := coverGrants(policy, shown, prog.Needs, slices.Concat(c.Protect, keep, []string{self}), supervised)
+	cover, err := coverGrants(policy, shown, prog.Needs, slices.Concat(c.Protect, keep, binaries), supervised)
 	if err != nil {
 		return err
 	}
@@ -97,6 +97,9 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	p.addWorkingFolder(cagepath.Of(c.dir))
 	p.respellPaths()
 	slices.SortFunc(p.Mounts, grant.ByPath)
+	if c.inPlace() {
+		return p.putInPlace(c, cover)
+	}
 
 	p.launch.Writable = append([]string{"/dev"}, grant.ScratchFolders...)
 	for _, m := range p.Mounts {
@@ -190,11 +193,12 @@ func coverGrants(
 
 // useHost makes the root out of the host's program folders.
 func (p *Plan) useHost(c Config, granted []grant.Mount, needs []string) error {
-	if !sharesKernel && len(c.Command) > 0 {
+	usesHost := sharesKernel || c.inPlace()
+	if !usesHost && len(c.Command) > 0 {
 		return problem.New("this system's programs can't run in a cage, which is Linux").
 			Hint("name a Linux image that has the program with --base-image")
 	}
-	if sharesKernel {
+	if usesHost {
 		p.addSystem()
 	}
 	if c.Installing {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -80,6 +81,11 @@ func (p *Plan) prepareHome(c Config, own homeLinks) error {
 	defer release()
 	others := runningLinks(home)
 	links := throughView(own, others)
+	if c.inPlace() { // which has no view of its own
+		for name := range links {
+			links[name] = cmp.Or(own[name], others[name])
+		}
+	}
 	if err := unlinkEarlier(home, links); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -39,6 +40,9 @@ type Plan struct {
 
 	// FailedLately says that this backend has failed on this machine, so that a quick test may save building the cage.
 	FailedLately bool
+	// InPlace is nil unless the plan is for a backend that mounts nothing. That backend needs little else.
+	InPlace *InPlace
+
 	// StateDir and CacheDir are where a backend keeps its own files.
 	StateDir, CacheDir string
 
@@ -68,6 +72,11 @@ func (p *Plan) Supervised() bool { return p.launch.Supervisor != nil }
 
 // StartLinks returns the targets of the symlinks that init is to make, by their paths.
 func (p *Plan) StartLinks() map[string]string { return p.launch.Links }
+
+// AllCertificates returns Certificates and the system's CAs.
+func (p *Plan) AllCertificates() string {
+	return strings.TrimSpace(string(p.Certificates)+string(systemRoots())) + "\n"
+}
 
 // Shows reports whether a path of the cage lies in one of the mounts.
 func (p *Plan) Shows(path string) bool {

@@ -37,7 +37,7 @@ type RuntimeCommand struct {
 	// Limit is called once init is up, before the program starts. It is nil only without a cage.
 	Limit func() AppliedLimits
 	// Amend, if not nil, fits the launch to the cage that was built. It must copy what it changes behind a pointer.
-	Amend func(*cageinit.Launch)
+	Amend func(*cageinit.Launch) error
 	// Kill, if not nil, ends what killing Cmd wouldn't.
 	Kill func()
 	// CleanUp, if not nil, is called once Cmd has ended, or has failed to start.
@@ -75,6 +75,7 @@ type Process struct {
 	homeChanged  func() bool
 	fitsClient   bool
 	temporary    string
+	realPaths    map[string]string
 	noSupervisor *NoSupervisorError
 	passedOver   []*RuntimeError
 	init         cageinit.State

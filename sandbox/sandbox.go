@@ -42,6 +42,8 @@ const (
 	Docker   Runtime = "docker"
 	Builtin  Runtime = "builtin"
 	Landlock Runtime = "landlock"
+	// Seatbelt is never tried by Auto, since it runs other programs than Docker does on macOS.
+	Seatbelt Runtime = "seatbelt"
 )
 
 // Config describes a program and its cage.

@@ -25,9 +25,6 @@ func umask() *int {
 	return &mask
 }
 
-// initFile returns the binary that becomes init.
-func initFile() (string, error) { return os.Executable() }
-
 // addInitLibraries lets a binary that was built with cgo be init in an image, which lacks the host's C library.
 func (p *Plan) addInitLibraries() {
 	const dir = grant.CageFolder + "/lib"

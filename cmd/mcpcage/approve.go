@@ -20,7 +20,7 @@ type approveCmd struct {
 	Names    []string `arg:"" optional:"" name:"name" help:"The server; with --grants, any servers and agents. Default: all."`
 	Grants   bool     `help:"Approve the grants in mcp.lock on this machine, without changing the file."`
 	Home     string   `placeholder:"DIR" help:"Give the server a home that it used before, or \"new\" for an empty one."`
-	Fallback bool     `help:"Accept weaker protection of granted folders where the supervisor can't run."`
+	Fallback bool     `help:"Accept a weaker cage: mounts where the supervisor can't run, or Seatbelt on a Mac."`
 	Asking
 	Output
 }

@@ -24,12 +24,13 @@ const lockName = "mcp.lock"
 // runtimes are what --runtime takes.
 var runtimes = []string{
 	string(sandbox.Auto), string(sandbox.Runc), string(sandbox.Docker), string(sandbox.Builtin), string(sandbox.Landlock),
+	string(sandbox.Seatbelt),
 }
 
 // Globals are the flags of every command, and what every command gets to work with.
 type Globals struct {
 	LockPath string        `name:"lock" placeholder:"FILE" help:"The lockfile. Default: the nearest mcp.lock at or above the working folder."`
-	Runtime  string        `placeholder:"NAME" help:"The cage's runtime: runc, docker, builtin, landlock, or auto for the first that works. Default: MCPCAGE_RUNTIME, or auto."`
+	Runtime  string        `placeholder:"NAME" help:"The cage's runtime: runc, docker, builtin, landlock, seatbelt, or auto for the first that works. Default: MCPCAGE_RUNTIME, or auto."`
 	Timeout  time.Duration `default:"${timeout}" help:"Timeout for a server to start and list its definitions, and for you to answer a question."`
 
 	machine host.Machine
@@ -55,7 +56,7 @@ func (g *Globals) findMachine() (err error) {
 	runtime := cmp.Or(g.Runtime, os.Getenv("MCPCAGE_RUNTIME"))
 	if runtime != "" && !slices.Contains(runtimes, runtime) {
 		return problem.New("there is no runtime named %q", runtime).
-			Hint("set --runtime or MCPCAGE_RUNTIME to auto, runc, docker, builtin or landlock")
+			Hint("set --runtime or MCPCAGE_RUNTIME to auto, runc, docker, builtin, landlock or seatbelt")
 	}
 	if g.Timeout <= 0 {
 		return problem.New("--timeout must be above zero").Hint("give a duration such as 30s or 5m")

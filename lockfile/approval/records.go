@@ -72,7 +72,9 @@ func (m *Memory) recordPath(id string) string {
 
 // Files lists those whose change can change what the server is allowed.
 func (m *Memory) Files(name string) []string {
-	files := []string{m.path, m.personalPath(), m.driftPath(name, Quarantined), fallbackPath(m.stateDir)}
+	files := []string{
+		m.path, m.personalPath(), m.driftPath(name, Quarantined), fallbackPath(m.stateDir), seatbeltPath(m.stateDir),
+	}
 	for _, id := range m.ids {
 		files = append(files, m.recordPath(id))
 	}

@@ -27,6 +27,7 @@ const (
 	Egress          Place = "egress"      // hosts that servers were refused
 	Grants          Place = "grants"      // personal grants
 	Homes           Place = "homes"       // servers' kept homes
+	LinuxBuilds     Place = "linux"       // of mcpcage itself, for Docker on other systems
 	Logins          Place = "logins"      // sign-ins that are under way
 	Personal        Place = "personal"    // the lockfile of mcpcage run
 	Program         Place = "bin"         // the copy of mcpcage that entries name after npx

@@ -9,8 +9,6 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/internal/intercept"
 )
 
-func harden() error { return nil }
-
 func checkCage(launch Launch) error {
 	if len(launch.Readable) > 0 {
 		return errors.ErrUnsupported

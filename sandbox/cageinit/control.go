@@ -39,6 +39,10 @@ type Launch struct {
 	Args []string
 	Env  []string
 	Dir  string
+	// Wrapper, if not empty, is a command that confines the program. The program's path and arguments follow it.
+	Wrapper []string
+	// Mark, if not empty, is an entry of Env by which init finds the processes that have left the program's group.
+	Mark string
 
 	// Umask is mcpcage's own, which runc and Docker replace. It is nil for an uncaged program.
 	Umask *int

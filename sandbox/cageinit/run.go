@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -81,6 +82,9 @@ func Run(transport string) error {
 
 	report := awaitEnd(program, exited, stop)
 	killAll(program)
+	if launch.Mark != "" {
+		KillMarked(launch.Mark)
+	}
 	select {
 	case <-l.drained:
 	case <-reports.hangUp:
@@ -146,6 +150,9 @@ func start(launch Launch, l *link) (*os.Process, error) {
 	path, err := lookUp(launch)
 	if err != nil {
 		return nil, err
+	}
+	if len(launch.Wrapper) > 0 {
+		path, launch.Args = launch.Wrapper[0], slices.Concat(launch.Wrapper, []string{path}, launch.Args[1:])
 	}
 	return startProcess(path, launch.Args, &os.ProcAttr{
 		Dir:   launch.Dir,

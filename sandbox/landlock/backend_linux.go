@@ -104,8 +104,11 @@ func (backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process, 
 			group = cgroup.Apply("limits-"+filepath.Base(layout.Dir), pid, plan.Limits)
 			return sandbox.AppliedLimits{Unenforced: group.Unenforced}
 		},
-		Amend: func(launch *cageinit.Launch) { amend(launch, tree, abi) },
-		Kill:  func() { stopGuard(cmd.Process) },
+		Amend: func(launch *cageinit.Launch) error {
+			amend(launch, tree, abi)
+			return nil
+		},
+		Kill: func() { stopGuard(cmd.Process) },
 		CleanUp: func() {
 			group.Remove()
 			layout.Remove()

@@ -208,7 +208,7 @@ func (b *bundle) networkFiles(mounts []grant.Mount) []grant.Mount {
 	}
 	if extra := string(b.plan.Certificates); extra != "" {
 		b.file(b.path("ca", "extra.pem"), extra)
-		b.file(b.path("ca", "all.pem"), strings.TrimSpace(extra+string(systemRoots()))+"\n")
+		b.file(b.path("ca", "all.pem"), b.plan.AllCertificates())
 		mounts = append(mounts, grant.Mount{Path: grant.CageCertificates, Source: b.path("ca"), IsDir: true})
 	}
 	return mounts

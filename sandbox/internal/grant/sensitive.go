@@ -52,6 +52,9 @@ var (
 			".bash_history", ".zsh_history", ".mozilla", ".local/share/keyrings", ".local/share/kwalletd",
 			".config/gcloud", ".config/gh", ".config/glab-cli", ".config/op", ".config/rclone", ".config/containers",
 			".config/google-chrome", ".config/chromium", ".config/BraveSoftware", "Library/Keychains",
+			"Library/Cookies", "Library/Safari", "Library/Application Support/Google/Chrome",
+			"Library/Application Support/Chromium", "Library/Application Support/BraveSoftware",
+			"Library/Application Support/Microsoft Edge", "Library/Application Support/Firefox",
 		}),
 		clientSettings: {
 			".claude", ".claude.json", ".cursor", ".codex", ".gemini", ".copilot", ".codeium", ".vscode", ".kiro",
@@ -96,6 +99,10 @@ var (
 		{"/etc/ampcode", clientSettings, secret},
 		{"/etc", "a system folder", system}, {"/boot", "a system folder", system},
 		{"/var/spool/cron", "a system folder", system},
+		{"/Library/LaunchAgents", "a system folder", system}, {"/Library/LaunchDaemons", "a system folder", system},
+		{"/Applications", "a system folder", system}, {"/opt/homebrew", "a system folder", system},
+		// No symlink leads from there to /Users, so no other entry would match.
+		{"/System/Volumes", "macOS's second path to every file", never},
 	}
 
 	inVariable = map[string]string{

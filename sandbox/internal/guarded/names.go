@@ -141,6 +141,9 @@ var (
 		"~", "#", ".un", ".tmp", ".temp", ".rej", ".lock",
 		".kate-swp", ".vsctmp", ".crswap", "___jb_tmp___", "___jb_old___",
 	}
+	copyMarks = []string{
+		"bak", "backup", "old", "orig", "save", "saved", "copy", "prev", "new", "base", "local", "remote",
+	}
 	// The names under which GNOME's editors, NFS and FUSE keep any file's content for a while.
 	anonymousCopy = lazyregexp.New(`^(\.goutputstream-\w{6}|\.nfs[0-9a-f]{8,}|\.fuse_hidden[0-9a-f]{8,})$`)
 )
@@ -273,11 +276,8 @@ func withoutMark(name string) string {
 	for start > 0 && name[start-1] >= 'a' && name[start-1] <= 'z' {
 		start--
 	}
-	switch name[start:end] {
-	case "bak", "backup", "old", "orig", "save", "saved", "copy", "prev", "new", "base", "local", "remote":
-		if start > 1 && strings.IndexByte("._- ", name[start-1]) >= 0 {
-			return strings.TrimRight(name[:start], "._- ")
-		}
+	if start > 1 && strings.IndexByte("._- ", name[start-1]) >= 0 && slices.Contains(copyMarks, name[start:end]) {
+		return strings.TrimRight(name[:start], "._- ")
 	}
 	if end > 0 && strings.HasPrefix(name[end:], " (") {
 		return name[:end]

@@ -88,6 +88,22 @@ func (s *Scanner) Scan() Findings {
 	}
 }
 
+// GitConfigs returns the settings of each repository that the last scan found.
+func (s *Scanner) GitConfigs() (files []string) {
+	for _, folder := range slices.Sorted(maps.Keys(s.folders)) {
+		for _, name := range []string{folder + "/config", folder + "/config.worktree"} {
+			isGits := s.folders[folder].isRepository || path.Base(path.Dir(folder)) == "worktrees"
+			if !isGits {
+				break
+			}
+			if info, err := os.Lstat(s.locate(name)); err == nil && info.Mode().IsRegular() {
+				files = append(files, name)
+			}
+		}
+	}
+	return files
+}
+
 func (s *Scanner) locate(name string) string {
 	switch {
 	case s.Locate != nil:

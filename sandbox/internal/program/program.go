@@ -86,14 +86,15 @@ func readHead(path string) []byte {
 	return head[:n]
 }
 
-// IsProgram reports whether Linux can execute a file. Its mode alone won't do: some file systems mark every file.
+// IsProgram reports whether Linux or macOS can execute a file. Its mode alone won't do: some file systems mark every file.
 func IsProgram(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode()&0o111 == 0 {
 		return false
 	}
 	head := readHead(path)
-	return bytes.HasPrefix(head, []byte("#!")) || bytes.HasPrefix(head, []byte("\x7fELF"))
+	starts := []string{"#!", "\x7fELF", "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe"} // the last two are Mach-O's
+	return slices.ContainsFunc(starts, func(start string) bool { return bytes.HasPrefix(head, []byte(start)) })
 }
 
 // Interpreter returns the program that a script's first line names, or "".

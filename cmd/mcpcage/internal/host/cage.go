@@ -28,9 +28,12 @@ func backends(runtime sandbox.Runtime) []sandbox.Backend {
 
 // EmptyCage returns a cage with no program and no grant, which tells whether this machine can build one.
 func (m Machine) EmptyCage() sandbox.Config {
-	return sandbox.Config{
+	cage := sandbox.Config{
 		Backends: backends(m.Runtime), Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir,
 	}
+	hasReason, wait := m.machineWait()
+	m.chooseOnMac(&cage, hasReason, wait)
+	return cage
 }
 
 // Cage returns the server's cage, for its command as written and with nothing installed.
@@ -46,6 +49,7 @@ func (s *Server) Cage() sandbox.Config {
 		Limits:   sandbox.Limits{Memory: c.MemoryBytes(), CPUs: c.CPUs, Pids: c.Pids},
 		StateDir: s.machine.StateDir, CacheDir: s.machine.CacheDir,
 	}
+	s.machine.chooseOnMac(&cage, s.whySeatbelt() != nil, s.SeatbeltWait())
 	if s.proxied {
 		cage.Client = s.client()
 	}
@@ -159,11 +163,28 @@ var Unprotected = []string{
 	"leave a setuid file, or a symlink that leads out of its folders",
 }
 
-// A FallbackError keeps a folder from being granted without the supervisor, until a person has accepted that.
-type FallbackError struct{ *sandbox.NoSupervisorError }
+// A FallbackError keeps a server from a weaker cage until a person has accepted that. One of its fields says why the
+// stronger one can't be had.
+type FallbackError struct {
+	NoSupervisor *sandbox.NoSupervisorError // so mounts would guard granted folders
+	NoDocker     error                      // so Seatbelt would be the cage
+}
+
+func (e *FallbackError) Error() string {
+	if e.NoDocker != nil {
+		return e.NoDocker.Error() + ", and mcpcage's cage for macOS itself, Seatbelt, has not been run on a Mac"
+	}
+	return e.NoSupervisor.Error()
+}
 
 // Hints returns the remedies.
 func (e *FallbackError) Hints() []string {
+	if e.NoDocker != nil {
+		return []string{
+			"to use Seatbelt, which tests itself first, run `mcpcage approve --fallback`; it asks once for this machine",
+			"or start Docker Desktop, which runs npm and Python servers, and any other with --base-image",
+		}
+	}
 	return []string{
 		"mounts can guard the files that exist when a server starts; " +
 			"`mcpcage approve --fallback` says what that leaves unprotected, and asks once for this machine",
@@ -172,6 +193,9 @@ func (e *FallbackError) Hints() []string {
 }
 
 func (e *FallbackError) forClient() string {
+	if e.NoDocker != nil {
+		return "this Mac has no cage for the server yet; ask the user to start Docker, or run `mcpcage approve --fallback`"
+	}
 	return "this machine can't fully guard the files in the server's granted folders; " +
 		"ask the user to run `mcpcage approve --fallback`"
 }
@@ -187,7 +211,7 @@ func (s *Server) mayFallBack() (bool, error) {
 func (s *Server) checkFallback(lack *sandbox.NoSupervisorError) error {
 	approved, err := s.mayFallBack()
 	if err == nil && !approved {
-		return &FallbackError{lack}
+		return &FallbackError{NoSupervisor: lack}
 	}
 	return err
 }
@@ -202,15 +226,17 @@ func (m Machine) MissingSupervisor(ctx context.Context) (*sandbox.NoSupervisorEr
 }
 
 // ApproveFallback records and remembers a person's yes. command names, for the log, where they were asked.
-func (m Machine) ApproveFallback(command string, lack *sandbox.NoSupervisorError) error {
-	err := m.Record(audit.Record{
-		Event: audit.Approval, Decision: "allow", Rule: command,
-		Reason: "folders may be granted without the supervisor: " + lack.Reason,
-	})
-	if err != nil {
+func (m Machine) ApproveFallback(command string, e *FallbackError) error {
+	record, remember := audit.Record{Event: audit.Approval, Decision: "allow", Rule: command}, approval.ApproveFallback
+	if e.NoDocker != nil {
+		record.Reason, remember = "Seatbelt may be the cage: "+e.NoDocker.Error(), approval.ApproveSeatbelt
+	} else {
+		record.Reason = "folders may be granted without the supervisor: " + e.NoSupervisor.Reason
+	}
+	if err := m.Record(record); err != nil {
 		return err
 	}
-	return approval.ApproveFallback(m.StateDir)
+	return remember(m.StateDir)
 }
 
 // FallbackNote says what differs in a cage that has no supervisor.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"slices"
@@ -121,10 +122,11 @@ func (p Pins) IsLocalImage() bool { return strings.HasPrefix(p.ImageDigest, inst
 // UsesImage reports whether the server runs from an image, or on a base image.
 func (c Code) UsesImage() bool { return c.config.PinnedImage() != "" || c.usesDefaultImage() }
 
-// usesDefaultImage is true wherever the host's interpreter is not built for Linux.
+// usesDefaultImage is true wherever the cage is Linux, and the host's interpreter is not built for that.
 func (c Code) usesDefaultImage() bool {
 	needsLinux := !c.config.Uncaged && c.config.PinnedImage() == "" && c.config.URL == ""
-	return c.config.BaseImage == lockfile.DefaultBaseImage || runtime.GOOS != "linux" && needsLinux
+	return c.config.BaseImage == lockfile.DefaultBaseImage ||
+		runtime.GOOS != "linux" && needsLinux && c.server.Cage().Runtime != sandbox.Seatbelt
 }
 
 func (c Code) defaultImage(ctx context.Context, in install.Installer, refresh bool) (ref, digest string, err error) {
@@ -151,7 +153,7 @@ func (c Code) Installed(ctx context.Context) (sandbox.Config, error) {
 func (c Code) prepare(ctx context.Context, in install.Installer) (sandbox.Config, error) {
 	ctx, cancel := installContext(ctx)
 	defer cancel()
-	err := c.Err
+	err := cmp.Or(c.Err, c.server.checkSeatbelt(in.Cage))
 	ref, digest := c.config.PinnedImage(), c.ImageDigest
 	if err == nil && c.usesDefaultImage() {
 		ref, digest, err = c.defaultImage(ctx, in, false)

@@ -43,6 +43,7 @@ func (s *serving) Dial(ctx context.Context, o proxy.DialOptions) (proxy.Conn, er
 	conn := &processConn{Conn: proxy.Stream(ctx, process), ctx: ctx, server: s, process: process, stderr: stderr}
 	conn.started = monitor.ServerStarted{
 		UserLocale: len(start.locale) > 0 || process.FitsClient(), TemporaryFolder: process.TemporaryFolder(),
+		CagePaths: process.RealPaths(),
 	}
 	return conn, nil
 }

@@ -181,6 +181,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	if err != nil {
 		return c, err
 	}
+	defs = defs.WithCagePaths(process.RealPaths())
 	c.Definitions = defs.WithoutTemporaryFolder(process.TemporaryFolder()).ListedDuring(began, time.Now())
 	c.Runtime, c.Unenforced = string(process.Runtime()), process.Unenforced()
 	c.Engine, c.Gaps, c.WhyWeaker = process.Engine(), process.Gaps(), process.WhyWeaker()

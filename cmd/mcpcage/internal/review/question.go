@@ -152,42 +152,51 @@ func addWaitingAgents(report *render.Report, agents []*host.Agent) (waiting []*h
 	return waiting, nil
 }
 
-// askFallback asks whether folders may be granted without the supervisor. After a yes it returns what was accepted,
-// which somebody who passed --yes has not seen yet.
-func askFallback(m host.Machine, lack *sandbox.NoSupervisorError, command string, confirm Confirm) ([]string, error) {
-	notes := []string{
-		lack.Error(),
-		"mounts can guard the files that exist when a server starts, but a hostile server can then:",
+// askFallback asks whether a weaker cage will do. After a yes it returns what was accepted, which somebody who passed
+// --yes has not seen yet.
+func askFallback(m host.Machine, lack *host.FallbackError, command string, confirm Confirm) ([]string, error) {
+	lead, gaps := "mounts can guard the files that exist when a server starts, but a hostile server can then:",
+		host.Unprotected
+	question, done := "Grant folders that way on this machine?", "approved folder grants without the supervisor"
+	if lack.NoDocker != nil {
+		lead, gaps = "no server starts unless a self-test passes here, but even then a hostile server can:",
+			host.SeatbeltGaps
+		question, done = "Use Seatbelt on this machine where Docker can't be used?", "approved Seatbelt"
 	}
-	for _, gap := range host.Unprotected {
-		notes = append(notes, "  - "+gap)
+	shown := &render.Report{Notes: []string{lack.Error(), lead}}
+	for _, gap := range gaps {
+		shown.Notes = append(shown.Notes, "  - "+gap)
 	}
-	shown := &render.Report{Notes: notes}
-	if err := confirm(shown, "Grant folders that way on this machine?"); err != nil {
+	if err := confirm(shown, question); err != nil {
 		return nil, err
 	}
 	if err := m.ApproveFallback(command, lack); err != nil {
 		return nil, err
 	}
-	return append(shown.Notes, "approved folder grants without the supervisor on this machine"), nil
+	return append(shown.Notes, done+" on this machine"), nil
 }
 
-// ApproveFallback asks for the fallback to mounts, if this machine needs it. It needs no lock.
+// ApproveFallback asks for the fallback to mounts or to Seatbelt, if this machine needs it. It needs no lock.
 func ApproveFallback(ctx context.Context, m host.Machine, confirm Confirm) (*render.Report, error) {
-	lack, err := m.MissingSupervisor(ctx)
+	lack, err := m.NeededFallback(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if lack == nil {
-		return &render.Report{Notes: []string{"the supervisor runs on this machine, so there is nothing to approve"}}, nil
+		return &render.Report{Notes: []string{"this machine has what its cage needs, so there is nothing to approve"}}, nil
 	}
 	notes, err := askFallback(m, lack, "approve-fallback", confirm)
 	return &render.Report{Notes: notes}, err
 }
 
-// OfferFallback asks for the fallback to mounts if one of the servers would wait for it, and returns what came of it.
+// OfferFallback asks for a fallback if one of the servers would wait for it, and returns what came of it.
 func OfferFallback(ctx context.Context, servers []*host.Server, confirm Confirm) (notes []string, err error) {
 	m := servers[0].Machine()
+	for _, s := range servers {
+		if wait := s.SeatbeltWait(); wait != nil {
+			return askFallback(m, wait, "approve-grants", confirm)
+		}
+	}
 	approved, err := approval.FallbackApproved(m.StateDir)
 	grantsFolder := func(s *host.Server) bool { return sandbox.GrantsFolder(s.Cage()) }
 	if err != nil || approved || !slices.ContainsFunc(servers, grantsFolder) {
@@ -197,10 +206,10 @@ func OfferFallback(ctx context.Context, servers []*host.Server, confirm Confirm)
 	if lack == nil {
 		return nil, nil
 	}
-	return askFallback(m, lack, "approve-grants", confirm)
+	return askFallback(m, &host.FallbackError{NoSupervisor: lack}, "approve-grants", confirm)
 }
 
-// runAllAsking is runAll, but if jobs fail because the supervisor can't run, it asks once and runs those again.
+// runAllAsking is runAll, but if jobs fail because they need a fallback, it asks once and runs those again.
 // It returns what came of the question.
 func runAllAsking(jobs []*job, confirm Confirm, do func(*job) error) (notes []string) {
 	before := map[*job]render.Server{}
@@ -210,10 +219,10 @@ func runAllAsking(jobs []*job, confirm Confirm, do func(*job) error) (notes []st
 	runAll(jobs, do)
 
 	var refused []*job
-	var lack *sandbox.NoSupervisorError
+	var lack *host.FallbackError
 	for _, j := range jobs {
 		if refusal, ok := errors.AsType[*host.FallbackError](j.err); ok {
-			refused, lack = append(refused, j), refusal.NoSupervisorError
+			refused, lack = append(refused, j), refusal
 		}
 	}
 	if refused == nil {

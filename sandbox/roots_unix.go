@@ -1,6 +1,6 @@
 //go:build unix
 
-package oci
+package sandbox
 
 import "os"
 

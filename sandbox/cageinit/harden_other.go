@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package cageinit
+
+func harden() error { return nil }

@@ -1,0 +1,158 @@
+// Package seatbelt is the backend for macOS with no Docker. It has not been run on a Mac.
+//
+// A [sandbox.Plan] becomes a profile that denies by default, and /usr/bin/sandbox-exec runs one of the Mac's own
+// programs under it. Nothing is mounted and nothing supervises, so the names of package guarded become regular
+// expressions, and the relay is a proxy on loopback that asks for a token. Init stays outside the profile, where the
+// program can't signal it, and ends the program when mcpcage ends.
+//
+// None of this needs macOS to build, so tests on Linux run all of it but sandbox-exec itself.
+package seatbelt
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/cageinit"
+	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
+	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
+)
+
+// standIn takes the place of sandbox-exec in a binary that a test links. Nothing sets it at run time.
+var standIn string
+
+func executable() string { return cmp.Or(standIn, "/usr/bin/sandbox-exec") }
+
+// Available reports whether this is a system that has Seatbelt.
+func Available() bool { return runtime.GOOS == "darwin" || standIn != "" }
+
+// systemFiles are what programs need on macOS, beyond the folders that every plan has. /usr/bin/git and
+// /usr/bin/python3 only start those of the developer tools. Node ends if it can't read OpenSSL's settings.
+var systemFiles = []string{
+	"/System/Library", "/System/iOSSupport", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes",
+	"/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/Developer/CommandLineTools",
+	"/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/db/dyld", "/private/var/db/oah",
+	"/private/etc/hosts", "/private/etc/passwd", "/private/etc/apache2/mime.types",
+	"/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/share", "/usr/local/Cellar",
+	"/opt/homebrew/etc/ca-certificates", "/opt/homebrew/etc/openssl@3/openssl.cnf",
+	"/usr/local/etc/ca-certificates", "/usr/local/etc/openssl@3/openssl.cnf",
+}
+
+// Backend builds cages with Seatbelt.
+type Backend struct{}
+
+// Name returns [sandbox.Seatbelt].
+func (Backend) Name() sandbox.Runtime { return sandbox.Seatbelt }
+
+// Remedy names what Seatbelt needs.
+func (Backend) Remedy() string {
+	return "Seatbelt can't be used inside another sandbox, such as a client's own; Docker Desktop can"
+}
+
+// Probe lists no limit, since macOS has none for a group of processes.
+func (Backend) Probe(context.Context) (sandbox.Enforces, error) {
+	if !Available() {
+		return nil, problem.New("the runtime seatbelt is a part of macOS").Hint("use --runtime auto")
+	}
+	if _, err := os.Stat(executable()); err != nil {
+		return nil, problem.New("this macOS has no Seatbelt: %v", err).Hint("install Docker Desktop")
+	}
+	return sandbox.Enforces{sandbox.OnlyGrantedFiles, sandbox.NoNetwork, sandbox.RelayedHosts}, nil
+}
+
+// Start brings up init on the host. The profile is made when init is told what to run.
+func (Backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process, error) {
+	if plan.InPlace == nil {
+		return nil, errors.New("the cage was planned for Linux")
+	}
+	if plan.InPlace.Listens {
+		return nil, sandbox.FinalError{Err: problem.New("Seatbelt can't keep a port in `listen` to this machine").
+			Hint("use Docker Desktop, or remove the port, or give the server the whole network with --allow-net")}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, cageinit.Command, cageinit.Descriptors)
+	n, mark := &network{relay: plan.InPlace.Relay}, "MCPCAGE_CAGE="+rand.Text()
+	return plan.StartInit(ctx, sandbox.RuntimeCommand{
+		Cmd: cmd, Transport: cageinit.Descriptors,
+		Limit: func() sandbox.AppliedLimits { return sandbox.AppliedLimits{Unenforced: []string{"memory", "pids"}} },
+		Amend: func(l *cageinit.Launch) error {
+			l.Env, l.Mark = append(l.Env, mark), mark
+			err := confine(l, plan, n)
+			if err == nil && len(n.direct) > 0 {
+				go func() { // a profile can't be changed, so the program must end
+					n.awaitWithdrawal()
+					_ = cmd.Process.Signal(syscall.SIGTERM)
+				}()
+			}
+			return err
+		},
+		CleanUp: func() {
+			cageinit.KillMarked(mark) // in case init itself was killed
+			n.close()
+		},
+		Claims: sandbox.Claims{TestFirst: true, Gaps: []string{
+			"hidden file sizes and times", "guards on your temporary files", "the end of a process that hides",
+		}},
+	})
+}
+
+// confine has init run the program under its profile.
+func confine(l *cageinit.Launch, plan sandbox.Plan, n *network) error {
+	c := cage{InPlace: *plan.InPlace, dir: grant.ResolveExisting(l.Dir), allowNet: plan.AllowNet}
+	if n.relay != nil && len(l.Args) > 0 {
+		rules, _ := n.relay.Rules()
+		if err := checkTrust(l.Args[0], rules); err != nil {
+			return err
+		}
+	}
+	if err := n.open(l, c.Own); err != nil {
+		return err
+	}
+	c.ports, c.Readable = n.ports(), slices.Concat(c.Readable, systemFiles)
+	c.scan()
+	p, err := newProfile(c)
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(c.Own, "profile.sb")
+	l.Wrapper = slices.Concat([]string{executable(), "-f", file}, p.arguments(), []string{"--"})
+	// sandbox-exec gets the program's variables before it is confined. macOS drops these too, unless SIP is off.
+	l.Env = slices.DeleteFunc(l.Env, func(entry string) bool {
+		return strings.HasPrefix(entry, "DYLD_") || strings.HasPrefix(entry, "Malloc")
+	})
+	return os.WriteFile(file, []byte(p.text.String()), 0o600)
+}
+
+// scan finds what guarded names lead to now, and the git configs that hold no credential. Git can't work without.
+func (c *cage) scan() {
+	scanner := guarded.Scanner{Grants: c.Grants, Paths: c.Paths}
+	c.policy = scanner.Scan().Policy
+	for _, path := range scanner.GitConfigs() {
+		verdict := c.policy.Judge(path, false)
+		if !verdict.Granted || verdict.Rule&guarded.Hides != guarded.GitConfig {
+			continue
+		}
+		content := grant.ReadSmall(path, guarded.MaxView)
+		if content != nil && bytes.Equal(guarded.View(path, verdict.Rule, content), content) {
+			c.opened = append(c.opened, path)
+		} else {
+			fmt.Fprintf(c.Log, "mcpcage hides %q, which holds a credential, so git fails there; "+
+				"remove the credential, or grant the file by name with --read\n", path)
+		}
+	}
+}
