@@ -225,3 +225,39 @@ func TestLandlockEndsTheCageWhoeverIsKilled(t *testing.T) {
 		})
 	}
 }
+
+func TestAutoFallsToLandlock(t *testing.T) {
+	t.Parallel()
+	for _, machine := range []string{"--without-namespaces", "--like-ubuntu"} {
+		t.Run(machine, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, setup{"runc", false})
+			setup{"landlock", false}.need(t)
+			for _, name := range []string{"runc", "docker"} {
+				w.write("../counted/"+name, fmt.Sprintf("#!/bin/sh\necho %s >>%s/tries\nexec %s \"$@\"\n",
+					name, w.dir, needProgram(t, name)))
+				must(t, os.Chmod(w.path("../counted/"+name), 0o755))
+			}
+			w.env = append(w.env, "MCPCAGE_RUNTIME=", "PATH="+w.path("../counted")+":"+binDir+":/usr/bin:/bin",
+				"DOCKER_HOST=unix://"+w.path("no-docker.sock"))
+			w.wrapper = []string{filepath.Join(binDir, "hostile-server"), machine}
+			if c := w.credential(); c != nil {
+				w.wrapper = append(w.wrapper, "setpriv", fmt.Sprint("--reuid=", c.Uid), fmt.Sprint("--regid=", c.Gid),
+					"--clear-groups")
+			}
+			wantText(t, w.lockHostile(), "cage: landlock")
+			wantText(t, w.read("../tries"), "runc", "docker")
+
+			w.write("../tries", "")
+			c := w.connect(false)
+			c.addNote().text(t)
+			c.close(0)
+			wantExactly(t, w.read("../tries"), "")
+
+			w.wrapper = nil
+			for _, runtime := range []string{"builtin", "runc"} {
+				wantText(t, w.mcpcage(0, "verify"), "cage: "+runtime)
+			}
+		})
+	}
+}

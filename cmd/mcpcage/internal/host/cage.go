@@ -19,17 +19,12 @@ import (
 )
 
 // backends returns the runtimes in the order in which auto tries them.
-func backends(runtime sandbox.Runtime) []sandbox.Backend {
-	if runtime != sandbox.Landlock {
-		return oci.Backends()
-	}
-	return landlock.Backends()
-}
+func backends() []sandbox.Backend { return slices.Concat(oci.Backends(), landlock.Backends()) }
 
 // EmptyCage returns a cage with no program and no grant, which tells whether this machine can build one.
 func (m Machine) EmptyCage() sandbox.Config {
 	cage := sandbox.Config{
-		Backends: backends(m.Runtime), Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir,
+		Backends: backends(), Runtime: m.Runtime, Root: "/", StateDir: m.StateDir, CacheDir: m.CacheDir,
 	}
 	hasReason, wait := m.machineWait()
 	m.chooseOnMac(&cage, hasReason, wait)
@@ -40,7 +35,7 @@ func (m Machine) EmptyCage() sandbox.Config {
 func (s *Server) Cage() sandbox.Config {
 	c, root := s.Granted(), s.lock.Root()
 	cage := sandbox.Config{
-		Backends: backends(s.machine.Runtime), Runtime: s.machine.Runtime, Uncaged: c.Uncaged,
+		Backends: backends(), Runtime: s.machine.Runtime, Uncaged: c.Uncaged,
 		Command: expandAll(c.Command, root), Root: root, Env: s.Variables().environment(),
 		Entrypoint: c.Entrypoint, WorkDir: Expand(c.WorkDir, root),
 		Read: expandAll(c.Read, root), Write: expandAll(c.Write, root),
