@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [full, browser, clients, monorepo]
+  build-tags: [full, browser, clients, monorepo, engine]
 
 linters:
   default: standard
