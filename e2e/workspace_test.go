@@ -128,6 +128,10 @@ func (w *workspace) capResources() { w.capResourcesAt(512 << 20) }
 func (w *workspace) capResourcesAt(memory int) {
 	if cgo == "0" {
 		w.wrapper = []string{needProgram(w.t, "prlimit"), fmt.Sprint("--data=", memory), "--cpu=30"}
+		if c := w.credential(); c != nil {
+			w.wrapper = append(w.wrapper, "setpriv", fmt.Sprint("--reuid=", c.Uid), fmt.Sprint("--regid=", c.Gid),
+				"--clear-groups")
+		}
 	}
 }
 
