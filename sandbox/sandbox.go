@@ -22,6 +22,8 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/store"
+	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/canary"
@@ -204,6 +206,10 @@ func Probe(ctx context.Context, c Config) (*Process, error) {
 }
 
 func start(ctx context.Context, c Config) (*Process, error) {
+	if self, err := os.Executable(); err == nil && store.IsMissing(self) { // it would be the server's first process
+		return nil, problem.New("this mcpcage was upgraded or removed while it ran, so it can't start a server").
+			Hint("restart the client, or run the command again")
+	}
 	if c.Stderr == nil {
 		c.Stderr = io.Discard
 	}
