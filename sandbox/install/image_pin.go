@@ -90,11 +90,13 @@ func inspectImage(ctx context.Context, engine program.Engine, ref string) (image
 // not be taken for a stranger's of the same name. RepoDigests alone can't tell: Podman and Docker's containerd
 // store list one for every tag, so the registry must confirm that it has that very digest.
 func (image localImage) isPublished(ctx context.Context, repository name.Repository) bool {
+	isPodmans := image.ManifestType != ""
+	if isPodmans && repository.RegistryStr() == "localhost" { // which it puts before a name that has no registry
+		return false
+	}
 	for _, listed := range image.RepoDigests {
 		digest, err := name.NewDigest(listed)
-		isPodmans := image.ManifestType != ""
-		// Podman puts localhost/ before the name of an image that it builds. No registry is meant.
-		if err != nil || digest.Context().Name() != repository.Name() || isPodmans && repository.RegistryStr() == "localhost" {
+		if err != nil || digest.Context().Name() != repository.Name() {
 			continue
 		}
 		_, err = fetchDescriptor(ctx, digest, nil)
