@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -29,14 +30,29 @@ type windows struct {
 	env []string
 }
 
-// Go's runtime needs this function, which Wine 8 lacks.
-const processPrng = `#include <windows.h>
+// Go needs two things of Windows that Wine 8 lacks: ProcessPrng, and SIO_UDP_NETRESET for each UDP socket.
+const missingCalls = `#include <winsock2.h>
 BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
 __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE data, SIZE_T size) { return SystemFunction036(data, size); }
+__declspec(dllexport) int WINAPI Ioctl(SOCKET s, DWORD code, void *in, DWORD inSize, void *out, DWORD outSize,
+	DWORD *size, void *overlapped, void *done) {
+	return code == 0x9800000F ? 0 : WSAIoctl(s, code, in, inSize, out, outSize, size, overlapped, done);
+}
 `
 
 // Wine 8 fails a connection whose keep-alive was set before it began, as npm's is.
 const noKeepAlive = `require("net").Socket.prototype.setKeepAlive = function () { return this }`
+
+// This file is added to a package only for these builds. It has Go use that Ioctl, and its older way to delete a file,
+// since Wine 8 refuses the newer with a status that Go doesn't expect.
+const fitToWine = `package %s
+import ("syscall"; _ "unsafe")
+//go:linkname deleteAsBefore internal/syscall/windows.TestDeleteatFallback
+var deleteAsBefore bool
+//go:linkname ioctl syscall.procWSAIoctl
+var ioctl *syscall.LazyProc
+func init() { deleteAsBefore, ioctl = true, syscall.NewLazyDLL("missing.dll").NewProc("Ioctl") }
+`
 
 func newWindows(t *testing.T) *windows {
 	t.Helper()
@@ -56,15 +72,17 @@ func newWindows(t *testing.T) *windows {
 	t.Cleanup(func() { run("wineserver", "--kill") })
 	run("wine", "wineboot", "--init")
 	run("wine", "winecfg", "-v", "win10")
-	if library := prefix + "/drive_c/windows/system32/bcryptprimitives.dll"; !store.Exists(library) {
-		must(t, os.WriteFile(prefix+"/prng.c", []byte(processPrng), 0o600))
-		run(needProgram(t, "x86_64-w64-mingw32-gcc"), "-shared", "-o", library, prefix+"/prng.c", "-ladvapi32")
-	}
+	system := prefix + "/drive_c/windows/system32/"
+	must(t, os.WriteFile(prefix+"/missing.c", []byte(missingCalls), 0o600))
+	run(needProgram(t, "x86_64-w64-mingw32-gcc"), "-shared", "-o", system+"missing.dll", prefix+"/missing.c",
+		"-ladvapi32", "-lws2_32")
+	_ = os.Link(system+"missing.dll", system+"bcryptprimitives.dll") // a newer Wine has its own
 	drives := prefix + "/dosdevices/"
 	must(t, errors.Join(os.Remove(drives+"z:"), os.Symlink(scratch, drives+"d:"),
 		os.Symlink(needSetting(t, "MCPCAGE_TEST_WINDOWS_NODE"), drives+"n:")))
 
-	m.goTool(t, "build", "-o", m.bin+"/", "../cmd/mcpcage", "./hostile-server", "./wine-tools")
+	goForWine(t, map[string]string{"cmd/mcpcage/wine.go": "main"},
+		"build", "-o", m.bin+"/", "./cmd/mcpcage", "./e2e/hostile-server", "./e2e/wine-tools")
 	for _, name := range []string{"launch", "docker", "uv"} {
 		must(t, os.Link(m.bin+"/wine-tools.exe", m.bin+"/"+name+".exe"))
 	}
@@ -73,13 +91,40 @@ func newWindows(t *testing.T) *windows {
 	return m
 }
 
-func (m *windows) goTool(t *testing.T, args ...string) {
+// goForWine runs a go command at the top of the repository. It adds fitToWine as each of the files, which are
+// given with their packages' names.
+func goForWine(t *testing.T, files map[string]string, command string, args ...string) {
 	t.Helper()
-	cmd := exec.Command("go", args...)
-	cmd.Env = append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("go %s: %v\n%s", args[0], err, out)
+	dir, added := t.TempDir(), map[string]string{}
+	for file, name := range files {
+		added[file] = filepath.Join(dir, name+".go")
+		must(t, os.WriteFile(added[file], fmt.Appendf(nil, fitToWine, name), 0o600))
 	}
+	must(t, os.WriteFile(dir+"/overlay.json", store.JSON(map[string]any{"Replace": added}), 0o600))
+	cmd := exec.Command("go",
+		append([]string{command, "-overlay", dir + "/overlay.json", "-ldflags=-s -checklinkname=0"}, args...)...)
+	cmd.Dir, cmd.Env = "..", append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("go %s: %v\n%s", command, err, out)
+	}
+}
+
+// runUnitTests runs those of the packages that hold on Windows. Drive R: is the repository.
+func (m *windows) runUnitTests(t *testing.T) {
+	list, err := os.ReadFile("testdata/windows-packages.txt")
+	must(t, err)
+	var packages []string
+	files := map[string]string{}
+	for line := range strings.Lines(string(list)) {
+		if dir := strings.TrimSpace(line); !strings.HasPrefix(dir, "#") {
+			packages, files[dir+"/wine_test.go"] = append(packages, dir), filepath.Base(dir)+"_test"
+		}
+	}
+	runner := filepath.Join(scratch, "run-under-wine")
+	script := "#!/bin/sh\nexec env -i '" + strings.Join(m.env, "' '") + "' wine \"$@\"\n"
+	top, err := filepath.Abs("..")
+	must(t, errors.Join(err, os.Symlink(top, scratch+"/wine/dosdevices/r:"), os.WriteFile(runner, []byte(script), 0o700)))
+	goForWine(t, files, "test", append([]string{"-count=1", "-vet=off", "-exec", runner}, packages...)...)
 }
 
 // onD returns the Windows path of a file in the scratch folder.
@@ -110,7 +155,7 @@ func (m *windows) workspace(t *testing.T) *workspace {
 
 // onLinux returns a workspace with the same project, and the Linux build.
 func (w *workspace) onLinux() *workspace {
-	linux := newWorkspace(w.t, usual)
+	linux := newWorkspace(w.t, setup{"builtin", true})
 	linux.project = w.project
 	return linux
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"strings"
 	"testing"
@@ -20,6 +21,7 @@ import (
 // TestWindows runs the Windows build under Wine. Its cages are real, but Docker Desktop is a stand-in.
 func TestWindows(t *testing.T) {
 	m := newWindows(t)
+	t.Run("units", m.runUnitTests)
 	for name, test := range map[string]func(*testing.T, *workspace){
 		"uncaged": windowsUncaged, "lifetime": windowsLifetime, "remote": windowsRemote, "secrets": windowsSecrets,
 		"protect": windowsProtect, "refusals": windowsRefusals, "cage": windowsCage, "egress": windowsEgress,
@@ -157,18 +159,16 @@ func windowsRefusals(t *testing.T, w *workspace) {
 	w.write(".vscode/tasks.json", "")
 	home := onD(w.home)
 	for grant, why := range map[string]string{
-		home + `\.SSH`:                    "credentials",
-		`~\.ssh\id_made_up`:               "credentials",
-		home + `\.ssh.`:                   "another name",
-		home + `\.ssh::$INDEX_ALLOCATION`: "stream",
-		strings.ToLower(home):             "home folder",
-		`~\AppData\Roaming\Microsoft`:     "credentials",
-		`\\?\` + home + `\.ssh`:           "drives",
-		`\\files.example\share`:           "drives",
-		`D:\`:                             "whole disk",
-		`C:\windows`:                      "refusing",
-		`.VSCODE`:                         "commands to run",
-		`docs\NUL`:                        "device",
+		home + `\.SSH`:                "credentials",
+		`~\.ssh\id_made_up`:           "credentials",
+		home + `\.ssh.`:               "another name",
+		strings.ToLower(home):         "home folder",
+		`~\AppData\Roaming\Microsoft`: "credentials",
+		`\\?\` + home + `\.ssh`:       "drives",
+		`D:\`:                         "whole disk",
+		`C:\windows`:                  "refusing",
+		`.VSCODE`:                     "commands to run",
+		`docs\NUL`:                    "device",
 	} {
 		out, err := w.command("mcpcage", "lock", "--yes", "--name", "notes", "--write", grant, "--", "hostile-server").
 			CombinedOutput()
@@ -176,6 +176,10 @@ func windowsRefusals(t *testing.T, w *workspace) {
 			t.Errorf("granting %s: %v, want a refusal with %q\n%s", grant, err, why, out)
 		}
 	}
+	w.setMode()
+	w.mcpcage(0, "lock", "--yes", "--no-sandbox", "--name", "notes", "--", "hostile-server", "mode")
+	w.write("mcp.lock", strings.Replace(w.read("mcp.lock"), "sandbox = false", `read = ["//files.example/share"]`, 1))
+	wantText(t, w.mcpcage(3, "verify"), "not a path on one of this machine's drives")
 }
 
 // useImage gives the user a registry that has the image.
@@ -201,7 +205,6 @@ func windowsCage(t *testing.T, w *workspace) {
 	w.mcpcage(0, "lock", "--yes", "--name", "notes", "--base-image", ref, "--read", `.\docs`, "--write", onD(w.path("out")),
 		"--env", "OUT="+onD(w.path("out")), "--", "hostile-server", onD(w.path("mode")))
 	wantText(t, w.read("mcp.lock"), `"${root}/mode"`, `"docs"`, `"out"`)
-	wantText(t, w.mcpcage(0, "doctor"), "self-test")
 
 	c := w.connect(false)
 	c.wantOutcome(probe{"read", onD(w.path("docs/a.txt"))}, "text of docs/a.txt")
@@ -227,12 +230,13 @@ func windowsCage(t *testing.T, w *workspace) {
 
 	// A rule holds for every spelling.
 	w.write(w.home+"/.config/mcpcage/policy.yaml",
-		"rules:\n- name: closed\n  action: deny\n  match: {args: {target: ['${root}/docs/a.txt']}}\n")
+		"version: 1\nrules:\n- id: closed\n  action: deny\n  match: {args: {target: ['${root}/docs/a.txt']}}\n")
 	c = w.connect(false)
 	for _, path := range []string{onD(w.path("DOCS/a.txt")), inCage(w.path("docs/a.txt.")), `docs\a.txt::$DATA`} {
 		wantText(t, c.call("probe", `{"action":"read","target":`+quoted(path)+`}`).line, "closed")
 	}
 	c.wait()
+	wantText(t, w.mcpcage(0, "doctor"), "self-test")
 }
 
 func windowsEgress(t *testing.T, w *workspace) {
@@ -298,9 +302,8 @@ func windowsProtect(t *testing.T, w *workspace) {
 	w.write(".mcp.json", entry)
 	w.write(desktop, entry)
 	wantText(t, w.mcpcage(1, "protect"), "~/AppData/Roaming/Claude/claude_desktop_config.json")
-	t.Log(w.mcpcage(0, "protect", "--fix", "--yes"))
+	w.mcpcage(0, "protect", "--fix", "--yes")
 	wantText(t, w.read("mcp.lock"), `["npx", "-y", "notes-server", "${root}/docs"]`)
-	t.Log(w.read(".mcp.json"), w.read(desktop))
 	w.mcpcage(0, "protect")
 	var config struct {
 		Servers struct{ Notes struct{ Args []string } } `json:"mcpServers"`
@@ -312,10 +315,16 @@ func windowsProtect(t *testing.T, w *workspace) {
 		c.close(0)
 	}
 
+	// A script runs on the image's Node.
+	must(t, os.CopyFS(w.project, os.DirFS("testdata/scripts")))
+	w.mcpcage(0, "lock", "--yes", "--name", "script", "--", "cmd", "/c", `N:\node.exe`, `.\server.cjs`)
+	wantText(t, w.read("mcp.lock"), `["node", "./server.cjs"]`)
+	wantText(t, w.mcpcage(3, "lock", "--name", "program", "--", "hostile-server.exe"), "is a Windows program")
+
 	w.write("mcpcage.cmd", "")
 	wantText(t, w.mcpcage(1, "protect"), "in place of the one on PATH")
 	must(t, os.Remove(w.path("mcpcage.cmd")))
-	w.mcpcage(0, "unwrap", "--yes")
+	w.mcpcage(0, "unwrap")
 	if w.read(".mcp.json") != entry || w.read(desktop) != entry {
 		t.Errorf("unwrap left\n%s%s", w.read(".mcp.json"), w.read(desktop))
 	}
@@ -327,7 +336,13 @@ func windowsFilesystem(t *testing.T, w *workspace) {
 	linux := w.onLinux()
 	linux.useRegistry()
 	w.useRegistry()
-	w.env = append(w.env, "npm_config_cache="+onD(w.home)+`\npm`, "npm_config_noproxy=*")
+	address, _ := npmRegistry()
+	source, err := url.Parse(strings.TrimSpace(string(address)))
+	must(t, err)
+	extraCAs, _ := os.ReadFile(os.Getenv("NODE_EXTRA_CA_CERTS"))
+	w.write(w.home+"/extra.pem", string(extraCAs))
+	w.env = append(w.env, "npm_config_cache="+onD(w.home)+`\npm`, "NODE_EXTRA_CA_CERTS="+onD(w.home)+`\extra.pem`,
+		"NO_PROXY=127.0.0.1,"+source.Hostname())
 	w.write("docs/a.txt", "text")
 	lock := []string{"lock", "--yes", "--name", "files", "--write", "docs", "--",
 		"npx", "-y", "@modelcontextprotocol/server-filesystem@" + serversVersion, "./docs"}

@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +114,9 @@ func TestPrefixRenamesToolsAndPrompts(t *testing.T) {
 }
 
 func TestUnknownResourceIsNamedToAModernClient(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the advice is quoted for another shell")
+	}
 	r := stocked(t, "2025-11-25", lockfile.Server{})
 	r.config.LockPath = "my lock"
 	const advice = "run `mcpcage verify s --lock 'my lock'`.\""

@@ -22,8 +22,11 @@ func (m *Monitor) withCagePaths(params mcp.Object) mcp.Object {
 	if !cagepath.Differs || m.entry.Server.Uncaged || m.remote() || m.config.Builtin {
 		return params
 	}
-	if arguments := params.Get("arguments"); !arguments.Absent() {
-		return slices.Clone(params).With("arguments", respellPaths("", arguments, maxDepth))
+	params = slices.Clone(params)
+	for i, member := range params {
+		if member.Name == "arguments" {
+			params[i].Value = respellPaths("", member.Value, maxDepth)
+		}
 	}
 	return params
 }

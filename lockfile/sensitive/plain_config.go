@@ -75,7 +75,7 @@ func FileOfURL(text string, exists, existsRelative func(path string) bool) (path
 // isPlainPath reports whether a value names a file or folder that exists, or plainly one that is yet to be made.
 func (c Config) isPlainPath(name, value string) bool {
 	path := c.Path(value)
-	value = strings.TrimPrefix(filepath.ToSlash(value), filepath.ToSlash(filepath.VolumeName(value)))
+	value = filepath.ToSlash(value)
 	switch {
 	case path == "":
 		return false
@@ -88,7 +88,7 @@ func (c Config) isPlainPath(name, value string) bool {
 	for !c.Exists(found) && found != filepath.Dir(found) {
 		found = filepath.Dir(found)
 	}
-	isSpelledAsPath := strings.HasPrefix(value, "/") && found != filepath.Dir(found) || wordList("./ ../ ~/").starts(value)
+	isSpelledAsPath := filepath.IsAbs(value) && found != filepath.Dir(found) || wordList("./ ../ ~/").starts(value)
 	isNamedAsPath := lastWordIn(name, pathNames) && strings.Contains(value, "/") ||
 		lastWordIn(name, "dir directory folder") && !filepath.IsAbs(value)
 	isFile := fileExtensions.has(filepath.Ext(value))

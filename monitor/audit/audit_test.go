@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -205,6 +206,9 @@ func TestCrashBeforeTheCheckpointIsKept(t *testing.T) {
 }
 
 func TestLogGoesOnAfterItsFolderIsRemoved(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file can't be removed")
+	}
 	f := Folder(filepath.Join(t.TempDir(), "state"))
 	l := Open(f)
 	must(t, l.Append(Record{Event: Start}))
@@ -278,7 +282,7 @@ func TestVersion1(t *testing.T) {
 	}
 	write(t, f, 4, 1, true)
 	wantSound(t, verify(t, f, ""), 22, 0, 0)
-	if info, err := os.Stat(f.PrivateKey()); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(f.PrivateKey()); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the key is not its owner's alone: %v, %v", info.Mode(), err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -39,6 +40,9 @@ func TestRecordIsSignedAfterASecond(t *testing.T) {
 }
 
 func TestClosingWithNothingToSignTouchesNoFile(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file can't be removed")
+	}
 	f := Folder(filepath.Join(t.TempDir(), "state"))
 	unused, signed := Open(f), Open(f)
 	must(t, errors.Join(signed.Append(Record{Event: Start}), signed.sign(), os.RemoveAll(string(f))))

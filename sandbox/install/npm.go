@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -27,7 +28,12 @@ var npmFlags = []string{
 func npm(ctx context.Context, dir, doing string, args ...string) error {
 	// To prepare a git dependency npm runs its scripts, whatever the flags say.
 	noGit := "--git=" + filepath.Join(dir, "no-git")
-	command := slices.Concat([]string{"npm"}, args, npmFlags, inFolder(ctx, dir), []string{noGit})
+	where := inFolder(ctx, dir)
+	// On Windows npm takes a prefix for the global folder, and would install the project in itself.
+	if runtime.GOOS == "windows" && args[0] == "install" {
+		where = []string{"--workspaces=false"}
+	}
+	command := slices.Concat([]string{"npm"}, args, npmFlags, where, []string{noGit})
 	if slices.ContainsFunc(knownUnreachable(), func(host string) bool { return host != uvIndex }) {
 		command = append(command, "--fetch-retries=0") // npm retries after any error, even one that npmWatch makes up
 	}

@@ -3,6 +3,7 @@ package secrets
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -29,7 +30,7 @@ func TestVersion1(t *testing.T) {
 			t.Errorf("%s: got %q, %t, %v", name, got, found, err)
 		}
 	}
-	if info, err := os.Stat(s.Path()); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat(s.Path()); err != nil || info.Mode().Perm() != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the file is not its owner's alone: %v", err)
 	}
 

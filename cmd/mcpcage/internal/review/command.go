@@ -28,6 +28,12 @@ func (ed *editor) setCommand(typed []string) error {
 	if err := checkTyped(typed, ed.paths); err != nil {
 		return err
 	}
+	if !isPackage {
+		typed, err = ed.forLinuxCage(typed)
+		if err != nil {
+			return err
+		}
+	}
 	inImage, first := ed.keys.BaseImage != "", 0
 	if isPackage {
 		typed = launcher.Plain(typed) // mcpcage never runs the launcher, so where it is doesn't matter

@@ -1,0 +1,16 @@
+package problem
+
+import "testing"
+
+func TestWindowsWordRunsNothingInEitherShell(t *testing.T) {
+	for text, want := range map[string]string{
+		`C:\My Files\a&b`: `"C:\My Files\a&b"`,
+		`C:\it's\`:        `'C:\it''s\'`,
+		`$(calc)’`:        `'$(calc)’’'`,
+		`"&calc|%X%`:      `'"?calc?%X%'`,
+	} {
+		if got := windowsWord(text); got != want {
+			t.Errorf("%s became %s, want %s", text, got, want)
+		}
+	}
+}
