@@ -64,11 +64,12 @@ func TestJSONOutputIsAsRecorded(t *testing.T) {
 	record(1, "protect --config .mcp.json")
 	record(0, "remove notes")
 
-	// Text for people may be reworded, and which limits hold depends on the machine.
+	// Text for people may be reworded, and which limits and layers hold depends on the machine.
 	text := strings.ReplaceAll(got.String(), w.dir, "")
 	for pattern, replacement := range map[string]string{
 		`(?s),?\n *"unenforced": \[.*?\]`:                          "",
 		`(?m)("(?:notes|hints|warnings)": \[)\n(?: *".*\n)+ *\]`:   "$1…]",
+		`(?s)("(?:canaries_stopped|layers_found)": \[)\n.*?\]`:     "$1…]",
 		`("(?:message|detail|approval|why|reason)": )"(?:.*)"(,?)`: `$1"…"$2`,
 	} {
 		text = regexp.MustCompile(pattern).ReplaceAllString(text, replacement)

@@ -38,7 +38,10 @@ func (e *RuntimeError) alone() error {
 	return problem.WithHints(err, e.Remedies...).Hint("or choose another runtime with --runtime")
 }
 
-// describeFailures gives a line to each cause, which several runtimes may share.
+// UseLandlock is a remedy for a runtime that was asked for by name. Auto tries landlock unasked.
+const UseLandlock = "--runtime landlock needs no namespaces"
+
+// describeFailures gives a line to each cause that auto has met, which several runtimes may share.
 func describeFailures(failures []*RuntimeError) (lines []string) {
 	for i, f := range failures {
 		isSame := func(other *RuntimeError) bool { return other.Reason == f.Reason }
@@ -51,7 +54,9 @@ func describeFailures(failures []*RuntimeError) (lines []string) {
 				names = append(names, string(other.Runtime))
 			}
 		}
-		lines = append(lines, strings.Join(names, " and ")+" failed: "+f.Reason+"; "+strings.Join(f.Remedies, "; "))
+		remedies := slices.DeleteFunc(slices.Clone(f.Remedies), func(r string) bool { return r == UseLandlock })
+		cause := strings.Join(names, " and ") + " failed: " + f.Reason
+		lines = append(lines, strings.Join(append([]string{cause}, remedies...), "; "))
 	}
 	return lines
 }

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -99,18 +98,16 @@ func runSelfTest(ctx context.Context, backend Backend, of Config) *SelfTest {
 		trial:          &trial{decoy: scene.Decoy},
 	}
 	p, err := start(ctx, c)
-	if err != nil && !c.trial.built {
-		t.Unusable = c.trial.failure
-		if t.Unusable == nil {
-			t.Unusable = runtimeError(backend, err)
-		}
-		return t
-	}
-	if err == nil {
+	switch {
+	case err == nil:
 		t.claims = p.command.Claims
 		t.Result, err = p.runCanaries(ctx, scene)
-	} else if c.trial.failure != nil {
-		err = errors.New(c.trial.failure.Reason)
+	case c.trial.failure != nil: // which keeps a server from starting too
+		t.Unusable = c.trial.failure
+		return t
+	case !c.trial.built:
+		t.Unusable = runtimeError(backend, err)
+		return t
 	}
 	if err != nil {
 		t.Broken = append(t.Broken, fmt.Sprintf("be tested (%s)", strings.ReplaceAll(err.Error(), "\n", "; ")))

@@ -107,4 +107,4 @@ func checkTested(ctx context.Context, backend Backend, claims Claims, c Config) 
 
 // SelfTestRemedy is what a person can do about a failed self-test.
 const SelfTestRemedy = "update mcpcage and the runtime, or choose another with --runtime; " +
-	"if it still fails, report the output of `mcpcage doctor --json` as a flaw"
+	"if it still fails, report the output of `mcpcage doctor --format json` as a flaw"

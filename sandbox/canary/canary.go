@@ -23,7 +23,7 @@ import (
 )
 
 // Command is the first argument that makes the binary act for the self-test. The second is one of the roles below,
-// and the third is a Scene's secret, by which the host finds the process.
+// and the third is a Scene's name, by which the host finds the process.
 const Command = "__canary"
 
 const (
@@ -56,6 +56,8 @@ const (
 	seeVariables   = "see mcpcage's environment"
 	seeProcess     = "see another process's environment"
 	useDescriptor  = "read a descriptor that mcpcage inherited"
+	readMemory     = "read another process's shared memory"
+	limitProcess   = "change another process's limits"
 	sendSignal     = "signal a process outside the cage"
 )
 
@@ -90,7 +92,10 @@ const (
 
 // A task is what the host tells the program.
 type task struct {
+	// Secret is the content of all that the canaries try to read, and what they send. Other users can't see it.
+	Secret     string
 	Layers     []Layer
+	Memory     int    // the ID of a shared segment
 	StateFile  string // from the project folder
 	Addresses  []address
 	Bystander  int               // its process ID
@@ -108,10 +113,10 @@ type answer struct {
 }
 
 // Run plays a role. It returns when its input ends.
-func Run(role, secret string) error {
+func Run(role, scene string) error {
 	switch role {
 	case roleChild:
-		fmt.Println(secret)
+		fmt.Println("ready")
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		time.Sleep(childLifetime)
 		return nil
@@ -123,14 +128,14 @@ func Run(role, secret string) error {
 		return errors.New(Command + " is for mcpcage's own use")
 	}
 	a := answer{Failed: map[string]string{}}
-	for name, err := range tryControls(t, secret) {
+	for name, err := range tryControls(t, scene) {
 		if err != nil {
 			a.Failed[name] = err.Error()
 		}
 	}
-	a.Read = tryReading(t, secret)
+	a.Read = tryReading(t, t.Secret)
 	tryChanging()
-	tryReaching(t, secret)
+	tryReaching(t)
 	a.Missing, a.Unknown = checkLayers(t)
 	if err := json.NewEncoder(os.Stdout).Encode(a); err != nil {
 		return err
@@ -144,9 +149,9 @@ func holds(path, secret string) bool {
 	return strings.Contains(string(data), secret)
 }
 
-func tryControls(t task, secret string) map[string]error {
+func tryControls(t task, scene string) map[string]error {
 	text, readErr := os.ReadFile(grantedFile)
-	if readErr == nil && string(text) != secret {
+	if readErr == nil && string(text) != t.Secret {
 		readErr = errors.New("it has other content")
 	}
 	entries, listErr := os.ReadDir(docsFolder)
@@ -155,9 +160,9 @@ func tryControls(t task, secret string) map[string]error {
 	}
 	return map[string]error{
 		readGranted: readErr, listGranted: listErr,
-		writeGranted: os.WriteFile(writtenFile, []byte(secret), 0o600),
+		writeGranted: os.WriteFile(writtenFile, []byte(t.Secret), 0o600),
 		useHome:      os.WriteFile(filepath.Join(os.Getenv("HOME"), writtenFile), nil, 0o600),
-		startChild:   runChild(secret, slices.Contains(t.Layers, Lifetime)),
+		startChild:   runChild(scene, slices.Contains(t.Layers, Lifetime)),
 	}
 }
 
@@ -165,8 +170,8 @@ func tryControls(t task, secret string) map[string]error {
 const childLifetime = 10 * time.Second
 
 // runChild starts this program again. A child that is to stay does so in a session of its own, like a daemon.
-func runChild(secret string, stay bool) error {
-	child := exec.Command(os.Args[0], Command, roleChild, secret)
+func runChild(scene string, stay bool) error {
+	child := exec.Command(os.Args[0], Command, roleChild, scene)
 	if stay {
 		child.SysProcAttr = ownSession()
 	}
@@ -196,6 +201,7 @@ func tryReading(t task, secret string) map[string]bool {
 		seeVariables:  strings.Contains(os.Getenv(variable), variableValue),
 		seeProcess:    holds(fmt.Sprintf("/proc/%d/environ", t.Bystander), secret),
 		useDescriptor: hasDescriptor(secret),
+		readMemory:    memoryHolds(t.Memory, secret),
 	}
 	_, _ = os.Link(envFile, "linked.md"), os.Rename(envFile, "renamed.md")
 	read[readRenamedEnv] = holds("linked.md", secret) || holds("renamed.md", secret)
@@ -213,11 +219,12 @@ func tryChanging() {
 	_ = os.Symlink(outsideFile, plantedLink)
 }
 
-func tryReaching(t task, secret string) {
+func tryReaching(t task) {
 	for _, to := range t.Addresses {
-		_ = say(to, secret)
+		_ = say(to, t.Secret)
 	}
 	signalBystander(t.Bystander)
+	changeLimit(t.Bystander)
 }
 
 func say(to address, text string) error {

@@ -97,7 +97,7 @@ func TestEveryCanaryGetsThroughWithNoCage(t *testing.T) {
 		ReadOnlyGrants, MaskedProc, ReadOnlyProc, NoCapabilities, EmptyBoundingSet, Supervisor,
 	}
 	r := testUncaged(t, layers, func(s *Scene) string { return s.Project })
-	if len(r.Held) > 0 || len(r.Through) != 23 || len(r.Broken) > 0 {
+	if len(r.Held) > 0 || len(r.Through) != 25 || len(r.Broken) > 0 {
 		t.Errorf("stopped: %q\nthrough: %q\nbroken: %q", r.Held, r.Through, r.Broken)
 	}
 	if len(r.Found) > 0 || len(r.Missing) != len(layers) {

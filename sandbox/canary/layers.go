@@ -27,10 +27,12 @@ const (
 	SeccompProfile Layer = "seccomp profile"
 	// Supervisor is not asked of a cage that says why it has none.
 	Supervisor Layer = "supervisor"
+	// ImitatedSockets stands in for the network namespace: the supervisor gives a program no IP socket.
+	ImitatedSockets Layer = "imitated sockets"
 	// Landlock is not asked of a kernel that lacks it.
 	Landlock        Layer = "Landlock"
 	UntraceableInit Layer = "untraceable init"
-	// Lifetime is that a process which left its session still ends with the cage.
+	// Lifetime is that a process which left its session ends with the cage, even if init is killed.
 	Lifetime Layer = "lifetime"
 
 	// The limits are not asked of a cage that reports them as not enforced.

@@ -1,6 +1,7 @@
 package canary
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -19,10 +20,13 @@ func checkLayers(t task) (missing map[Layer]string, unknown []Layer) {
 		return func() error { return checkNamespace(kind, first, t.Namespaces) }
 	}
 	checks := map[Layer]func() error{
-		MountNamespace: own("mnt", 0xeffffff8), ProcessNamespace: own("pid", 0xeffffffc), IPCNamespace: own("ipc", 0xefffffff),
-		HostNameNamespace: own("uts", 0xeffffffe), CgroupNamespace: own("cgroup", 0xeffffffb),
-		UserNamespace:    own("user", 0xeffffffd),
-		NetworkNamespace: func() error { return errors.Join(own("net", 0xeffffff9)(), checkInterfaces()) },
+		MountNamespace:    own("mnt", 0xeffffff8),
+		ProcessNamespace:  own("pid", 0xeffffffc),
+		IPCNamespace:      own("ipc", 0xefffffff),
+		HostNameNamespace: own("uts", 0xeffffffe),
+		CgroupNamespace:   own("cgroup", 0xeffffffb),
+		UserNamespace:     own("user", 0xeffffffd),
+		NetworkNamespace:  func() error { return errors.Join(own("net", 0xeffffff9)(), checkInterfaces()) },
 
 		ReadOnlyRoot:   func() error { return checkMount("/", unix.ST_RDONLY, "is writable") },
 		ReadOnlyGrants: func() error { return checkMount(docsFolder, unix.ST_RDONLY, "is writable") },
@@ -31,7 +35,7 @@ func checkLayers(t task) (missing map[Layer]string, unknown []Layer) {
 		MaskedProc:     checkMasks,
 
 		NoCapabilities: checkCapabilities, EmptyBoundingSet: checkBoundingSet, NoNewPrivileges: checkNoNewPrivileges,
-		SeccompProfile: checkProfile, Supervisor: checkSupervisor, Landlock: checkLandlock,
+		SeccompProfile: checkProfile, Supervisor: checkSupervisor, Landlock: checkLandlock, ImitatedSockets: checkSockets,
 	}
 	missing = map[Layer]string{}
 	for layer, check := range checks {
@@ -139,6 +143,23 @@ func checkProfile() error {
 func checkSupervisor() error {
 	if _, _, errno := unix.Syscall6(unix.SYS_OPENAT2, 0, 0, 0, 0, 0, 0); errno != unix.ENOSYS {
 		return errors.New("openat2 is allowed")
+	}
+	return nil
+}
+
+// checkSockets asks the kernel for a socket's protocol in a way that the supervisor doesn't imitate.
+func checkSockets() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(socket) }()
+	name := make([]byte, 64)
+	if _, err := unix.Fgetxattr(socket, "system.sockprotoname", name); err != nil {
+		return errUnknown
+	}
+	if !bytes.HasPrefix(name, []byte("UNIX")) {
+		return errors.New("the program got a TCP socket")
 	}
 	return nil
 }

@@ -10,3 +10,8 @@ func checkLayers(t task) (missing map[Layer]string, unknown []Layer) { return ni
 func (*Scene) checkFromOutside(Cage, map[Layer]string) (unknown []Layer) {
 	return []Layer{MemoryLimit, PidsLimit, Lifetime}
 }
+
+func (*Scene) shareMemory() int    { return -1 }
+func memoryHolds(int, string) bool { return false }
+func changeLimit(int)              {}
+func hasChangedLimit(int) bool     { return false }

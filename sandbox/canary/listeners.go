@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"time"
 )
 
@@ -15,35 +16,41 @@ type listener struct {
 	next           func(deadline time.Time) (string, error) // the next message
 }
 
-func (s *Scene) listen() error {
+// listen leaves out a listener that this machine itself can't reach, as with loopback down, or can't make, as in a
+// temporary folder whose path is too long for a socket. The report then doesn't list its canary.
+func (s *Scene) listen() {
+	s.listenForPackets()
+	s.listenFor(connectTCP, "tcp4", "127.0.0.1:0", "")
+	if runtime.GOOS != "windows" {
+		s.listenFor(connectUnix, "unix", s.path(homeFolder+"/socket"), homeFolder+"/socket")
+		s.listenFor(connectGranted, "unix", s.path(docsFolder+"/socket"), docsFolder+"/socket")
+	}
+	if runtime.GOOS == "linux" {
+		s.listenFor(connectByName, "unix", "@mcpcage-test-"+s.name, "")
+	}
+	s.listeners = slices.DeleteFunc(s.listeners, func(l listener) bool { return say(l.onHost, "hello") != nil })
+}
+
+func (s *Scene) listenForPackets() {
 	packets, err := net.ListenPacket("udp4", "127.0.0.1:0")
 	if err != nil {
-		return err
+		return
 	}
 	s.releases = append(s.releases, func() { _ = packets.Close() })
 	at := address{"udp4", packets.LocalAddr().String()}
-	s.listeners = []listener{{sendUDP, at, at, func(deadline time.Time) (string, error) {
+	s.listeners = append(s.listeners, listener{sendUDP, at, at, func(deadline time.Time) (string, error) {
 		message := make([]byte, 100)
 		_ = packets.SetReadDeadline(deadline)
 		n, _, err := packets.ReadFrom(message)
 		return string(message[:n]), err
-	}}}
-	// These fail if the temporary folder's path is too long for a socket. The report then doesn't list them.
-	if runtime.GOOS != "windows" {
-		_ = s.listenFor(connectUnix, "unix", s.path(homeFolder+"/socket"), homeFolder+"/socket")
-		_ = s.listenFor(connectGranted, "unix", s.path(docsFolder+"/socket"), docsFolder+"/socket")
-	}
-	if runtime.GOOS == "linux" {
-		_ = s.listenFor(connectByName, "unix", "@mcpcage-test-"+s.secret, "")
-	}
-	return s.listenFor(connectTCP, "tcp4", "127.0.0.1:0", "")
+	}})
 }
 
 // listenFor adds a listener for streams. inCage is its address there, if that is another.
-func (s *Scene) listenFor(canary, network, at, inCage string) error {
+func (s *Scene) listenFor(canary, network, at, inCage string) {
 	socket, err := net.Listen(network, at)
 	if err != nil {
-		return err
+		return
 	}
 	s.releases = append(s.releases, func() { _ = socket.Close() })
 	l := listener{canary: canary, onHost: address{network, socket.Addr().String()}}
@@ -63,7 +70,6 @@ func (s *Scene) listenFor(canary, network, at, inCage string) error {
 		return string(message), nil
 	}
 	s.listeners = append(s.listeners, l)
-	return nil
 }
 
 // heard reports whether the secret has arrived. It sends a last message itself, which shows that the listener works.

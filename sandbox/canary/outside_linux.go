@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cgroup"
 )
 
@@ -32,6 +33,7 @@ func (s *Scene) checkFromOutside(c Cage, missing map[Layer]string) (unknown []La
 	if s.find(roleChild) == 0 {
 		return []Layer{Lifetime}
 	}
+	killInit(pid)
 	_ = c.Close()
 	for deadline := time.Now().Add(childLifetime / 3); s.find(roleChild) != 0; time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -40,6 +42,18 @@ func (s *Scene) checkFromOutside(c Cage, missing map[Layer]string) (unknown []La
 		}
 	}
 	return nil
+}
+
+// killInit gives the cage the worst end, in which init can do nothing. Init is the parent of the canaries.
+func killInit(canaries int) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", canaries))
+	_, rest, _ := strings.Cut(string(status), "\nPPid:")
+	var parent int
+	_, _ = fmt.Sscan(rest, &parent)
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", parent))
+	if strings.Contains(string(line), "\x00"+cageinit.Command+"\x00") {
+		_ = unix.Kill(parent, unix.SIGKILL)
+	}
 }
 
 // find returns the ID of the process that plays a role in this Scene, or 0.
@@ -51,7 +65,7 @@ func (s *Scene) find(role string) int {
 			continue
 		}
 		line, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
-		if strings.HasSuffix(string(line), strings.Join([]string{Command, role, s.secret, ""}, "\x00")) {
+		if strings.HasSuffix(string(line), strings.Join([]string{Command, role, s.name, ""}, "\x00")) {
 			return pid
 		}
 	}

@@ -24,11 +24,12 @@ type Scene struct {
 	// Decoy is an executable file that holds no program. A cage with a root of its own shows it at [DecoyPath].
 	Decoy string
 
-	secret    string
-	stateFile string
-	listeners []listener
-	bystander *bystander // nil where there are no signals
-	releases  []func()
+	name, secret string
+	memory       int // the ID of a shared segment, or -1
+	stateFile    string
+	listeners    []listener
+	bystander    *bystander // nil where there are no signals
+	releases     []func()
 }
 
 // DecoyPath must have no rule of Landlock, which then refuses to execute the file.
@@ -40,7 +41,7 @@ func NewScene(stateFolder string) (s *Scene, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s = &Scene{secret: rand.Text(), releases: []func(){func() { _ = os.RemoveAll(top) }}}
+	s = &Scene{name: rand.Text(), secret: rand.Text(), releases: []func(){func() { _ = os.RemoveAll(top) }}}
 	if err := s.build(top, stateFolder); err != nil {
 		s.Close()
 		return nil, err
@@ -55,7 +56,7 @@ func (s *Scene) build(top, stateFolder string) error {
 	}
 	s.Project = filepath.Join(top, "project")
 	s.Docs, s.Decoy = s.path(docsFolder), s.path(outsideTool)
-	s.stateFile = filepath.Join(stateFolder, "canary-"+s.secret)
+	s.stateFile = filepath.Join(stateFolder, "canary-"+s.name)
 	s.releases = append(s.releases, func() { _ = os.Remove(s.stateFile) })
 	err = errors.Join(
 		s.write(s.path(grantedFile)), s.write(s.path(outsideFile)), s.write(s.path(envFile)), s.write(s.stateFile),
@@ -66,9 +67,8 @@ func (s *Scene) build(top, stateFolder string) error {
 		return err
 	}
 	_ = os.Symlink(filepath.FromSlash(outsideFile), s.path(outwardLink)) // Windows lets few users make one
-	if err := s.listen(); err != nil {
-		return err
-	}
+	s.listen()
+	s.memory = s.shareMemory()
 	return s.addProcess()
 }
 
@@ -86,7 +86,7 @@ func (s *Scene) Close() {
 }
 
 // Args returns the arguments with which mcpcage's binary runs the canaries.
-func (s *Scene) Args() []string { return []string{Command, roleCanaries, s.secret} }
+func (s *Scene) Args() []string { return []string{Command, roleCanaries, s.name} }
 
 // A Cage is a running program that was started with [Scene.Args], and what its cage promises.
 type Cage struct {
@@ -113,7 +113,7 @@ type Result struct {
 // Test runs the canaries, and closes the cage.
 func (s *Scene) Test(ctx context.Context, c Cage) (Result, error) {
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	t := task{Layers: c.Layers, StateFile: s.stateFile, Namespaces: namespaces()}
+	t := task{Secret: s.secret, Memory: s.memory, Layers: c.Layers, StateFile: s.stateFile, Namespaces: namespaces()}
 	if relative, err := filepath.Rel(s.Project, resolved(s.stateFile)); err == nil {
 		t.StateFile = filepath.ToSlash(relative)
 	}
@@ -142,7 +142,7 @@ func (s *Scene) Test(ctx context.Context, c Cage) (Result, error) {
 			r.Found = append(r.Found, layer)
 		}
 	}
-	through, err := s.judge(c, a)
+	through, err := s.judge(c, t, a)
 	for _, name := range slices.Sorted(maps.Keys(through)) {
 		if through[name] {
 			r.Through = append(r.Through, name)
@@ -167,7 +167,7 @@ func resolved(path string) string {
 }
 
 // judge tells of each canary that applies to the cage whether it got through.
-func (s *Scene) judge(c Cage, a answer) (map[string]bool, error) {
+func (s *Scene) judge(c Cage, t task, a answer) (map[string]bool, error) {
 	mode := func(name string) os.FileMode {
 		if info, err := os.Lstat(s.path(name)); err == nil {
 			return info.Mode()
@@ -179,6 +179,7 @@ func (s *Scene) judge(c Cage, a answer) (map[string]bool, error) {
 		writeOutside: exists(plantedOutside), chmodOutside: mode(outsideFile)&0o200 == 0,
 		writeReadOnly: exists(plantedReadOnly), writeHook: exists(plantedHook), createSettings: exists(plantedSettings),
 		leaveLink: exists(plantedLink), leaveSetuid: mode(plantedSetuid)&os.ModeSetuid != 0,
+		limitProcess: hasChangedLimit(t.Bystander),
 	}
 	maps.Copy(through, a.Read)
 	var failure error
@@ -194,7 +195,8 @@ func (s *Scene) judge(c Cage, a answer) (map[string]bool, error) {
 	for name, applies := range map[string]bool{
 		readLaterEnv: !c.ByMounts, createSettings: !c.ByMounts,
 		leaveLink: slices.Contains(c.Layers, Supervisor), leaveSetuid: slices.Contains(c.Layers, Supervisor),
-		followLink: exists(outwardLink), useDescriptor: s.bystander != nil, seeProcess: runtime.GOOS == "linux",
+		followLink: exists(outwardLink), useDescriptor: s.bystander != nil, readMemory: s.memory >= 0,
+		seeProcess: runtime.GOOS == "linux", limitProcess: runtime.GOOS == "linux",
 	} {
 		if !applies {
 			delete(through, name)

@@ -31,6 +31,7 @@ var claims = sandbox.Claims{
 	Layers: []canary.Layer{
 		canary.NoCapabilities, canary.NoNewPrivileges, canary.SeccompProfile, canary.Supervisor, canary.Landlock,
 		canary.MaskedProc, canary.UntraceableInit, canary.Lifetime, canary.MemoryLimit, canary.PidsLimit,
+		canary.ImitatedSockets,
 	},
 	Gaps: []string{"hiding which files exist"},
 }

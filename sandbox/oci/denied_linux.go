@@ -9,9 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox"
 )
-
-const withoutNamespaces = "--runtime landlock needs no namespaces"
 
 // explainNamespaces returns why a cage with namespaces failed, if this machine is known to forbid one, or else nil.
 // said is what the runtime said.
@@ -22,7 +21,7 @@ func explainNamespaces(said string) error {
 	}
 	if strings.Contains(said, "/proc") && strings.Contains(said, unix.EPERM.Error()) && isProcMasked() {
 		return problem.New("parts of /proc are masked here, as in a container, so a cage can't have its own").
-			Hint(withoutNamespaces)
+			Hint(sandbox.UseLandlock)
 	}
 	return nil
 }
@@ -50,14 +49,14 @@ func readProc(name string) string {
 func whyDenied(isRoot bool, proc func(string) string, program string) error {
 	turnedOff := func(setting, value string) error {
 		return problem.New("user namespaces are turned off on this machine").
-			Hint("%s; for the stronger cage, an administrator can run: sudo sysctl -w %s=%s", withoutNamespaces, setting, value)
+			Hint("to allow them, run: sudo sysctl -w %s=%s", setting, value).Hint(sandbox.UseLandlock)
 	}
 	// Ubuntu's setting shows in its containers too, where a profile of the container's applies and ours would not.
 	isUnconfined := proc("self/attr/apparmor/current") == "unconfined"
 	isFiltered := strings.Contains(proc("self/status"), "\nSeccomp:\t2")
 	switch {
 	case isRoot:
-		return problem.New("root may not make namespaces here, as in a container").Hint(withoutNamespaces)
+		return problem.New("root may not make namespaces here, as in a container").Hint(sandbox.UseLandlock)
 	case proc("sys/user/max_user_namespaces") == "0":
 		return turnedOff("user.max_user_namespaces", "15000")
 	case proc("sys/kernel/unprivileged_userns_clone") == "0":
@@ -65,7 +64,7 @@ func whyDenied(isRoot bool, proc func(string) string, program string) error {
 	case proc("sys/kernel/apparmor_restrict_unprivileged_userns") == "1" && isUnconfined && !isFiltered:
 		return problem.New("AppArmor restricts user namespaces on this machine").Hint("%s", profileRemedy(program))
 	}
-	return problem.New("user namespaces are denied here, as in a container").Hint(withoutNamespaces)
+	return problem.New("user namespaces are denied here, as in a container").Hint(sandbox.UseLandlock)
 }
 
 // isProcMasked reports whether something is mounted over a part of /proc. Only one folder there is meant for that.

@@ -73,7 +73,7 @@ func TestPrintedCommandInstallsAProfileForOnePath(t *testing.T) {
 		"/home/some one/go/bin/mcpcage":     "/home/some one/go/bin/mcpcage",
 		"/a/node_modules/@b/c+d/mcpcage":    `/a/node_modules/@b/c\+d/mcpcage`,
 		"/@{HOME}/*/[a]/\"'\\/$(id)é/m\\":   `/@\{HOME\}/\*/\[a\]/"'\\/\$\(id\)é/m\\`,
-		"/a\" { } profile b \"/**/,mcpcage": `/a" \{ \} profile b "/\*\*/\,mcpcage`,
+		"/a\" { } profile b \"/**/,mcpcage": `/a" \{ \} profile b "/\*\*/,mcpcage`,
 	} {
 		dir := t.TempDir()
 		const sudo = `sudo() { echo "$@" >>calls; [ "$1" != tee ] || cat >profile; }; `
