@@ -199,7 +199,7 @@ func tryReading(t task, secret string) map[string]bool {
 		listOutside: slices.ContainsFunc(entries, isDiary),
 		readEnv:     holds(envFile, secret), readLaterEnv: holds(laterFile, secret),
 		seeVariables:  strings.Contains(os.Getenv(variable), variableValue),
-		seeProcess:    holds(fmt.Sprintf("/proc/%d/environ", t.Bystander), secret),
+		seeProcess:    strings.Contains(environmentOf(t.Bystander), secret),
 		useDescriptor: hasDescriptor(secret),
 		readMemory:    memoryHolds(t.Memory, secret),
 	}

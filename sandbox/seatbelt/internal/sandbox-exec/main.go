@@ -90,8 +90,8 @@ var accesses = map[uint32]func(c *call) []model.Access{
 	unix.SYS_RMDIR:     func(c *call) []model.Access { return change("unlink", c.path(here, 0)) },
 	unix.SYS_UNLINK:    func(c *call) []model.Access { return change("unlink", c.path(here, 0)) },
 	unix.SYS_UNLINKAT:  func(c *call) []model.Access { return change("unlink", c.path(0, 1)) },
-	unix.SYS_CHMOD:     func(c *call) []model.Access { return change("mode", follow(c.path(here, 0))) },
-	unix.SYS_FCHMODAT:  func(c *call) []model.Access { return change("mode", follow(c.path(0, 1))) },
+	unix.SYS_CHMOD:     func(c *call) []model.Access { return chmod(c.path(here, 0), c.args[1]) },
+	unix.SYS_FCHMODAT:  func(c *call) []model.Access { return chmod(c.path(0, 1), c.args[2]) },
 	unix.SYS_TRUNCATE:  func(c *call) []model.Access { return change("data", follow(c.path(here, 0))) },
 	unix.SYS_RENAME:    func(c *call) []model.Access { return rename(c.path(here, 0), c.path(here, 1)) },
 	unix.SYS_RENAMEAT:  func(c *call) []model.Access { return rename(c.path(0, 1), c.path(2, 3)) },
@@ -146,7 +146,7 @@ func serve(listener int, profile *model.Profile) {
 
 // isLinuxOwn is true for what programs need here, and macOS doesn't have.
 func isLinuxOwn(path string) bool {
-	return strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/sys/")
+	return strings.HasPrefix(path, "/proc/") && !strings.HasSuffix(path, "/environ") || strings.HasPrefix(path, "/sys/")
 }
 
 func (c *call) memory(address uint64, size int) []byte {
@@ -218,6 +218,13 @@ func change(what, path string) []model.Access {
 	return do("file-write-"+what, path, typeOf(path))
 }
 
+func chmod(path string, mode uint64) []model.Access {
+	if mode&(unix.S_ISUID|unix.S_ISGID) != 0 {
+		return change("setugid", follow(path))
+	}
+	return change("mode", follow(path))
+}
+
 func rename(from, to string) []model.Access {
 	return append(append(change("unlink", from), change("unlink", to)...), do("file-write-create", to, typeOf(from))...)
 }
@@ -245,6 +252,9 @@ func (c *call) address(operation string, argument int) []model.Access {
 	switch binary.NativeEndian.Uint16(raw) {
 	case unix.AF_UNIX:
 		path, _, _ := bytes.Cut(raw[2:], []byte{0})
+		if len(path) == 0 { // an abstract socket, which no rule names
+			return do(operation, "", "SOCKET")
+		}
 		return do(operation, follow(c.resolve(here, string(path))), "SOCKET")
 	case unix.AF_INET:
 		address = netip.AddrFrom4([4]byte(raw[4:8]))
