@@ -1,5 +1,5 @@
 """Uses sockets as real programs do. The arguments are the ports of an HTTPS and an echo server at api.test."""
-import asyncio, errno, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
+import asyncio, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
 from socket import AF_INET6, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOL_SOCKET
 
 secure, echo = map(int, sys.argv[1:])
@@ -99,6 +99,12 @@ for name in ("/tmp/own.sock", "\0own", ""):
         s.connect(listener.getsockname())
         listener.accept()[0].send(b"x")
         assert s.recv(1) == b"x"
+
+assert socket.if_nameindex() == [(1, "lo")] and socket.if_nametoindex("lo") == 1 and socket.if_indextoname(1) == "lo"
+fails(errno.ENXIO, socket.if_indextoname, 2)
+assert fcntl.ioctl(one, 0x8915, b"lo".ljust(40, b"\0"))[20:24] == socket.inet_aton("127.0.0.1")  # SIOCGIFADDR
+assert fcntl.ioctl(one, 0x8912, bytes(16))[0] == 40  # SIOCGIFCONF has one entry
+assert socket.gethostname() == "mcpcage"
 
 for kill in (os.kill, os.killpg):
     child = subprocess.Popen(["/bin/sleep", "60"], start_new_session=True)

@@ -32,7 +32,6 @@ var processCalls = map[string]handler{
 	"ptrace":             onCaged(1),
 	"process_vm_readv":   onCaged(0),
 	"process_vm_writev":  onCaged(0),
-	"pidfd_open":         onCaged(0),
 	"prlimit64":          onCaged(0),
 	"sched_setaffinity":  onCaged(0),
 	"sched_setattr":      onCaged(0),
@@ -58,6 +57,7 @@ var imitatedCalls = map[string]handler{
 	"sendmmsg":    ifImitated((*Supervisor).sendMessage),
 	"recvfrom":    ifImitated((*Supervisor).receiveFrom),
 	"recvmsg":     ifImitated((*Supervisor).receiveMessage),
+	"ioctl":       (*Supervisor).tellInterface,
 }
 
 // isolatingCalls returns the handlers that a cage with no namespaces adds or replaces.
@@ -95,16 +95,19 @@ func addIsolation(add func(name string, body ...bpf.Instruction), sharedNetwork 
 	rule("ptrace", 0, ifAny(notify, unix.PTRACE_ATTACH, unix.PTRACE_SEIZE), otherwise(allow))
 	// Those that are refused have the process that would get SIGIO in memory, or type into a terminal.
 	const setOwner = 0x8901 // FIOSETOWN
+	goOn := otherwise(bpf.LoadAbsolute{Off: numberOffset, Size: 4})
 	rule("fcntl", 1, ifAny(notify, unix.F_SETOWN), ifAny(fail(unix.EPERM), unix.F_SETOWN_EX), otherwise(allow))
-	rule("ioctl", 1, ifAny(fail(unix.EPERM), setOwner, unix.SIOCSPGRP, unix.TIOCSTI, unix.TIOCLINUX),
-		otherwise(bpf.LoadAbsolute{Off: numberOffset, Size: 4}))
+	rule("ioctl", 1, ifAny(fail(unix.EPERM), setOwner, unix.SIOCSPGRP, unix.TIOCSTI, unix.TIOCLINUX), goOn)
 
 	add("socket", notify)
-	rule("socketpair", 0, instructions{when(bpf.JumpNotEqual, unix.AF_UNIX), fail(unix.EAFNOSUPPORT)},
-		otherwise(bpf.LoadAbsolute{Off: numberOffset, Size: 4}))
+	rule("socketpair", 0, instructions{when(bpf.JumpNotEqual, unix.AF_UNIX), fail(unix.EAFNOSUPPORT)}, goOn)
 	if sharedNetwork {
 		return
 	}
+	// Any socket answers these about the host's devices.
+	const ofDevice, ofWireless = 0x8900, 0x8b00
+	rule("ioctl", 1, instructions{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: ^uint32(0xff)}},
+		ifAny(notify, ofDevice), ifAny(fail(unix.ENODEV), ofWireless), goOn)
 	ofProtocol := instructions{when(bpf.JumpNotEqual, unix.SOL_SOCKET), notify, argument(2)}
 	rule("setsockopt", 1, ofProtocol, ifAny(notify, unix.SO_REUSEPORT), otherwise(allow))
 	rule("getsockopt", 1, ofProtocol,
