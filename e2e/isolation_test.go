@@ -93,7 +93,11 @@ func TestHostsUnixSocketsAreOutOfReachWithoutNamespaces(t *testing.T) {
 			c := w.connect(false)
 			c.wantRefused(probe{"dial-unix", name}, probe{"dial-unix", abstract}, systemCall(unix.SYS_SOCKET, unix.AF_VSOCK, 1))
 			c.wantSuccess(probe{"race-connect", "127.0.0.1:" + port + " " + name}, probe{"loopback", ""},
-				probe{"own-abstract", abstract}, probe{"interfaces", ""})
+				probe{"own-abstract", abstract}, probe{"own-abstract", abstract + "2"}, probe{"interfaces", ""})
+			c.wantFailure(probe{"own-abstract", abstract}, "in use")
+			if _, err := net.Dial("unix", abstract+"2"); err == nil {
+				t.Error("the machine connected to the server's abstract socket")
+			}
 			c.wantAnswer(probe{"say", "127.0.0.1:" + port + " PING"}, "PING")
 			c.close(0)
 		}

@@ -92,7 +92,7 @@ data, sender = one.recvfrom(9)
 one.sendmsg([data, b"pong"], [], 0, sender)
 assert other.recvmsg(99) == (b"pingpong", [], 0, one.getsockname())
 
-for name in ("/tmp/own.sock", "\0own", ""):
+for name in ("/tmp/own.sock", "\0own", "\0own", ""):
     with socket.socket(AF_UNIX) as listener, socket.socket(AF_UNIX) as s:
         listener.bind(name)
         listener.listen()

@@ -1,9 +1,6 @@
 package supervisor
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"maps"
 	"net/netip"
@@ -47,8 +44,8 @@ type socket struct {
 type socketTable struct {
 	outside     Outside // may be nil
 	landlockABI int
-	canCopy     bool   // pidfd_getfd works
-	prefix      string // of the cage's abstract names
+	canCopy     bool // pidfd_getfd works
+	abstract    abstractFiles
 
 	byInode    map[uint64]*socket
 	held       map[*socket]bool // those with a copy
@@ -67,7 +64,7 @@ func (s *Supervisor) isolate(c Config) error {
 		return err
 	}
 	s.sockets = &socketTable{
-		outside: c.Outside, landlockABI: c.LandlockABI, prefix: "\x00mcpcage-" + rand.Text() + "-",
+		outside: c.Outside, landlockABI: c.LandlockABI, abstract: abstractFiles{},
 		byInode: map[uint64]*socket{}, held: map[*socket]bool{}, released: released,
 		lookups: make(chan struct{}, maxLookups),
 	}
@@ -79,16 +76,6 @@ func (s *Supervisor) isolate(c Config) error {
 		c.Outside.Reach(s.dialOwn, s.listensAt)
 	}
 	return nil
-}
-
-// privateName returns the abstract name that the host sees for one of the cage's. So the cage can neither reach nor
-// take a name of the host's. A program may come back with the result, which getsockname shows.
-func (t *socketTable) privateName(abstract string) string {
-	if strings.HasPrefix(abstract, t.prefix) {
-		return abstract
-	}
-	sum := sha256.Sum256([]byte(abstract))
-	return t.prefix + hex.EncodeToString(sum[:16])
 }
 
 // checkSocket refuses all but Unix connections, TCP, UDP and the netlink that lists interfaces.
@@ -226,12 +213,19 @@ func (s *Supervisor) copySocket(c *call) (fd int, held *socket, err error) {
 
 // listen takes the call for a real socket.
 func (s *Supervisor) listen(c *call) error {
-	held := s.sockets.socketOf(c)
-	if !s.sockets.held[held] {
-		return errHarmless // the cage has IP sockets only if it has the whole network
+	fd, held, err := s.copySocket(c)
+	if errors.Is(err, unix.EINVAL) { // it listens already, as when a process has passed it to another
+		return nil
+	} else if err != nil {
+		return err
 	}
-	err := unix.Listen(held.near, c.int(1))
-	if err == nil {
+	// A connect that fails can leave a socket with an abstract name of the host's.
+	address, _ := unix.Getsockname(c.hold(fd))
+	if local, isUnix := address.(*unix.SockaddrUnix); isUnix && strings.HasPrefix(local.Name, "@") ||
+		!isUnix && !s.sharedNetwork {
+		return unix.EINVAL
+	}
+	if err = unix.Listen(fd, c.int(1)); err == nil {
 		s.sockets.drop(held)
 	}
 	return err

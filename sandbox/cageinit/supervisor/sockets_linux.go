@@ -3,7 +3,6 @@ package supervisor
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"net/netip"
@@ -48,9 +47,6 @@ func (s *Supervisor) readSocketCall(c *call) (sc socketCall, err error) {
 	if err == nil && !s.isWaiting(c) {
 		err = unix.ESRCH
 	}
-	if _, abstract := sc.unixName(); abstract != "" && s.sockets != nil {
-		sc.address = unixAddress(s.sockets.privateName(abstract))
-	}
 	return sc, err
 }
 
@@ -88,8 +84,10 @@ func (s *Supervisor) bind(c *call) error {
 	if err != nil {
 		return err
 	}
-	name, _ := sc.unixName()
-	if name == "" {
+	name, abstract := sc.unixName()
+	if name == "" && s.sockets != nil && sc.family == unix.AF_UNIX {
+		return s.bindAbstract(c, sc, abstract)
+	} else if name == "" {
 		return s.bindAddress(sc)
 	}
 
@@ -129,9 +127,6 @@ func (s *Supervisor) bind(c *call) error {
 
 // bindAddress takes a bind that makes no file.
 func (s *Supervisor) bindAddress(sc socketCall) error {
-	if s.sockets != nil && sc.family == unix.AF_UNIX && len(sc.address) == offsetPath { // the kernel would choose a name
-		sc.address = unixAddress(s.sockets.privateName(rand.Text()))
-	}
 	err := sc.do(unix.SYS_BIND)
 	if errors.Is(err, unix.EADDRINUSE) && s.sockets != nil { // perhaps only by the copy of a closed socket
 		s.sockets.dropAllClosed()
@@ -163,16 +158,10 @@ func (s *Supervisor) connect(c *call) error {
 	if err != nil {
 		return err
 	}
-	name, abstract := sc.unixName()
-	if abstract != "" && s.sharedNetwork && !s.abstract[abstract] {
-		return unix.EPERM
-	}
-	var peer *file
-	if name != "" {
-		peer, err = s.findSocket(c, name)
-		if err != nil {
-			return err
-		}
+	peer, err := s.findPeer(c, sc)
+	if err != nil {
+		return err
+	} else if peer.exists() {
 		sc.address = unixAddress(peer.procPath())
 	}
 
@@ -198,6 +187,29 @@ func (s *Supervisor) connect(c *call) error {
 		s.dropOnceConnected(sc.held, outcome)
 		return outcome
 	})
+}
+
+// findPeer returns the file that a connection is for, which doesn't exist if the address names none.
+func (s *Supervisor) findPeer(c *call, sc socketCall) (*file, error) {
+	name, abstract := sc.unixName()
+	if s.sockets != nil {
+		if f := s.sockets.abstract.find(name + abstract); f != nil {
+			kept, err := f.keep()
+			if err == nil {
+				c.hold(kept.fd)
+			}
+			return kept, err
+		} else if abstract != "" {
+			return nil, unix.ECONNREFUSED
+		}
+	}
+	switch {
+	case name != "":
+		return s.findSocket(c, name)
+	case abstract != "" && s.sharedNetwork && !s.abstract[abstract]:
+		return nil, unix.EPERM
+	}
+	return &file{fd: -1}, nil
 }
 
 // findSocket returns a socket that the caller may reach: one that is granted by name, or that the cage has made.
