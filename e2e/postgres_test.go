@@ -38,7 +38,7 @@ func startPostgres(t *testing.T, password string) string {
 func TestPostgresThroughEgress(t *testing.T) {
 	t.Parallel()
 	const password = "made-up-password-1"
-	for _, s := range []setup{{"runc", os.Geteuid() == 0}, {"docker", true}, {"builtin", false}} {
+	for _, s := range []setup{{"runc", os.Geteuid() == 0}, {"docker", true}, {"builtin", false}, {"landlock", false}} {
 		t.Run(s.String(), func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, s)
