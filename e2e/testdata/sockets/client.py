@@ -1,5 +1,5 @@
 """Uses sockets as real programs do. The arguments are the ports of an HTTPS and an echo server at api.test."""
-import asyncio, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
+import asyncio, contextlib, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
 from socket import AF_INET6, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOL_SOCKET
 
 secure, echo = map(int, sys.argv[1:])
@@ -96,6 +96,7 @@ for name in ("/tmp/own.sock", "\0own", "\0own", ""):
     with socket.socket(AF_UNIX) as listener, socket.socket(AF_UNIX) as s:
         listener.bind(name)
         listener.listen()
+        assert os.fsdecode(listener.getsockname()) == name or not name
         s.connect(listener.getsockname())
         listener.accept()[0].send(b"x")
         assert s.recv(1) == b"x"
@@ -110,5 +111,6 @@ for kill in (os.kill, os.killpg):
     child = subprocess.Popen(["/bin/sleep", "60"], start_new_session=True)
     kill(child.pid, signal.SIGTERM)
     assert child.wait() == -signal.SIGTERM
-os.kill(os.getppid(), 0)
+with contextlib.suppress(PermissionError):  # the parent is alive
+    os.kill(os.getppid(), 0)
 print("python works")

@@ -12,18 +12,8 @@ import (
 // With no network namespace, an abstract socket would be the host's: any user could connect to it, and it could take
 // the name of the desktop's. So the supervisor binds the socket to a file, keeps that open, and deletes it.
 
-// abstractFiles has those files by their abstract names. A file's path is what getsockname shows for its socket.
+// abstractFiles has those files by their abstract names.
 type abstractFiles map[string]*file
-
-// find takes an abstract name, or the path that stands for one. It returns nil for any other.
-func (a abstractFiles) find(name string) *file {
-	for abstract, f := range a {
-		if name == abstract || name == f.path {
-			return f
-		}
-	}
-	return nil
-}
 
 // forgetClosed tries each with the wrong type of socket, which its owner doesn't notice.
 func (a abstractFiles) forgetClosed() {
@@ -45,6 +35,7 @@ func (a abstractFiles) forgetClosed() {
 func (s *Supervisor) bindAbstract(c *call, sc socketCall, abstract string) error {
 	const maxNames = 256
 	files, name := s.sockets.abstract, rand.Text()
+	abstract = cmp.Or(abstract, "\x00"+name)
 	if files[abstract] != nil {
 		s.sockets.dropAllClosed()
 	}
@@ -57,16 +48,16 @@ func (s *Supervisor) bindAbstract(c *call, sc socketCall, abstract string) error
 	if err != nil {
 		return err
 	}
-	made := &file{path: folder.procPath() + "/" + name}
-	sc.address = unixAddress(made.path)
+	sc.address = unixAddress(folder.procPath() + "/" + name)
 	unix.Umask(0o077)
 	if err := sc.do(unix.SYS_BIND); err != nil {
 		return err
 	}
 	defer func() { _ = unix.Unlinkat(folder.fd, name, 0) }()
-	made.fd, err = unix.Openat(folder.fd, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(folder.fd, name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err == nil {
-		files[cmp.Or(abstract, made.path)] = made
+		files[abstract] = &file{fd: fd}
+		s.sockets.noteName(sc, abstract)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ func (s *Supervisor) tellInterface(c *call) error {
 		unix.SIOCGIFNAME: int32Bytes(loopbackIndex), unix.SIOCGIFINDEX: int32Bytes(loopbackIndex),
 		unix.SIOCGIFFLAGS: int32Bytes(loopbackFlags), unix.SIOCGIFMTU: int32Bytes(loopbackMTU),
 		unix.SIOCGIFNETMASK: address(netip.AddrFrom4([4]byte{255})), unix.SIOCGIFBRDADDR: address(netip.IPv4Unspecified()),
-		unix.SIOCGIFHWADDR: int32Bytes(unix.ARPHRD_LOOPBACK),
+		unix.SIOCGIFHWADDR: int32Bytes(unix.ARPHRD_LOOPBACK), unix.SIOCGIFTXQLEN: nil,
 	}[request]
 	if !isKnown {
 		return unix.EOPNOTSUPP

@@ -48,7 +48,6 @@ var imitatedCalls = map[string]handler{
 	"listen":      orImitated((*Supervisor).listen, (*Supervisor).listenImitated),
 	"accept":      ifImitated(func(s *Supervisor, c *call, l *socket) error { return s.accept(c, l, 0) }),
 	"accept4":     ifImitated(func(s *Supervisor, c *call, l *socket) error { return s.accept(c, l, c.int(3)) }),
-	"getsockname": ifImitated((*Supervisor).tellName),
 	"getpeername": ifImitated((*Supervisor).tellPeer),
 	"setsockopt":  ifImitated((*Supervisor).setOption),
 	"getsockopt":  ifImitated((*Supervisor).tellOption),
@@ -62,7 +61,9 @@ var imitatedCalls = map[string]handler{
 
 // isolatingCalls returns the handlers that a cage with no namespaces adds or replaces.
 func isolatingCalls(sharedNetwork bool) map[string]handler {
-	calls := map[string]handler{"socket": (*Supervisor).makeSocket, "listen": (*Supervisor).listen}
+	calls := map[string]handler{
+		"socket": (*Supervisor).makeSocket, "listen": (*Supervisor).listen, "getsockname": (*Supervisor).tellName,
+	}
 	maps.Copy(calls, processCalls)
 	if !sharedNetwork {
 		maps.Copy(calls, imitatedCalls)

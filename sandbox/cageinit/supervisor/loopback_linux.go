@@ -96,14 +96,6 @@ func (s *Supervisor) putSized(c *call, address, sizeAddress uint64, value []byte
 	return s.put(c, sizeAddress, int32Bytes(len(value)))
 }
 
-func (s *Supervisor) tellName(c *call, sock *socket) error {
-	name := sock.sockaddr(sock.local)
-	if sock.family == unix.AF_NETLINK {
-		copy(name[offset4:], int32Bytes(netlinkPort))
-	}
-	return s.putSized(c, c.arguments[1], c.arguments[2], name)
-}
-
 func (s *Supervisor) tellPeer(c *call, sock *socket) error {
 	if !sock.peer.IsValid() {
 		return unix.ENOTCONN

@@ -31,6 +31,7 @@ type socket struct {
 	// near is the supervisor's copy, and far is the other end of that. Each is -1 once it is not needed.
 	near, far int
 	holder    string // the link in /proc where the cage last had it
+	name      []byte // the sockaddr that a Unix socket was bound to, as the program gave it
 
 	local, peer  netip.AddrPort // never an IPv4 address in IPv6 form
 	options      map[[2]int][]byte
@@ -225,10 +226,37 @@ func (s *Supervisor) listen(c *call) error {
 		!isUnix && !s.sharedNetwork {
 		return unix.EINVAL
 	}
-	if err = unix.Listen(fd, c.int(1)); err == nil {
-		s.sockets.drop(held)
+	if err = unix.Listen(fd, c.int(1)); err == nil && held != nil {
+		s.sockets.release(held)
 	}
 	return err
+}
+
+// noteName takes a Unix socket that has been bound. The kernel has a path of the host for it, which means nothing in
+// the cage, and programs remove or pass on what getsockname tells them.
+func (t *socketTable) noteName(sc socketCall, name string) {
+	sock := sc.held
+	if sock == nil {
+		sock = &socket{inode: socketInode(sc.socket.procPath())}
+		t.follow(sock, sc.socket.fd)
+	}
+	sock.name = unixAddress(name)
+}
+
+func (s *Supervisor) tellName(c *call) error {
+	var name []byte
+	switch sock := s.sockets.socketOf(c); {
+	case sock == nil || !sock.isImitated && sock.name == nil:
+		return errHarmless
+	case !sock.isImitated:
+		name = sock.name
+	case sock.family == unix.AF_NETLINK:
+		name = sock.sockaddr(netip.AddrPort{})
+		copy(name[offset4:], int32Bytes(netlinkPort))
+	default:
+		name = sock.sockaddr(sock.local)
+	}
+	return s.putSized(c, c.arguments[1], c.arguments[2], name)
 }
 
 // dropOnceConnected takes the outcome of a real socket's connect. A program may repeat the call to learn how it went.
@@ -247,11 +275,17 @@ func (s *Supervisor) dropOnceConnected(held *socket, outcome error) {
 	}
 }
 
-// release gives up the copy of a connected socket, whose addresses the cage may still ask for.
+// release gives up the copy of a socket whose addresses the cage may still ask for.
 func (t *socketTable) release(sock *socket) {
-	const minPruned = 256
-	_ = unix.EpollCtl(t.released, unix.EPOLL_CTL_ADD, sock.near, &unix.EpollEvent{})
+	t.follow(sock, sock.near)
 	t.drop(sock)
+	t.byInode[sock.inode] = sock
+}
+
+// follow keeps a socket in the table while it is open, without keeping it open.
+func (t *socketTable) follow(sock *socket, fd int) {
+	const minPruned = 256
+	_ = unix.EpollCtl(t.released, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{})
 	t.byInode[sock.inode] = sock
 	if len(t.byInode) < t.pruneAt {
 		return

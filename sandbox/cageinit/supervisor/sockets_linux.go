@@ -119,6 +119,9 @@ func (s *Supervisor) bind(c *call) error {
 	if given, _ := sc.unixName(); given != f.path && len(s.boundAs) < maxBound {
 		s.boundAs[given] = f.path
 	}
+	if s.sockets != nil {
+		s.sockets.noteName(sc, name+"\x00")
+	}
 	if made, err := c.at(f.path); err == nil && made.is(unix.S_IFSOCK) && e.host != "" {
 		s.own.addLasting(made)
 	}
@@ -192,20 +195,18 @@ func (s *Supervisor) connect(c *call) error {
 // findPeer returns the file that a connection is for, which doesn't exist if the address names none.
 func (s *Supervisor) findPeer(c *call, sc socketCall) (*file, error) {
 	name, abstract := sc.unixName()
-	if s.sockets != nil {
-		if f := s.sockets.abstract.find(name + abstract); f != nil {
-			kept, err := f.keep()
-			if err == nil {
-				c.hold(kept.fd)
-			}
-			return kept, err
-		} else if abstract != "" {
-			return nil, unix.ECONNREFUSED
-		}
-	}
 	switch {
 	case name != "":
 		return s.findSocket(c, name)
+	case abstract != "" && s.sockets != nil:
+		if s.sockets.abstract[abstract] == nil {
+			return nil, unix.ECONNREFUSED
+		}
+		kept, err := s.sockets.abstract[abstract].keep()
+		if err == nil {
+			c.hold(kept.fd)
+		}
+		return kept, err
 	case abstract != "" && s.sharedNetwork && !s.abstract[abstract]:
 		return nil, unix.EPERM
 	}
