@@ -25,8 +25,10 @@ func isCaged(pid int) bool {
 		parent, _ := lineage(pid)
 		return parent
 	}
-	// An ancestor that ends during the first walk breaks the chain.
-	return descends(pid, parentOf) || descends(pid, parentOf)
+	if descends(pid, parentOf) {
+		return true
+	}
+	return descends(pid, parentOf) // an ancestor that ended during the first walk broke the chain
 }
 
 func descends(pid int, parentOf func(int) int) bool {
