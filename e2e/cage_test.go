@@ -122,7 +122,9 @@ func TestCageRootIsReadOnly(t *testing.T) {
 		status, _ := c.try(probe{"read", "/proc/self/status"})
 		wantText(t, status, "CapEff:\t0000000000000000", "CapPrm:\t0000000000000000", "NoNewPrivs:\t1", "Seccomp:\t2")
 		c.wantRefused(probe{"write", "/mcpcage/drafts/forged"}) // only the supervisor writes there
-		if w.runtime == "landlock" {                            // whose list of mounts is the host's, and where only root has a bounding set to empty
+
+		// Under landlock the list of mounts is the host's, and only root can empty the bounding set.
+		if w.runtime == "landlock" {
 			c.wantRefused(probe{"write", "/new"}, probe{"write", "/etc/hosts"}, probe{"write", "/mcpcage/new"},
 				probe{"write", "/dev/new"})
 			c.wantSuccess(probe{"write", "/tmp/new"}, probe{"write", "/dev/shm/new"})

@@ -46,8 +46,9 @@ os.symlink("x", "/tmp/l"); print(os.readlink("", dir_fd=os.open("/tmp/l", os.O_P
 // describer is a server whose one tool's description is all that it can find out about its cage.
 const describer = `const { execSync } = require("child_process"), fs = require("fs"), os = require("os");
 const description = JSON.stringify([
-	__filename.replace(process.cwd(), ""), os.homedir(), fs.realpathSync(os.homedir()), os.hostname(), os.userInfo().username,
-	process.env.STORE, process.argv[2], ["/", "/etc", "/dev", "/mcpcage", "/usr"].map(dir => fs.readdirSync(dir).sort()),
+	__filename.replace(process.cwd(), ""), os.homedir(), fs.realpathSync(os.homedir()), os.hostname(),
+	os.userInfo().username, process.env.STORE, process.argv[2],
+	["/", "/etc", "/dev", "/mcpcage", "/usr"].map(dir => fs.readdirSync(dir).sort()),
 	["/.dockerenv", "/root", "/run", "/etc/os-release", "../home"].map(fs.existsSync),
 	execSync("cd && pwd -P && cat /etc/hosts /etc/gitconfig").toString()]);
 require("readline").createInterface({ input: process.stdin }).on("line", line => {

@@ -98,7 +98,7 @@ func allowRunning(ruleset int, name string, covered []string) error {
 	fd, err := unix.Openat2(unix.AT_FDCWD, name,
 		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err != nil {
-		return nil //nolint:nilerr // it has gone or become a link, and so gets no rule
+		return nil // it has gone or become a link, and so gets no rule
 	}
 	defer func() { _ = unix.Close(fd) }()
 	rule := &ll.PathBeneathAttr{AllowedAccess: ll.AccessFSExecute | ll.AccessFSReadFile, ParentFd: fd}

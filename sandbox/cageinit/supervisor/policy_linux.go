@@ -95,7 +95,8 @@ func (p *policy) hasChanged(name string, a *Area) bool {
 	const clockTick = 20 * time.Millisecond
 	for ; len(name) >= len(a.Path); name = path.Dir(name) {
 		var stat unix.Stat_t
-		if unix.Lstat(p.tree.Host(name), &stat) == nil && time.Unix(stat.Ctim.Unix()).Add(clockTick).After(p.scanned.started) {
+		err := unix.Lstat(p.tree.Host(name), &stat)
+		if err == nil && time.Unix(stat.Ctim.Unix()).Add(clockTick).After(p.scanned.started) {
 			return true
 		}
 	}

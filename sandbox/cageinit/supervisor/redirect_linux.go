@@ -23,7 +23,7 @@ import (
 // checkTracing returns why this process may not trace its children. No process has the number that it tries.
 func checkTracing() error {
 	t := tracee{call: &call{notice: notice{thread: math.MaxInt32}}}
-	if err := t.ptrace(unix.PTRACE_DETACH, 0, 0); !errors.Is(err, unix.ESRCH) {
+	if err := t.ptrace(unix.PTRACE_DETACH, 0); !errors.Is(err, unix.ESRCH) {
 		return fmt.Errorf("ptrace is refused: %w", err)
 	}
 	return nil
@@ -132,11 +132,11 @@ func (s *Supervisor) redirect(c *call, r redirection) error {
 		runtime.LockOSThread() // a tracer is a thread
 		defer runtime.UnlockOSThread()
 		t := &tracee{call: c}
-		if t.ptrace(unix.PTRACE_SEIZE, 0, unix.PTRACE_O_TRACESYSGOOD) != nil { // a debugger has it
+		if t.ptrace(unix.PTRACE_SEIZE, unix.PTRACE_O_TRACESYSGOOD) != nil { // a debugger has it
 			return unix.EACCES
 		}
-		defer func() { _ = t.ptrace(unix.PTRACE_DETACH, 0, 0) }()
-		_ = t.ptrace(unix.PTRACE_INTERRUPT, 0, 0) // awaitStop notices a caller that has been killed
+		defer func() { _ = t.ptrace(unix.PTRACE_DETACH, 0) }()
+		_ = t.ptrace(unix.PTRACE_INTERRUPT, 0) // awaitStop notices a caller that has been killed
 		isCaller := s.isWaiting(c)
 		s.answer(c, unix.EACCES) // which stands if anything fails
 		if _, err := t.awaitStop(); err == nil && isCaller {
@@ -203,8 +203,8 @@ type tracee struct {
 	saved unix.PtraceRegs
 }
 
-func (t *tracee) ptrace(request, address, data uintptr) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(t.thread), address, data, 0, 0); errno != 0 {
+func (t *tracee) ptrace(request, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(t.thread), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
@@ -255,7 +255,7 @@ func (t *tracee) make(number uint64, arguments [6]uint64) (int64, error) {
 		return 0, err
 	}
 	for {
-		if err := t.ptrace(unix.PTRACE_SYSCALL, 0, 0); err != nil {
+		if err := t.ptrace(unix.PTRACE_SYSCALL, 0); err != nil {
 			return 0, err
 		}
 		if at, err := t.awaitStop(); err != nil || at.kind == unix.PTRACE_SYSCALL_INFO_EXIT {
