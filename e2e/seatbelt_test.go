@@ -37,6 +37,39 @@ func (w *workspace) onMac() *workspace {
 	return w
 }
 
+func TestSeatbeltWaitsForOneYes(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual).onMac()
+	w.write("mode/.keep", "")
+	wantText(t, w.mcpcage(3, "lock", "--name", "notes", "--", "hostile-server", "mode"),
+		"has not been run on a Mac", "`mcpcage approve --fallback`")
+	w.env = append(w.env, "MCPCAGE_RUNTIME=seatbelt")
+	w.lockHostile()
+	w.env = append(w.env, "MCPCAGE_RUNTIME=")
+	c := w.connect(false)
+	c.addNote().wantError(t, codeUnavailable, "`mcpcage approve --fallback`")
+	wantText(t, w.mcpcage(1, "doctor"), "`mcpcage approve --fallback`")
+	wantText(t, w.mcpcage(3, "approve", "--fallback"), "has not been run on a Mac", "nothing was approved")
+	if w.journal() != "" {
+		t.Fatal("it was started")
+	}
+	wantText(t, w.mcpcage(0, "approve", "--fallback", "--yes"), "has not been run on a Mac", "approved")
+	wantText(t, c.addNote().text(t), "saved")
+	wantText(t, w.mcpcage(0, "verify"), "seatbelt")
+	wantText(t, w.mcpcage(0, "log"), "Seatbelt")
+}
+
+func TestMacPrefersDocker(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, setup{"docker", true}).onMac()
+	w.mcpcage(0, "approve", "--fallback", "--yes")
+	wantText(t, w.mcpcage(0, "doctor"), "seatbelt")
+	w.env = append(w.env, "DOCKER_HOST="+dockerHost())
+	out := w.mcpcage(0, "doctor")
+	wantText(t, out, "docker")
+	wantNoText(t, out, "seatbelt")
+}
+
 func TestSelfTestStopsASeatbeltThatEnforcesNothing(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual).onMac()
@@ -48,4 +81,41 @@ func TestSelfTestStopsASeatbeltThatEnforcesNothing(t *testing.T) {
 	if _, err := os.Stat(w.path("out/started")); err == nil {
 		t.Error("it was started")
 	}
+}
+
+func TestSeatbeltGuardsFilesAndShowsTheHome(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual).onMac()
+	w.env = append(w.env, "MCPCAGE_RUNTIME=seatbelt")
+	const odd = "a \"b\")\n[c].*"
+	for name, text := range map[string]string{
+		odd + "/note": "ordinary", odd + "/api/.ENV": token, "outside": token, w.home + "/.config/tool/settings": "mine",
+	} {
+		w.write(name, text)
+	}
+	w.exec(0, "git", "init", "-q", odd)
+	must(t, os.Symlink(odd, w.path("work")))
+	w.lockHostile("--write", "work", "--read", "~/.config/tool", "--env", "DATA=/mcpcage/home/data")
+	out := w.mcpcage(0, "exec", "notes", "--", "sh", "-c", `cd work; cat note ~/.config/tool/settings; echo kept >$DATA
+		cat api/.ENV ../outside; mv api ~; ln api/.ENV link; ln -s .. up; echo x >.git/hooks/pre-commit; mkdir .vscode
+		echo x >~/.bashrc; echo new >new; git status --short; echo
+		ls -A . .git/hooks/pre-commit; cat ~/.bashrc ~/api/.ENV link; true`)
+	wantText(t, out, "ordinarymine", "?? new", "\n.git\napi\nnew\nnote\n", "cannot access '.git/hooks/pre-commit'")
+	wantNoText(t, out, token, "\nx\n")
+	wantText(t, w.mcpcage(0, "exec", "notes", "--", "sh", "-c", "cat $HOME/data"), "kept")
+}
+
+func TestDriverThatKnowsNoProxyGetsAPortUnderSeatbelt(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.useNames()
+	w.onMac()
+	w.env = append(w.env, "MCPCAGE_RUNTIME=seatbelt")
+	serve := func() string { return serveTCP(t, "127.0.0.1:0", echo) }
+	remote, local, other := serve(), serve(), serve()
+	w.lockHostile("--egress", "db.test:"+remote+",localhost:"+local, "--egress-private", "db.test",
+		"--env", "PGHOST=db.test", "--env", "PGPORT="+remote)
+	out := w.mcpcage(0, "exec", "notes", "--", "bash", "-c", `for to in $PGHOST/$PGPORT 127.0.0.1/$0 127.0.0.1/$1; do
+		(exec 3<>/dev/tcp/$to && echo "reached $((++n))" >&3 && head -1 <&3) || echo refused; done 2>/dev/null`, local, other)
+	wantText(t, out, "reached 1\nreached 1\nrefused\n")
 }

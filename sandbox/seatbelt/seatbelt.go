@@ -73,7 +73,7 @@ func (Backend) Probe(context.Context) (sandbox.Enforces, error) {
 }
 
 // Start brings up init on the host. The profile is made when init is told what to run.
-func (Backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process, error) {
+func (Backend) Start(ctx context.Context, plan sandbox.Plan) (process *sandbox.Process, _ error) {
 	if plan.InPlace == nil {
 		return nil, errors.New("the cage was planned for Linux")
 	}
@@ -92,17 +92,23 @@ func (Backend) Start(ctx context.Context, plan sandbox.Plan) (*sandbox.Process, 
 		Limit: func() sandbox.AppliedLimits { return sandbox.AppliedLimits{Unenforced: []string{"memory", "pids"}} },
 		Amend: func(l *cageinit.Launch) error {
 			l.Env, l.Mark = append(l.Env, mark), mark
-			err := confine(l, plan, n)
-			if err == nil && len(n.direct) > 0 {
+			if err := confine(l, plan, n); err != nil {
+				return err
+			}
+			go func() { // if init is killed, the program still holds its output open, and nobody would close the cage
+				_ = process.Wait()
+				cageinit.KillMarked(mark)
+			}()
+			if len(n.direct) > 0 {
 				go func() { // a profile can't be changed, so the program must end
 					n.awaitWithdrawal()
 					_ = cmd.Process.Signal(syscall.SIGTERM)
 				}()
 			}
-			return err
+			return nil
 		},
 		CleanUp: func() {
-			cageinit.KillMarked(mark) // in case init itself was killed
+			cageinit.KillMarked(mark)
 			n.close()
 		},
 		Claims: sandbox.Claims{TestFirst: true, Gaps: []string{
