@@ -108,7 +108,8 @@ func TestLocalhostIsTheUsersMachineOnlyWhenListed(t *testing.T) {
 		c.wantAnswer(probe{"say", "localhost:" + listed + " PING"}, "PING")
 		c.wantAnswer(probe{"say", "127.0.0.1:" + listed + " one"}, "one")
 		c.wantAnswer(probe{"say", "127.0.0.3:" + greeter}, "220 ready")
-		c.wantAnswer(probe{"pump", "localhost:" + listed + " 200 300000"})
+		// Given a name, Go dials its second address too if the first is slow, and the count below would vary.
+		c.wantAnswer(probe{"pump", "127.0.0.1:" + listed + " 200 300000"})
 		c.wantSuccess(probe{"loopback", ""})
 		c.wantFailure(probe{"dial", "localhost:" + later}, "connection refused", "not listed")
 		w.mcpcage(0, "egress", "allow", "notes", "localhost:"+later)

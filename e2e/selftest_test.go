@@ -18,7 +18,7 @@ import (
 func (w *workspace) selfTest(code int) render.SelfTest {
 	w.t.Helper()
 	var checkup render.Checkup
-	out := w.mcpcage(code, "doctor", "--format", "json")
+	out := w.mcpcage(code, "doctor", "--runtime", w.runtime, "--format", "json")
 	must(w.t, json.Unmarshal([]byte(out), &checkup))
 	if len(checkup.SelfTests) != 1 || checkup.SelfTests[0].Runtime != w.runtime {
 		w.t.Fatalf("got %s", out)
