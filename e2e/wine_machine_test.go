@@ -192,12 +192,12 @@ func runForStandIn(conn net.Conn, token, home string) {
 	if err != nil || json.NewDecoder(streams[0]).Decode(&args) != nil || len(args) < 3 || args[0] != token {
 		return
 	}
-	// Docker Desktop takes a Windows path only for a file of the host, and shows every such file as executable.
+	// Docker Desktop takes a Windows path only for a file of the host, and shows every such file with mode 777.
 	for i, arg := range args {
 		if found := pathOnD.FindStringSubmatch(arg); found != nil {
 			path := scratch + strings.ReplaceAll(found[2], `\`, "/")
 			args[i] = strings.Replace(arg, found[0], found[1]+path, 1)
-			_ = os.Chmod(path, 0o755) // an output doesn't exist yet
+			_ = exec.Command("chmod", "-R", "777", path).Run() // an output doesn't exist yet
 		}
 	}
 	cmd := exec.Command(map[string]string{"docker.exe": "docker", "uv.exe": "uv"}[args[1]], args[3:]...)

@@ -335,14 +335,13 @@ func windowsFilesystem(t *testing.T, w *workspace) {
 	useNodeImage(t, w)
 	linux := w.onLinux()
 	linux.useRegistry()
-	w.useRegistry()
 	address, _ := npmRegistry()
 	source, err := url.Parse(strings.TrimSpace(string(address)))
 	must(t, err)
 	extraCAs, _ := os.ReadFile(os.Getenv("NODE_EXTRA_CA_CERTS"))
 	w.write(w.home+"/extra.pem", string(extraCAs))
 	w.env = append(w.env, "npm_config_cache="+onD(w.home)+`\npm`, "NODE_EXTRA_CA_CERTS="+onD(w.home)+`\extra.pem`,
-		"NO_PROXY=127.0.0.1,"+source.Hostname())
+		"NO_PROXY=127.0.0.1,"+source.Hostname(), "npm_config_registry="+source.String())
 	w.write("docs/a.txt", "text")
 	lock := []string{"lock", "--yes", "--name", "files", "--write", "docs", "--",
 		"npx", "-y", "@modelcontextprotocol/server-filesystem@" + serversVersion, "./docs"}

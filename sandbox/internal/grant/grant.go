@@ -224,11 +224,20 @@ var (
 	NetworkSettings = []string{"/etc/hosts", "/etc/resolv.conf"}
 )
 
-// UID returns the user's number. Windows has none, and Docker Desktop shows its files as those of user 0.
-func UID() int { return max(0, os.Geteuid()) }
+// UID returns the user's number. Windows has none. The cage's is not 0 there, since Docker's own seccomp profile would
+// then refuse calls that the supervisor needs.
+func UID() int { return orOrdinary(os.Geteuid()) }
 
 // GID is [UID] for the user's group.
-func GID() int { return max(0, os.Getegid()) }
+func GID() int { return orOrdinary(os.Getegid()) }
+
+func orOrdinary(id int) int {
+	const firstUser = 1000
+	if id < 0 {
+		return firstUser
+	}
+	return id
+}
 
 // Passwd returns the cage's lines of /etc/passwd. The user is 0 in a user
 // namespace, and keeps its own number under Docker.
