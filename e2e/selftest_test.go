@@ -65,14 +65,14 @@ func TestDoctorFailsForAMissingLayer(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, setup{"runc", true})
 	w.lockHostile()
-	w.shim("runc", `sed -i 's/{"type":"ipc"},//' "$5/config.json"; exec $real "$@"`)
-	w.wrapper = []string{needProgram(t, "unshare"), "--ipc", "--net", "--uts", "--pid", "--fork", "--mount-proc"}
-	if got := w.selfTest(1); got.Status != render.Failed || !slices.Equal(got.Missing, []string{"IPC namespace"}) {
+	w.shim("runc", `sed -i 's/{"type":"cgroup"},//' "$5/config.json"; exec $real "$@"`)
+	w.wrapper = []string{needProgram(t, "unshare"), "-Cinup", "--fork", "--mount-proc"}
+	if got := w.selfTest(1); got.Status != render.Failed || !slices.Equal(got.Missing, []string{"cgroup namespace"}) {
 		t.Errorf("got %+v", got)
 	}
 	w.env = append(w.env, "DOCKER_HOST=unix://"+w.path("no-docker.sock"))
 	wantText(t, w.mcpcage(1, "doctor", "--runtime", "auto"), "skipped self-test of docker",
-		`FAILED  self-test of runc: the layer "IPC namespace" is missing`, "ok      self-test of builtin")
+		`FAILED  self-test of runc: the layer "cgroup namespace" is missing`, "ok      self-test of builtin")
 	w.mcpcage(0, "verify") // since no canary got through
 }
 
