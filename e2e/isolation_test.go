@@ -57,6 +57,7 @@ func TestNoPacketLeavesACageWithoutNamespaces(t *testing.T) {
 			c.wantRefused(systemCall(unix.SYS_SOCKET, kind...))
 		}
 		c.wantOutcome(probe{"interfaces", ""}, "[127.0.0.1/8 ::1/128]")
+		c.wantSuccess(probe{"sh", "cd /proc/sys/net && test -e ipv4 && ! ls ipv4/conf && ! ls ipv4/tcp_fastopen_key"})
 
 		// The cage's ports are not the machine's, even where the numbers are the same.
 		port := c.wantAnswer(probe{"listen-unbound", ""})
@@ -124,7 +125,9 @@ func TestOtherProcessesAreOutOfReachWithoutNamespaces(t *testing.T) {
 		var allowed, stopped []probe
 		for way := range strings.FieldsSeq("kill kill-group sigqueue owner owner-group limit nice nice-group affinity " +
 			"scheduler parameters attributes io io-group") {
-			allowed = append(allowed, probe{"process", way + " child"})
+			if way != "limit" && !strings.HasPrefix(way, "owner") { // whose number could pass to another process
+				allowed = append(allowed, probe{"process", way + " child"})
+			}
 			stopped = append(stopped, probe{"process", fmt.Sprint(way, " ", neighbour.Process.Pid)})
 		}
 		for way := range strings.FieldsSeq("tkill tgkill tgsigqueue pidfd owner-ex owner-ioctl group-ioctl") {
@@ -137,7 +140,7 @@ func TestOtherProcessesAreOutOfReachWithoutNamespaces(t *testing.T) {
 
 		// A machine may refuse some of these to an uncaged program too. Their arguments are invalid.
 		c, pid := w.connect(false), strconv.Itoa(neighbour.Process.Pid)
-		c.wantRefused(probe{"process", "trace " + pid}, probe{"process", "memory " + pid})
+		c.wantRefused(probe{"process", "trace " + pid}, probe{"process", "memory " + pid}, probe{"process", "limit child"})
 		for _, number := range []int{
 			unix.SYS_SHMCTL, unix.SYS_SEMCTL, unix.SYS_SEMOP, unix.SYS_MSGCTL, unix.SYS_MSGSND, unix.SYS_MSGRCV,
 			unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY,
@@ -161,6 +164,11 @@ func TestRealClientsUseTheNetworkWithoutNamespaces(t *testing.T) {
 		w.trustCompanyCA()
 		secure, requests := serveAPI(t, true, hello)
 		plain := serveTCP(t, "127.0.0.1:0", echo)
+		cut := serveTCP(t, "127.0.0.1:0", func(conn *net.TCPConn) {
+			_, _ = io.WriteString(conn, "half")
+			_, _ = conn.Read(make([]byte, 99))
+			_ = conn.SetLinger(0)
+		})
 		for _, name := range []string{"client.py", "client.js"} {
 			script, err := os.ReadFile("testdata/sockets/" + name)
 			must(t, err)
@@ -168,8 +176,8 @@ func TestRealClientsUseTheNetworkWithoutNamespaces(t *testing.T) {
 		}
 		w.env = append(w.env, "TOKEN="+token)
 		w.lockPlain("--read", "scripts", "--read", python, "--read", node, "--secret", "TOKEN@api.test:"+secure,
-			"--egress", "api.test:"+plain, "--egress-private", "api.test")
-		wantText(t, w.mcpcage(0, "exec", "notes", "--", python, "scripts/client.py", secure, plain), "python works")
+			"--egress", "api.test:"+plain, "--egress", "api.test:"+cut, "--egress-private", "api.test")
+		wantText(t, w.mcpcage(0, "exec", "notes", "--", python, "scripts/client.py", secure, plain, cut), "python works")
 		wantText(t, w.mcpcage(0, "exec", "notes", "--", node, "scripts/client.js", secure), "node works")
 		wantText(t, w.mcpcage(0, "exec", "notes", "--", "sh", "-c",
 			`curl -sS -H "Authorization: Bearer $TOKEN" https://api.test:`+secure), "hello")

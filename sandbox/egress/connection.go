@@ -33,7 +33,7 @@ func (c *connection) abort() {
 
 // reset ends a connection so that its peer sees a failure, and not an end.
 func reset(conn net.Conn) {
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := conn.(interface{ SetLinger(seconds int) error }); ok {
 		_ = tcp.SetLinger(0)
 	}
 	_ = conn.Close()

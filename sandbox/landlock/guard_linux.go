@@ -28,6 +28,9 @@ func guard(bundle string) error {
 	if err := errors.Join(dropPrivileges(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)); err != nil {
 		return fmt.Errorf("dropping privileges: %w", err)
 	}
+	if err := enclose(); err != nil {
+		return fmt.Errorf("applying Landlock: %w", err)
+	}
 	if err := oci.LoadSeccomp(bundle); err != nil {
 		return fmt.Errorf("loading the seccomp filter: %w", err)
 	}

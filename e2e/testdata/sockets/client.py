@@ -1,8 +1,12 @@
-"""Uses sockets as real programs do. The arguments are the ports of an HTTPS and an echo server at api.test."""
-import asyncio, contextlib, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading, urllib.request
+"""Uses sockets as real programs do.
+
+The arguments are three ports at api.test: of an HTTPS server, an echo server, and one that resets a connection.
+"""
+import asyncio, contextlib, ctypes, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading
+import urllib.request
 from socket import AF_INET6, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOL_SOCKET
 
-secure, echo = map(int, sys.argv[1:])
+secure, echo, cut = map(int, sys.argv[1:])
 
 
 def fails(code, action, *arguments):
@@ -39,6 +43,25 @@ copy.send(b"x")
 while not poll.poll(60)[0][1] & select.EPOLLIN:
     pass
 assert s.recv(1) == b"x"
+
+# A cut connection is an error, and one that ends in good order is not, whatever the size of the buffer.
+with socket.create_connection(("api.test", cut)) as s:
+    assert s.recv(4) == b"half"
+    s.send(b"\0\n")
+    fails(errno.ECONNRESET, s.recv, 1)
+with socket.create_connection(("api.test", echo), timeout=60) as s:
+    s.setsockopt(SOL_SOCKET, socket.SO_SNDBUF, 16384)
+    data = b"\0\n" + os.urandom(1 << 20)
+    threading.Thread(target=lambda: (s.sendall(data), s.shutdown(socket.SHUT_WR))).start()
+    assert s.makefile("rb").read() == data
+
+# A listener stays open on its way through a socket.
+sender, receiver = socket.socketpair()
+with socket.create_server(("127.0.0.1", 0)) as listener:
+    address = listener.getsockname()
+    socket.send_fds(sender, [b"x"], [listener.fileno()])
+with socket.create_connection(address) as s, socket.socket(fileno=socket.recv_fds(receiver, 1, 1)[1][0]) as listener:
+    assert listener.accept()[1] == s.getsockname()
 
 # A listener works in a child after its parent has closed it, and its port is free when both have.
 listener = socket.create_server(("127.0.0.1", 0))
@@ -111,6 +134,15 @@ for kill in (os.kill, os.killpg):
     child = subprocess.Popen(["/bin/sleep", "60"], start_new_session=True)
     kill(child.pid, signal.SIGTERM)
     assert child.wait() == -signal.SIGTERM
+
+# musl signals a thread with tkill.
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+waiter = threading.Thread(target=signal.sigwait, args=([signal.SIGUSR1],), daemon=True)
+waiter.start()
+tkill = {"x86_64": 200, "aarch64": 130}[os.uname().machine]
+assert ctypes.CDLL(None).syscall(tkill, waiter.native_id, signal.SIGUSR1) == 0
+waiter.join()
+
 with contextlib.suppress(PermissionError):  # the parent is alive
     os.kill(os.getppid(), 0)
 print("python works")

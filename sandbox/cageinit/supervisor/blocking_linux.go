@@ -16,7 +16,10 @@ var errNotYet = errors.New("the call would block")
 const restartAfterSignal = unix.Errno(512)
 
 // retry returns the first outcome of try that isn't errNotYet, unless the caller is killed or gets a signal first.
-func (s *Supervisor) retry(c *call, try func() error) error {
+func (s *Supervisor) retry(c *call, try func() error) error { return s.retryOn(c, nil, try) }
+
+// retryOn is retry with a channel that ends a pause.
+func (s *Supervisor) retryOn(c *call, wake <-chan struct{}, try func() error) error {
 	const minPause, maxPause = 50 * time.Microsecond, 20 * time.Millisecond
 	for start := time.Now(); ; {
 		if !s.isWaiting(c) {
@@ -25,7 +28,10 @@ func (s *Supervisor) retry(c *call, try func() error) error {
 		if outcome := try(); !errors.Is(outcome, errNotYet) {
 			return outcome
 		}
-		time.Sleep(min(max(time.Since(start)/8, minPause), maxPause))
+		select {
+		case <-wake:
+		case <-time.After(min(max(time.Since(start)/8, minPause), maxPause)):
+		}
 		if err := c.interruption(); err != nil {
 			return err
 		}

@@ -49,8 +49,9 @@ type Config struct {
 type Outside interface {
 	// Answer returns the answer to a DNS query, or nil.
 	Answer(query []byte) []byte
-	// Connect returns what takes over a TCP connection, or nil if the connection is refused.
-	Connect(to netip.AddrPort) (take func(*os.File))
+	// Connect returns what takes over a TCP connection, or nil if the connection is refused. A marked socket starts
+	// with a byte that is not the program's, and that a peek skips.
+	Connect(to netip.AddrPort) (take func(socket *os.File, isMarked bool))
 	// Reach is told how to get to the cage's own ports, before any is bound. dial returns nil if it fails.
 	Reach(dial func(port uint16) *os.File, listens func(port uint16) bool)
 }

@@ -121,6 +121,7 @@ func (sock *socket) deliver(data []byte, from netip.AddrPort) {
 	sock.forgetRead()
 	if len(data) > 0 && unix.Send(sock.far, data, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) == nil {
 		sock.unread, sock.unreadSize = append(sock.unread, delivery{from, len(data)}), sock.unreadSize+len(data)
+		sock.wake()
 	}
 }
 

@@ -29,16 +29,16 @@ var processCalls = map[string]handler{
 	"fcntl":             (*Supervisor).setOwner,
 	"uname":             (*Supervisor).tellSystem,
 
-	"ptrace":             onCaged(1),
-	"process_vm_readv":   onCaged(0),
-	"process_vm_writev":  onCaged(0),
-	"prlimit64":          onCaged(0),
-	"sched_setaffinity":  onCaged(0),
-	"sched_setattr":      onCaged(0),
-	"sched_setparam":     onCaged(0),
-	"sched_setscheduler": onCaged(0),
-	"setpriority":        onCagedOrGroup(unix.PRIO_PROCESS),
-	"ioprio_set":         onCagedOrGroup(1), // IOPRIO_WHO_PROCESS
+	"ptrace":             onCaged(1, errHarmless),
+	"process_vm_readv":   onCaged(0, errHarmless),
+	"process_vm_writev":  onCaged(0, errHarmless),
+	"prlimit64":          onCaged(0, unix.EPERM),
+	"sched_setaffinity":  onCaged(0, ignored),
+	"sched_setattr":      onCaged(0, ignored),
+	"sched_setparam":     onCaged(0, ignored),
+	"sched_setscheduler": onCaged(0, ignored),
+	"setpriority":        setPriority(unix.PRIO_PROCESS),
+	"ioprio_set":         setPriority(1), // IOPRIO_WHO_PROCESS
 }
 
 // imitatedCalls would show that an imitated socket is a Unix one.
@@ -110,7 +110,7 @@ func addIsolation(add func(name string, body ...bpf.Instruction), sharedNetwork 
 	rule("ioctl", 1, instructions{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: ^uint32(0xff)}},
 		ifAny(notify, ofDevice), ifAny(fail(unix.ENODEV), ofWireless), goOn)
 	ofProtocol := instructions{when(bpf.JumpNotEqual, unix.SOL_SOCKET), notify, argument(2)}
-	rule("setsockopt", 1, ofProtocol, ifAny(notify, unix.SO_REUSEPORT), otherwise(allow))
+	rule("setsockopt", 1, ofProtocol, ifAny(notify, unix.SO_REUSEPORT, unix.SO_SNDBUF), otherwise(allow))
 	rule("getsockopt", 1, ofProtocol,
 		ifAny(notify, unix.SO_REUSEPORT, unix.SO_DOMAIN, unix.SO_TYPE, unix.SO_PROTOCOL, unix.SO_ACCEPTCONN),
 		otherwise(allow))

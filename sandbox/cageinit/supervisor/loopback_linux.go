@@ -103,7 +103,7 @@ func (s *Supervisor) tellPeer(c *call, sock *socket) error {
 	return s.putSized(c, c.arguments[1], c.arguments[2], sock.sockaddr(sock.peer))
 }
 
-// setOption only remembers an option of IP, TCP or UDP, which tune nothing on this network.
+// setOption only remembers an option of IP, TCP or UDP, or the size of the send buffer, which [mark] relies on.
 func (s *Supervisor) setOption(c *call, sock *socket) error {
 	const maxOptions, maxSize = 64, 256
 	value, err := c.readBytes(c.arguments[3], min(max(c.int(4), 0), maxSize))
@@ -302,6 +302,14 @@ func (sock *socket) ring() {
 	_, _, _ = unix.Recvfrom(sock.near, make([]byte, 1), unix.MSG_DONTWAIT)
 	if len(sock.arrivals) > 0 {
 		_ = unix.Send(sock.far, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+		sock.wake()
+	}
+}
+
+func (sock *socket) wake() {
+	select {
+	case sock.input <- struct{}{}:
+	default:
 	}
 }
 
@@ -364,9 +372,12 @@ func (s *Supervisor) awaitInput(c *call, sock *socket, flags int, try func() err
 	if err != nil || mode&unix.O_NONBLOCK != 0 || flags&unix.MSG_DONTWAIT != 0 {
 		return unix.EAGAIN
 	}
+	if sock.input == nil {
+		sock.input = make(chan struct{}, 1)
+	}
 	start := time.Now()
 	return later(func() error {
-		return s.retry(c, func() error {
+		return s.retryOn(c, sock.input, func() error {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if !s.sockets.held[sock] {
@@ -408,6 +419,7 @@ func (s *Supervisor) connectImitated(c *call, sock *socket) error {
 		if err != nil {
 			return err
 		}
+		s.sockets.release(sock)
 		l.queue(end, sock.local, to)
 		return later(func() error {
 			s.watcher.ports.noteConnection(to)
@@ -429,16 +441,32 @@ func unreachable(to netip.AddrPort) error {
 
 func (s *Supervisor) connectOutside(sock *socket, to netip.AddrPort) error {
 	take := s.sockets.outside.Connect(to)
-	end, err := -1, unreachable(to)
+	end, isMarked, err := -1, false, unreachable(to)
 	s.mu.Lock()
 	if sock.isConnecting = false; take != nil {
 		end, err = s.sockets.establish(sock, to)
 	}
+	if err == nil {
+		isMarked = mark(sock.near, end)
+		s.sockets.release(sock)
+	}
 	s.mu.Unlock()
 	if err == nil {
-		take(os.NewFile(uintptr(end), "socket"))
+		take(os.NewFile(uintptr(end), "socket"), isMarked)
 	}
 	return err
+}
+
+// mark puts a byte in a connection's far end, where a peek skips it. A Unix socket that is closed with an unread byte
+// resets its peer, so the relay always leaves one.
+//
+// That byte keeps its whole packet in the sender's buffer, which is writable only while three quarters are free.
+func mark(near, far int) (isMarked bool) {
+	const maxPacket, page = 40 << 10, 4096 // with pages of that size
+	size, _ := unix.GetsockoptInt(near, unix.SOL_SOCKET, unix.SO_SNDBUF)
+	return size >= 4*maxPacket && os.Getpagesize() == page &&
+		unix.SetsockoptInt(far, unix.SOL_SOCKET, unix.SO_PEEK_OFF, 1) == nil &&
+		unix.Send(near, []byte{0}, unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL) == nil
 }
 
 // establish connects a socket, and returns the connection's other end.
@@ -451,7 +479,6 @@ func (t *socketTable) establish(sock *socket, to netip.AddrPort) (end int, err e
 		_ = unix.SetsockoptInt(sock.near, unix.SOL_SOCKET, unix.SO_SNDBUF, size/2)
 	}
 	t.assignFor(sock, to)
-	t.release(sock)
 	return end, nil
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"net/netip"
@@ -37,8 +38,9 @@ type socket struct {
 	options      map[[2]int][]byte
 	isConnecting bool
 	isListening  bool
-	arrivals     []*socket // the connections that wait for accept
-	mailbox                // of a datagram socket
+	arrivals     []*socket     // the connections that wait for accept
+	input        chan struct{} // wakes a call that waits for a connection or a datagram; nil until one has
+	mailbox                    // of a datagram socket
 }
 
 // A socketTable has the sockets that the supervisor has made. The supervisor's mutex guards it.
@@ -326,26 +328,52 @@ func (t *socketTable) strays(sockets []*socket) []*socket {
 	return slices.DeleteFunc(sockets, func(s *socket) bool { return !t.held[s] || socketInode(s.holder) == s.inode })
 }
 
-// findHolders returns a link in /proc for each socket that the cage has.
-// It looks twice, since a process may hand a socket to a new child and close it in the meantime.
-func findHolders() map[uint64]string {
-	holders := map[uint64]string{}
+// holders says where the cage has its sockets.
+type holders struct {
+	links map[uint64]string // in /proc, by inode
+	// isPassing says that descriptors are on their way through a socket, where nothing shows which they are.
+	isPassing bool
+}
+
+// findHolders looks twice, since a process may hand a socket to another and close it in the meantime.
+func findHolders() holders {
+	h := holders{links: map[uint64]string{}}
 	for range 2 {
 		for pid := range cagedProcesses() {
-			folder := "/proc/" + strconv.Itoa(pid) + "/fd/"
-			for _, name := range namesIn(folder) {
-				holders[socketInode(folder+name)] = folder + name
+			if h.add(pid) {
+				continue
+			}
+			for _, name := range namesIn("/proc/" + strconv.Itoa(pid) + "/task") { // its first thread may have ended
+				if thread, _ := strconv.Atoi(name); h.add(thread) {
+					break
+				}
 			}
 		}
 	}
-	return holders
+	return h
 }
 
-func (t *socketTable) settle(strays []*socket, holders map[uint64]string) {
+// add reports whether the thread has any descriptor.
+func (h *holders) add(thread int) bool {
+	of := &call{notice: notice{thread: uint32(thread)}}
+	names := namesIn(of.proc("fd"))
+	for _, name := range names {
+		link := of.proc("fd/" + name)
+		if inode := socketInode(link); inode != 0 {
+			h.links[inode] = link
+			info, _ := of.readProc("fdinfo/" + name)
+			_, count, _ := bytes.Cut(info, []byte("\nscm_fds: "))
+			h.isPassing = h.isPassing || len(count) > 0 && count[0] != '0'
+		}
+	}
+	return len(names) > 0
+}
+
+func (t *socketTable) settle(strays []*socket, h holders) {
 	for _, sock := range strays {
-		if link, isOpen := holders[sock.inode]; isOpen {
+		if link, isOpen := h.links[sock.inode]; isOpen {
 			sock.holder = link
-		} else {
+		} else if !h.isPassing || !sock.isListening {
 			t.drop(sock)
 		}
 	}
@@ -366,10 +394,10 @@ func (s *Supervisor) dropClosedAside(sockets ...*socket) {
 	strays := s.sockets.strays(sockets)
 	s.mu.Unlock()
 	if len(strays) > 0 {
-		holders := findHolders()
+		found := findHolders()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.sockets.settle(strays, holders)
+		s.sockets.settle(strays, found)
 	}
 }
 

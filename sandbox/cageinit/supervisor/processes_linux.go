@@ -31,12 +31,18 @@ func isCaged(pid int) bool {
 	return descends(pid, parentOf) // an ancestor that ended during the first walk broke the chain
 }
 
+// descends asks twice for each parent. If an ancestor had ended, and a caged process had got its number, the child
+// would have another parent the second time.
 func descends(pid int, parentOf func(int) int) bool {
 	const maxDepth = 1 << 12 // numbers that are reused during the walk could make a loop
-	for self, depth := os.Getpid(), 0; pid > 0 && depth < maxDepth; depth++ {
-		if pid = parentOf(pid); pid == self {
+	for self, child, depth := os.Getpid(), 0, 0; pid > 0 && depth < maxDepth; depth++ {
+		parent := parentOf(pid)
+		if child != 0 && parentOf(child) != pid {
+			return false
+		} else if parent == self {
 			return true
 		}
+		child, pid = pid, parent
 	}
 	return false
 }

@@ -71,6 +71,7 @@ type redirection struct {
 	// The new arguments of an exec, unless prefix is nil: these words, and then the caller's own at these addresses.
 	prefix []string
 	rest   []uint64
+	tgkill *[6]uint64 // if not nil, that call is made instead, with these arguments
 }
 
 // layOut returns what the call needs in the caller's memory, at an address. The path comes first.
@@ -157,6 +158,12 @@ func (s *Supervisor) callAgain(t *tracee, r redirection) {
 	last := returning(t.saved, t.address, -int64(unix.EACCES))
 	defer func() { _, _ = unix.PtraceSetRegs(int(t.thread), &last), t.signalMask(unix.PTRACE_SETSIGMASK, &mask) }()
 
+	if r.tgkill != nil {
+		if value, err := t.make(unix.SYS_TGKILL, *r.tgkill); err == nil {
+			last = returning(t.saved, t.address, value)
+		}
+		return
+	}
 	data, _ := r.layOut(0)
 	address, err := s.room(t, len(data))
 	data, argumentsAt := r.layOut(address)

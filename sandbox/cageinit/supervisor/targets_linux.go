@@ -10,8 +10,9 @@ import (
 // These calls name a process by its number, which is in a register, where the caller can't change it. A process outside
 // the cage seems not to exist.
 //
-// A caged process could end, and its number pass to another, between the check and the call. Landlock covers that for
-// tracing, and from version 6 for signals. Before that, the supervisor sends the signal itself.
+// A caged process could end, and its number pass to another, between the check and the call. Only the caller's own
+// numbers can't. Landlock covers that for tracing, and from version 6 for signals. Before that, the supervisor sends
+// the signal itself. Nothing covers the other calls, so the kernel gets them only for the caller.
 
 func (s *Supervisor) scopesSignals() bool { return s.sockets.landlockABI >= 6 }
 
@@ -20,37 +21,48 @@ func (c *call) isOwn(pid int) bool {
 	return err == nil && pid == own
 }
 
-// onCaged returns the handler of a call whose argument i names a process, or is 0 for the caller.
-func onCaged(i int) handler {
+// isItself reports whether a number means the calling thread or its process, as 0 does.
+func (c *call) isItself(pid int) bool { return pid == 0 || pid == int(c.thread) || c.isOwn(pid) }
+
+// ignored is the outcome of a call that only tunes the scheduler. Starting a thread may fail if that does.
+var ignored error
+
+// onCaged returns the handler of a call whose argument i names a process. It has the outcome ofOther if that is a
+// caged one other than the caller.
+func onCaged(i int, ofOther error) handler {
 	return func(_ *Supervisor, c *call) error {
-		if pid := c.int(i); pid != 0 && !isCaged(pid) {
-			return unix.ESRCH
+		switch pid := c.int(i); {
+		case c.isItself(pid):
+			return errHarmless
+		case isCaged(pid):
+			return ofOther
 		}
-		return errHarmless
+		return unix.ESRCH
 	}
 }
 
-// onCagedOrGroup is onCaged for a call whose first argument says whether the second is a process, a group or a user.
-func onCagedOrGroup(process int) handler {
+// setPriority returns the handler of a call whose first argument says whether the second is a process, a group or a
+// user.
+func setPriority(process int) handler {
 	return func(s *Supervisor, c *call) error {
 		switch c.int(0) {
 		case process:
-			return onCaged(1)(s, c)
+			return onCaged(1, ignored)(s, c)
 		case process + 1:
-			return onCagedGroup(c.int(1))
+			return onCagedGroup(c.int(1), ignored)
 		}
 		return unix.EPERM
 	}
 }
 
 // onCagedGroup needs to find only one member. A group stays within a session, and the program has its own.
-func onCagedGroup(group int) error {
+func onCagedGroup(group int, ofOther error) error {
 	if group == 0 {
 		return errHarmless
 	}
 	for _, g := range cagedProcesses() {
 		if g == group {
-			return errHarmless
+			return ofOther
 		}
 	}
 	return unix.ESRCH
@@ -58,10 +70,14 @@ func onCagedGroup(group int) error {
 
 // setOwner takes F_SETOWN, which chooses who gets SIGIO.
 func (s *Supervisor) setOwner(c *call) error {
-	if owner := c.int(2); owner < 0 {
-		return onCagedGroup(-owner)
+	ofOther := error(unix.EPERM)
+	if s.scopesSignals() {
+		ofOther = errHarmless
 	}
-	return onCaged(2)(s, c)
+	if owner := c.int(2); owner < 0 {
+		return onCagedGroup(-owner, ofOther)
+	}
+	return onCaged(2, ofOther)(s, c)
 }
 
 func (s *Supervisor) kill(c *call) error {
@@ -74,7 +90,7 @@ func (s *Supervisor) kill(c *call) error {
 	case pid == 0:
 		return errHarmless
 	case pid < -1 && s.scopesSignals():
-		return onCagedGroup(-pid)
+		return onCagedGroup(-pid, errHarmless)
 	}
 	own, _ := c.process()
 	outcome := error(unix.ESRCH)
@@ -129,15 +145,16 @@ func (s *Supervisor) signalInProcess(c *call) error {
 	return unix.EPERM
 }
 
-// signalThread takes tkill, which is how musl signals its own threads.
+// signalThread takes tkill, which is how musl signals its own threads. The caller makes a tgkill in its place, since
+// only then is the number of its process sure to be its own.
 func (s *Supervisor) signalThread(c *call) error {
 	thread := c.int(0)
 	if thread == int(c.thread) || s.scopesSignals() && isCaged(thread) {
 		return errHarmless
 	}
 	own, err := c.process()
-	if err != nil || !s.isWaiting(c) {
+	if err != nil {
 		return unix.ESRCH
 	}
-	return unix.Tgkill(own, thread, unix.Signal(c.int(1)))
+	return s.redirect(c, redirection{tgkill: &[6]uint64{uint64(own), c.arguments[0], c.arguments[1]}})
 }

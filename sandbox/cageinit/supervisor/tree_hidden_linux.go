@@ -21,6 +21,11 @@ func (c *call) isHidden(name string) bool {
 	if strings.HasPrefix(name, terminalFolder) {
 		return !c.terminals.has(name)
 	}
+	if rest, isSetting := strings.CutPrefix(name, "/proc/sys/net/"); isSetting && !c.seesNetwork {
+		// These name the host's interfaces, and root may read keys in them.
+		rest += "/"
+		return strings.Contains(rest, "/conf/") || strings.Contains(rest, "/neigh/") || strings.HasSuffix(rest, "_key/")
+	}
 	number := processIn(name)
 	if number == "" {
 		return false

@@ -20,7 +20,7 @@ func NewDirect(handler Handler, unanswered func(name string)) Direct {
 func (d Direct) Answer(query []byte) []byte { return d.answer(query) }
 
 // Connect returns what takes over a connection to an address, or nil if mcpcage refuses it.
-func (d Direct) Connect(to netip.AddrPort) (take func(*os.File)) {
+func (d Direct) Connect(to netip.AddrPort) (take func(socket *os.File, isMarked bool)) {
 	d.mu.Lock()
 	name, isAlias := d.nameAt(to.Addr())
 	d.mu.Unlock()
@@ -30,9 +30,9 @@ func (d Direct) Connect(to netip.AddrPort) (take func(*os.File)) {
 	if !d.accepts(name, to.Port()) {
 		return nil
 	}
-	return func(socket *os.File) {
+	return func(socket *os.File, isMarked bool) {
 		if conn, err := Adopt[Conn](socket); err == nil {
-			d.handler(Request{Name: name, Port: to.Port()}, conn)
+			d.handler(Request{Name: name, Port: to.Port(), Marked: isMarked}, conn)
 		}
 	}
 }

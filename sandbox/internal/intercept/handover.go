@@ -18,6 +18,9 @@ type Request struct {
 	CheckOnly bool
 	// Inbound says that the program has opened the port itself, and that the connection is for [Publish].
 	Inbound bool `json:",omitempty"`
+	// Marked says that the connection is a Unix socket which starts with a byte that is not the program's, and that
+	// a peek skips.
+	Marked bool `json:",omitempty"`
 }
 
 // A Conn is a socket.

@@ -89,6 +89,9 @@ func FromSocket(channel *net.UnixConn, take Handler) {
 			var r Request
 			conn, err := Adopt[Conn](os.NewFile(uintptr(fd), "socket"))
 			if err == nil && json.Unmarshal(request[:n], &r) == nil {
+				if socket, isUnix := conn.(*net.UnixConn); isUnix && r.Marked {
+					conn = &markedConn{Conn: socket, socket: socket}
+				}
 				go take(r, conn)
 			} else if err == nil {
 				_ = conn.Close()
