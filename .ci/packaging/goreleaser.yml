@@ -39,7 +39,7 @@ archives:
     files:
       - *license
       - *readme
-      - &init { src: "build/mcpcage-linux-{{ .Arch }}", dst: "mcpcage-linux-{{ .Arch }}", info: *program }
+      - &init { src: "build/mcpcage-linux-{{ .Arch }}", strip_parent: true, info: *program }
 
   # An npm package is an archive of a folder named package. npm has its own names for Windows and amd64.
   - &npm
