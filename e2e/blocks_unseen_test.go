@@ -90,7 +90,7 @@ func TestUpdateCheckGetsNoNote(t *testing.T) {
 
 func TestOpenSurvivesSignals(t *testing.T) {
 	t.Parallel()
-	w := newWorkspace(t, usual)
+	w := newWorkspace(t, setup{"builtin", usual.root}) // the script signals every lower number of its PID namespace
 	w.lockHostile()
 	// The supervisor gets SIGURG from Go's runtime, and SIGCHLD from orphans. Its threads have the lowest numbers.
 	const script = `

@@ -179,3 +179,12 @@ func hostileImage(t *testing.T, layers ...*layer) v1.Image {
 		},
 		append([]*layer{base}, layers...)...)
 }
+
+// refusesImage checks that landlock, which has no images, says so and starts nothing. It is false for other runtimes.
+func (w *workspace) refusesImage(r *imageRegistry, ref string) bool {
+	w.t.Helper()
+	if w.runtime == "landlock" {
+		wantText(w.t, r.serve(w).mcpcage(3, "lock", "--image", ref), "can't enforce the entry's image", "an image needs")
+	}
+	return w.runtime == "landlock"
+}

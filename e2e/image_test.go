@@ -260,12 +260,3 @@ func TestPythonFromABaseImage(t *testing.T) {
 	w.mcpcage(0, "lock", "--name", "notes", "--", "python3", "server.py")
 	w.connect(false).wantOutcome(probe{"read", "/marker"}, "base")
 }
-
-// refusesImage checks that landlock, which has no images, says so and starts nothing. It is false for other runtimes.
-func (w *workspace) refusesImage(r *imageRegistry, ref string) bool {
-	w.t.Helper()
-	if w.runtime == "landlock" {
-		wantText(w.t, r.serve(w).mcpcage(3, "lock", "--image", ref), "can't enforce the entry's image", "an image needs")
-	}
-	return w.runtime == "landlock"
-}
