@@ -4,11 +4,16 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // These tests run a binary that takes this machine for a Mac, with a stand-in for sandbox-exec that holds a server to
@@ -57,6 +62,10 @@ func TestSeatbeltWaitsForOneYes(t *testing.T) {
 	wantText(t, c.addNote().text(t), "saved")
 	wantText(t, w.mcpcage(0, "verify"), "seatbelt")
 	wantText(t, w.mcpcage(0, "log"), "Seatbelt")
+
+	wantText(t, w.mcpcage(3, "lock", "--name", "notes", "--memory", "1GiB"), "can't enforce the entry's limit on memory")
+	w.mcpcage(0, "lock", "--name", "notes", "--listen", "18099")
+	wantText(t, w.mcpcage(3, "exec", "notes", "--", "true"), "Seatbelt can't keep a port")
 }
 
 func TestMacPrefersDocker(t *testing.T) {
@@ -105,6 +114,49 @@ func TestSeatbeltGuardsFilesAndShowsTheHome(t *testing.T) {
 	wantText(t, w.mcpcage(0, "exec", "notes", "--", "sh", "-c", "cat $HOME/data"), "kept")
 }
 
+func TestNodeAndPythonUseTheRelayUnderSeatbelt(t *testing.T) {
+	t.Parallel()
+	for name, command := range map[string][]string{
+		"node": {"node", "server.js"}, "newer node": {needSetting(t, "MCPCAGE_TEST_NODE"), "server.js"},
+		"python": {needSetting(t, "MCPCAGE_TEST_PYTHON"), "server.py"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorkspace(t, usual)
+			w.useNames()
+			w.trustCompanyCA()
+			brokered, _ := serveAPI(t, true, demandToken)
+			secure, _ := serveAPI(t, true, hello)
+			plain, requests := serveAPI(t, false, hello)
+			database := serveTCP(t, "127.0.0.1:0", echo)
+			serveTCP(t, "127.0.0.2:"+database, echo) // which is not listed
+			source, err := os.ReadFile("testdata/seatbelt/" + command[1])
+			must(t, err)
+			w.write(command[1], string(source))
+			w.write(".env", "A="+token)
+			w.env = append(w.env, "TOKEN="+token)
+			w.mcpcage(0, slices.Concat([]string{ // on Linux
+				"lock", "--name", "notes", "--read", ".", "--secret", "TOKEN@api.test:" + brokered,
+				"--egress", "www.api.test:" + secure + ",www.api.test:" + plain + ",db.test:" + database,
+				"--egress-private", "api.test,www.api.test,db.test", "--",
+			}, command, []string{brokered, secure, plain, database})...)
+
+			w.onMac().mcpcage(0, "verify", "--yes")
+			w.mcpcage(0, "approve", "--grants", "--yes") // which asks about Seatbelt too
+			c := w.connect(false)
+			out := c.call("reach", "{}").result(t)
+			wantText(t, out, "made-up-user", "https: hello", "http: hello", `driver: \u0000pong`, "unlisted: failed")
+			if name != "python" {
+				wantText(t, out, "http2: hello", `lookup: \u0000pong`)
+			}
+			c.close(0)
+			wantNoText(t, out+requests.String(), token, "Proxy-Authorization")
+			wantText(t, w.mcpcage(0, "egress", "ls"), "127.0.0.2")
+			wantText(t, w.mcpcage(0, "log"), "db.test:"+database)
+		})
+	}
+}
+
 func TestDriverThatKnowsNoProxyGetsAPortUnderSeatbelt(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
@@ -118,4 +170,30 @@ func TestDriverThatKnowsNoProxyGetsAPortUnderSeatbelt(t *testing.T) {
 	out := w.mcpcage(0, "exec", "notes", "--", "bash", "-c", `for to in $PGHOST/$PGPORT 127.0.0.1/$0 127.0.0.1/$1; do
 		(exec 3<>/dev/tcp/$to && echo "reached $((++n))" >&3 && head -1 <&3) || echo refused; done 2>/dev/null`, local, other)
 	wantText(t, out, "reached 1\nreached 1\nrefused\n")
+}
+
+func TestNothingOutlivesTheProxyUnderSeatbelt(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual).onMac()
+	w.env = append(w.env, "MCPCAGE_RUNTIME=seatbelt")
+	w.lockHostile()
+	for _, victim := range []string{"mcpcage exec", "__init"} {
+		cmd := w.command("mcpcage", "exec", "notes", "--", "sh", "-c",
+			`trap "" TERM HUP; (setsid sh -c 'sleep 600; :' "$0" &); sleep 600; :`, w.dir)
+		must(t, cmd.Start())
+		var family []process
+		eventually(30*time.Second, func() bool {
+			family = w.family(cmd.Process.Pid)
+			return strings.Count(fmt.Sprint(family), " sleep 600 }") == 2
+		})
+		i := slices.IndexFunc(family, func(p process) bool { return strings.Contains(p.command, victim) })
+		must(t, syscall.Kill(family[i].pid, syscall.SIGKILL))
+		_ = cmd.Wait()
+		isLeft := func(p process) bool {
+			return slices.ContainsFunc(family, func(q process) bool { return q.pid == p.pid })
+		}
+		if !eventually(goneWithin, func() bool { return !slices.ContainsFunc(processes(), isLeft) }) {
+			t.Errorf("after %s was killed, some of these live on: %v", victim, family)
+		}
+	}
 }
