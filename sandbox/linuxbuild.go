@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -96,8 +97,8 @@ func removeOldBuilds(dir string) {
 	}
 }
 
-// buildModule has the user's Go compile, for Linux, the modules that a binary was built from. Their checksums are the
-// binary's own, so Go refuses any other source.
+// buildModule has the user's Go compile, for Linux, the module that a binary was built from. The module must have the
+// binary's own checksum, and its go.sum pins the rest, also what only Linux needs.
 func buildModule(info *debug.BuildInfo, path string) error {
 	failed := func(reason any) error {
 		return problem.New("the cage needs a Linux build of mcpcage, and Go couldn't make one: %v", reason).
@@ -107,28 +108,39 @@ func buildModule(info *debug.BuildInfo, path string) error {
 	if !found {
 		return failed("go is not on PATH")
 	}
-	dir, err := os.MkdirTemp("", "mcpcage-build-")
-	if err != nil {
-		return failed(err)
-	}
-	defer os.RemoveAll(dir)
-	var sums strings.Builder
-	for _, m := range append([]*debug.Module{&info.Main}, info.Deps...) {
-		fmt.Fprintln(&sums, m.Path, m.Version, m.Sum)
-	}
-	module := fmt.Sprintf("module build\nrequire %s %s\n", info.Main.Path, info.Main.Version)
-	err = errors.Join(os.WriteFile(filepath.Join(dir, "go.mod"), []byte(module), 0o600),
-		os.WriteFile(filepath.Join(dir, "go.sum"), []byte(sums.String()), 0o600))
-	if err != nil {
-		return failed(err)
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, tool, "build", "-mod=mod", "-buildvcs=false", "-trimpath", "-o", path, info.Path)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), "GOOS=linux", "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0", "GOWORK=off")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return failed(fmt.Sprintf("%v: %.600s", err, strings.Join(strings.Fields(string(out)), " ")))
+	run := func(dir string, args ...string) ([]byte, error) {
+		var messages strings.Builder
+		cmd := exec.CommandContext(ctx, tool, args...)
+		cmd.Dir, cmd.Stderr = dir, &messages
+		// The user's GOFLAGS could name other source, or a program to run.
+		cmd.Env = append(cmd.Environ(), "GOOS=linux", "GOARCH="+runtime.GOARCH, "CGO_ENABLED=0", "GOWORK=off",
+			"GO111MODULE=on", "GOFLAGS=-mod=readonly")
+		out, err := cmd.Output()
+		if err != nil {
+			words := strings.Fields(messages.String() + string(out))
+			err = failed(fmt.Sprintf("%v: %.600s", err, strings.Join(words, " ")))
+		}
+		return out, err
 	}
-	return nil
+	// Go looks for a go.mod in the folders above, and would obey it.
+	empty, err := os.MkdirTemp(filepath.Dir(path), "module-")
+	if err != nil {
+		return failed(err)
+	}
+	defer os.RemoveAll(empty)
+	if err := os.WriteFile(filepath.Join(empty, "go.mod"), []byte("module build\n"), 0o600); err != nil {
+		return failed(err)
+	}
+	out, err := run(empty, "mod", "download", "-json", info.Main.Path+"@"+info.Main.Version)
+	if err != nil {
+		return err
+	}
+	var source struct{ Dir, Sum string }
+	if json.Unmarshal(out, &source) != nil || source.Dir == "" || source.Sum != info.Main.Sum {
+		return failed("checksum mismatch: its source is not what this binary was built from")
+	}
+	_, err = run(source.Dir, "build", "-buildvcs=false", "-trimpath", "-o", path, info.Path)
+	return err
 }

@@ -63,6 +63,7 @@ func TestBinaryFromGoInstallGetsItsLinuxBuildFromTheSameSource(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Setenv("GOFLAGS", "-toolexec=false -overlay=missing.json")
 	path, err := linuxBuild(dir+"/cage", info, dir+"/state")
 	if out, _ := exec.Command(path).CombinedOutput(); string(out) != "built" {
 		t.Errorf("the build wrote %q: %v", out, err)
