@@ -114,6 +114,26 @@ func TestSeatbeltGuardsFilesAndShowsTheHome(t *testing.T) {
 	wantText(t, w.mcpcage(0, "exec", "notes", "--", "sh", "-c", "cat $HOME/data"), "kept")
 }
 
+func TestCredentialAddedToGitConfigStaysHiddenUnderSeatbelt(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual).onMac()
+	w.env = append(w.env, "MCPCAGE_RUNTIME=seatbelt")
+	w.exec(0, "git", "init", "-q", "work")
+	w.exec(0, "git", "-C", "work", "remote", "add", "origin", "https://git.example/first")
+	w.lockHostile("--write", "work")
+	var out strings.Builder
+	cmd := w.command("mcpcage", "exec", "notes", "--", "sh", "-c", `cd work; : >started
+		until [ -e added ]; do sleep 0.1; done; cat .git/config; git remote -v; git status --short`)
+	cmd.Stdout, cmd.Stderr = &out, &out
+	must(t, cmd.Start())
+	eventually(30*time.Second, func() bool { _, err := os.Stat(w.path("work/started")); return err == nil })
+	w.exec(0, "git", "-C", "work", "remote", "add", "second", "https://me:"+token+"@git.example/second")
+	w.write("work/added", "")
+	_ = cmd.Wait()
+	wantText(t, out.String(), "https://git.example/first", "?? added")
+	wantNoText(t, out.String(), token)
+}
+
 func TestNodeAndPythonUseTheRelayUnderSeatbelt(t *testing.T) {
 	t.Parallel()
 	for name, command := range map[string][]string{
@@ -170,6 +190,7 @@ func TestDriverThatKnowsNoProxyGetsAPortUnderSeatbelt(t *testing.T) {
 	out := w.mcpcage(0, "exec", "notes", "--", "bash", "-c", `for to in $PGHOST/$PGPORT 127.0.0.1/$0 127.0.0.1/$1; do
 		(exec 3<>/dev/tcp/$to && echo "reached $((++n))" >&3 && head -1 <&3) || echo refused; done 2>/dev/null`, local, other)
 	wantText(t, out, "reached 1\nreached 1\nrefused\n")
+	wantText(t, w.mcpcage(0, "log"), "db.test:"+remote, "localhost:"+local)
 }
 
 func TestNothingOutlivesTheProxyUnderSeatbelt(t *testing.T) {

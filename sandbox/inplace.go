@@ -26,6 +26,8 @@ import (
 type InPlace struct {
 	// Own is a new folder for the backend's files, which the program can read.
 	Own string
+	// GitSettings is the file in it that git reads as the system's.
+	GitSettings string
 	// Readable and Private hold what is shown with no name guarded. Private is writable.
 	Readable, Private []string
 	// Closed holds what lies in one of those and is not shown. Locked is shown, but can't be changed.
@@ -97,15 +99,15 @@ func (p *Plan) putInPlace(c Config, cover grant.Cover) error {
 			store.Write(filepath.Join(dir, "all.pem"), []byte(p.AllCertificates())))
 	}
 	// Git gives up at a file of settings that it can't read.
-	gitSettings := filepath.Join(own, "gitconfig")
-	err = errors.Join(err, os.WriteFile(gitSettings, []byte(p.GitSettings), 0o600))
+	in.GitSettings = filepath.Join(own, "gitconfig")
+	err = errors.Join(err, os.WriteFile(in.GitSettings, []byte(p.GitSettings), 0o600))
 	if err != nil {
 		return store.Unwritable(err)
 	}
 
 	// No cage in place has a /tmp of its own, so a folder stands in for that.
 	env := slices.DeleteFunc(in.translateAll(p.launch.Env), func(entry string) bool { return entry == "TMPDIR=/tmp" })
-	env = environment(map[string]string{"TMPDIR": scratch, "GIT_CONFIG_SYSTEM": gitSettings}, env, nil)
+	env = environment(map[string]string{"TMPDIR": scratch, "GIT_CONFIG_SYSTEM": in.GitSettings}, env, nil)
 	p.launch = cageinit.Launch{Args: in.translateAll(p.launch.Args), Env: env, Dir: in.translate(p.launch.Dir)}
 	return nil
 }

@@ -72,6 +72,14 @@ func (r *Relay) Brokers(host lockfile.Host) bool {
 	})
 }
 
+// RecordDirect records that the cage is about to be given a listed port without the relay.
+func (r *Relay) RecordDirect(host lockfile.Host) error {
+	return r.config.Record(Event{
+		Host: host, Verdict: Allowed, Cause: Listed,
+		Detail: "open until the server ends; a connection that bypasses the proxy gets no record of its own",
+	})
+}
+
 func refuse(w http.ResponseWriter) {
 	http.Error(w, "mcpcage: "+errRefused.Error(), http.StatusForbidden)
 }

@@ -123,6 +123,9 @@ func (n *network) serveDrivers(l *cageinit.Launch, rules lockfile.HostRules) err
 		switch {
 		case n.relay.Brokers(host):
 		case host.IsLocalhost():
+			if err := n.relay.RecordDirect(host); err != nil {
+				return err
+			}
 			n.direct = append(n.direct, host)
 		case !isWeb && !isNode && redirect(&trial, host, 1):
 			listener, err := n.listen()

@@ -22,14 +22,17 @@ var (
 const (
 	maxPath   = 1023 // macOS opens no longer one
 	maxString = 1000 // Seatbelt reads a string of about 1,024 bytes
+	// Seatbelt compiles the patterns of one list into at most 65,535 bytes. This leaves room for their code.
+	maxRuleData = 32 << 10
 )
 
 // A cage is all that a profile is made from.
 type cage struct {
 	sandbox.InPlace
-	policy *guarded.Policy
-	// opened holds files that can be read though their names are hidden.
-	opened []string
+	policy  *guarded.Policy
+	scanner *guarded.Scanner
+	// missing holds hidden files that seem not to exist when they are opened.
+	missing []string
 	// dir is the working folder. macOS tells a program its path only if the program may list it.
 	dir      string
 	allowNet bool
@@ -86,11 +89,14 @@ func (p *profile) allowReading(c cage) {
 		programs = append(programs, guarded.Below(a.path))
 	}
 	p.rule("allow process-exec", programs)
-	single := guarded.Any{guarded.All{guarded.Is(c.dir), guarded.Folder{}}}
-	for _, path := range c.opened {
-		single = append(single, guarded.Is(path))
+	p.rule("allow file-read*", guarded.All{guarded.Is(c.dir), guarded.Folder{}})
+	for paths := range slices.Chunk(c.missing, maxRuleData/(maxPath+1)) {
+		var files guarded.Any
+		for _, path := range paths {
+			files = append(files, guarded.Is(path))
+		}
+		p.rule("deny file-read-data (with errno ENOENT)", files)
 	}
-	p.rule("allow file-read*", single)
 }
 
 func (p *profile) allowWriting(c cage) {

@@ -9,6 +9,7 @@ import (
 	"go/token"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -291,24 +292,104 @@ func TestOnlyTheRelayAndOwnSocketsAreReached(t *testing.T) {
 	}
 }
 
-func TestScanOpensOnlyAGitConfigWithNoCredential(t *testing.T) {
+func TestGitGetsCopiesOfConfigsAndNeverTheFiles(t *testing.T) {
 	t.Parallel()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	for name, text := range map[string]string{
-		"clean/.git/config": "[core]\n", "token/.git/config": "url = https://me:made-up@git.example/x\n", "values": "A=1",
-	} {
-		must(t, os.MkdirAll(filepath.Dir(root+"/"+name), 0o755))
-		must(t, os.WriteFile(root+"/"+name, []byte(text), 0o644))
-	}
-	must(t, os.Symlink("values", root+"/.env"))
 	c := granting(guarded.Grant{Path: root, Write: true})
-	c.Log = io.Discard
-	c.scan()
+	c.Log, c.GitSettings = io.Discard, filepath.Join(t.TempDir(), "gitconfig")
+	git := func(args ...string) string {
+		cmd := exec.Command("git", args...)
+		cmd.Env = []string{"GIT_CONFIG_SYSTEM=" + c.GitSettings}
+		out, _ := cmd.CombinedOutput()
+		return string(out)
+	}
+	names := []string{"a", "*", "b \"\\[c]?\n"}
+	for i, name := range names {
+		git("init", root+"/"+name)
+		git("-C", root+"/"+name, "remote", "add", "origin", fmt.Sprint("https://me:made-up@git.example/", i))
+	}
+	git("init", "--object-format=sha256", root+"/other")
+	must(t, os.WriteFile(c.GitSettings, nil, 0o600))
+	must(t, os.WriteFile(root+"/values", []byte("A=1"), 0o644))
+	must(t, os.Symlink("values", root+"/.env"))
+	must(t, c.scan())
 	j := judgeOf(t, c)
-	for name, want := range map[string]bool{"clean/.git/config": true, "token/.git/config": false, "values": false} {
-		if j.may("read-data", root+"/"+name, file) != want || j.may("write-data", root+"/"+name, file) {
-			t.Errorf("%s can be written, or reading it is not %v", name, want)
+	for i, name := range append(names, "other") {
+		config := model.Access{Operation: "file-read-data", Path: root + "/" + name + "/.git/config", Type: file}
+		if j.Allows(config) || j.may("write-data", config.Path, file) || j.SeemsMissing(config) != (name != "other") {
+			t.Errorf("the config of %q can be used, or is refused in the wrong way", name)
 		}
+		must(t, os.Remove(config.Path))
+		out := git("-C", root+"/"+name, "config", "--get-all", "remote.origin.url")
+		if name != "other" && (!strings.HasSuffix(out, fmt.Sprintf("git.example/%d\n", i)) ||
+			strings.Count(out, "\n") != 1 || strings.Contains(out, "made-up")) {
+			t.Errorf("in %q, the remote is %q", name, out)
+		}
+	}
+	if j.may("read-data", root+"/values", file) {
+		t.Error("the target of a linked .env can be read")
+	}
+}
+
+func TestNewLinkOrHooksFolderOutdatesTheProfile(t *testing.T) {
+	t.Parallel()
+	for want, script := range map[string]string{
+		"":       "git worktree add -qd w; git init -q i; ln -s a b; ln -s .env.local .env; ln -s /x .npmrc",
+		"values": "ln -s values .env",
+		"hooks":  "git config core.hooksPath hooks",
+	} {
+		root, err := filepath.EvalSymlinks(t.TempDir())
+		must(t, err)
+		run := func(script string) {
+			cmd := exec.Command("sh", "-ec", script)
+			cmd.Dir, cmd.Env = root, []string{"PATH=" + os.Getenv("PATH")}
+			must(t, cmd.Run())
+		}
+		run("git init -q; git -c user.name=a -c user.email=a@example.test commit -q --allow-empty -m a; : >settings")
+		c := granting(guarded.Grant{Path: root, Write: true})
+		c.GitSettings = root + "/settings"
+		must(t, c.scan())
+		run(script)
+		if got := strings.TrimPrefix(c.unguarded(), root+"/"); got != want {
+			t.Errorf("after %s, got %q", script, got)
+		}
+	}
+}
+
+func TestReadGrantHidesTemporaryNames(t *testing.T) {
+	t.Parallel()
+	j := judgeOf(t, granting(guarded.Grant{Path: "/p/tmp"}, guarded.Grant{Path: "/p/new.txt"}))
+	for _, name := range []string{
+		"tmp.AbCdE12345", "tmpab_d1234", ".tmpAb12Cd", ".temp-12345678", "sedAb12Cd", "a.tmp", "a.TEMP.12-ab",
+		"a.tmp.AbCdE12345.json", "tmpab_d1234.yaml", "tmp_1", "tmp", "_env.tmpfile2.txt", "new-secrets.yml",
+		"a/plain.json", "values.dec", "x.new",
+	} {
+		if path := "/p/tmp/" + name; guarded.DraftRule(path) == 0 || j.may("read-data", path, file) {
+			t.Errorf("%s is no draft, or can be read", name)
+		}
+	}
+	for _, name := range []string{
+		"new.txt", "tmp/template.json", "tmp/tmp/a", "tmp/new.go", "tmp/.git/refs/heads/tmp", "tmp/node_modules/a/b.tmp",
+	} {
+		if !j.may("read-data", "/p/"+name, file) {
+			t.Errorf("%s can't be read", name)
+		}
+	}
+}
+
+func TestNoRuleNearsTheSizeThatSeatbeltRefuses(t *testing.T) {
+	t.Parallel()
+	const project = "/Users/me/work/company/project"
+	c := granting(guarded.Grant{Path: project, Write: true}, guarded.Grant{Path: project + "/docs"},
+		guarded.Grant{Path: "/private/tmp/mcpcage-501/run", Write: true, Temporary: true})
+	text := judgeOf(t, c).text
+	largest := 0
+	for rule := range strings.SplitSeq(text, "\n(allow ") {
+		largest = max(largest, len(rule))
+	}
+	t.Logf("the profile has %d bytes, and its largest rule %d", len(text), largest)
+	if largest > maxRuleData {
+		t.Errorf("a rule has %d bytes", largest)
 	}
 }

@@ -9,7 +9,6 @@
 package seatbelt
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -27,7 +26,6 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
-	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
 
 // standIn takes the place of sandbox-exec in a binary that a test links. Nothing sets it at run time.
@@ -87,20 +85,29 @@ func (Backend) Start(ctx context.Context, plan sandbox.Plan) (process *sandbox.P
 	}
 	cmd := exec.Command(self, cageinit.Command, cageinit.Descriptors)
 	n, mark := &network{relay: plan.InPlace.Relay}, "MCPCAGE_CAGE="+rand.Text()
+	c := &cage{InPlace: *plan.InPlace, allowNet: plan.AllowNet}
+	running, ended := context.WithCancel(context.Background())
 	return plan.StartInit(ctx, sandbox.RuntimeCommand{
 		Cmd: cmd, Transport: cageinit.Descriptors,
 		Limit: func() sandbox.AppliedLimits { return sandbox.AppliedLimits{Unenforced: []string{"memory", "pids"}} },
 		Amend: func(l *cageinit.Launch) error {
 			l.Env, l.Mark = append(l.Env, mark), mark
-			if err := confine(l, plan, n); err != nil {
+			if err := c.confine(l, n); err != nil {
 				return err
 			}
 			go func() { // if init is killed, the program still holds its output open, and nobody would close the cage
 				_ = process.Wait()
 				cageinit.KillMarked(mark)
 			}()
+			go func() { // a profile can't be changed, so the program must end
+				if path := c.awaitUnguarded(running); path != "" {
+					fmt.Fprintf(c.Log, "mcpcage ends the server, because %q now needs a guard\n", path)
+					_ = cmd.Process.Signal(syscall.SIGTERM)
+					cageinit.KillMarked(mark)
+				}
+			}()
 			if len(n.direct) > 0 {
-				go func() { // a profile can't be changed, so the program must end
+				go func() {
 					n.awaitWithdrawal()
 					_ = cmd.Process.Signal(syscall.SIGTERM)
 				}()
@@ -108,18 +115,20 @@ func (Backend) Start(ctx context.Context, plan sandbox.Plan) (process *sandbox.P
 			return nil
 		},
 		CleanUp: func() {
+			ended()
 			cageinit.KillMarked(mark)
 			n.close()
 		},
 		Claims: sandbox.Claims{TestFirst: true, Gaps: []string{
-			"hidden file sizes and times", "guards on your temporary files", "the end of a process that hides",
+			"hidden file sizes and times", "guards on your temporary files in a write grant",
+			"the end of a process that hides", "a record of each connection to localhost",
 		}},
 	})
 }
 
 // confine has init run the program under its profile.
-func confine(l *cageinit.Launch, plan sandbox.Plan, n *network) error {
-	c := cage{InPlace: *plan.InPlace, dir: grant.ResolveExisting(l.Dir), allowNet: plan.AllowNet}
+func (c *cage) confine(l *cageinit.Launch, n *network) error {
+	c.dir = grant.ResolveExisting(l.Dir)
 	if n.relay != nil && len(l.Args) > 0 {
 		rules, _ := n.relay.Rules()
 		if err := checkTrust(l.Args[0], rules); err != nil {
@@ -130,8 +139,10 @@ func confine(l *cageinit.Launch, plan sandbox.Plan, n *network) error {
 		return err
 	}
 	c.ports, c.Readable = n.ports(), slices.Concat(c.Readable, systemFiles)
-	c.scan()
-	p, err := newProfile(c)
+	if err := c.scan(); err != nil {
+		return err
+	}
+	p, err := newProfile(*c)
 	if err != nil {
 		return err
 	}
@@ -142,23 +153,4 @@ func confine(l *cageinit.Launch, plan sandbox.Plan, n *network) error {
 		return strings.HasPrefix(entry, "DYLD_") || strings.HasPrefix(entry, "Malloc")
 	})
 	return os.WriteFile(file, []byte(p.text.String()), 0o600)
-}
-
-// scan finds what guarded names lead to now, and the git configs that hold no credential. Git can't work without.
-func (c *cage) scan() {
-	scanner := guarded.Scanner{Grants: c.Grants, Paths: c.Paths}
-	c.policy = scanner.Scan().Policy
-	for _, path := range scanner.GitConfigs() {
-		verdict := c.policy.Judge(path, false)
-		if !verdict.Granted || verdict.Rule&guarded.Hides != guarded.GitConfig {
-			continue
-		}
-		content := grant.ReadSmall(path, guarded.MaxView)
-		if content != nil && bytes.Equal(guarded.View(path, verdict.Rule, content), content) {
-			c.opened = append(c.opened, path)
-		} else {
-			fmt.Fprintf(c.Log, "mcpcage hides %q, which holds a credential, so git fails there; "+
-				"remove the credential, or grant the file by name with --read\n", path)
-		}
-	}
 }

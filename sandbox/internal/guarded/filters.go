@@ -8,7 +8,8 @@ import (
 )
 
 // This file restates a Policy for a kernel that judges by a path alone, and can't ask. A file that would be hidden
-// only for some content is hidden whatever it holds, and drafts are not told from other files.
+// only for some content is hidden whatever it holds, and so is a draft, except in a write grant: there the
+// server's own can't be told from the user's.
 //
 // No path is ever a part of a regular expression. An expression skips a grant's own names by counting them.
 
@@ -228,6 +229,8 @@ func (p *Policy) ByPath(root string) (guards Guards) {
 	}
 	if g.gitFolder != "" {
 		guards = g.gitGuards()
+	} else if !g.Write && !g.inPrograms && g.opened == 0 {
+		guards.Hidden = Any{drafts(root)}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.paths)) {
 		rule := p.paths[name] &^ g.opened &^ Sample
@@ -247,6 +250,27 @@ func (p *Policy) ByPath(root string) (guards Guards) {
 		}
 	}
 	return guards
+}
+
+// drafts restates DraftRule for the files below root.
+func drafts(root string) Filter {
+	const letter, word, digit = "[0-9a-zA-Z]", "[0-9a-zA-Z_]", "[0-9]"
+	anyOf := func(names ...string) string { return "(" + strings.Join(spellAll(names), "|") + ")" }
+	tmp, subject := anyOf("tmp", "temp"), anyOf("env", "secret", "secrets")
+	ten, eight, extension := strings.Repeat(word, 10), strings.Repeat(word, 8), "([.]"+word+"+)?"
+	names := Any{
+		oneOf("/", []string{
+			spell("tmp") + "([.]" + ten + "|" + eight + ")" + extension, "[.]tmp" + strings.Repeat(letter, 6),
+			"[.]?" + tmp + "[._-]?" + digit + "+", "sed[a-z]*[A-Z0-9]" + strings.Repeat(letter+"?", 5),
+			"[._]*(" + subject + "[._-])?(" + tmp + "(" + spell("file") + ")?|" +
+				anyOf("new", "decrypted", "plain") + ")" +
+				digit + "*([._-]" + subject + ")?([.]" + anyOf("txt", "json", "yml", "yaml", "toml") + ")?",
+		}, "$"),
+		Matches("[.]" + tmp + "([.-][0-9a-fA-F.-]+|[.]" + ten + extension + ")?$"),
+		Matches("[.]" + anyOf("new", "dec", "decrypted", "plain") + "$"),
+	}
+	others := Matches(inside(root) + "(" + gitFolderName + "|" + strings.Join(programFolders, "|") + ")/")
+	return All{names, Matches(inside(root) + "[^/]+$"), Not{Folder{}}, Not{others}}
 }
 
 // gitGuards is for a grant that is a git folder, or lies in one.

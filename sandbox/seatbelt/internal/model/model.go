@@ -26,6 +26,7 @@ type Profile struct{ rules []rule }
 
 type rule struct {
 	allows     bool
+	errno      string
 	operations []string
 	filters    []filter
 }
@@ -72,6 +73,10 @@ func Parse(text string, parameters map[string]string) (*Profile, error) {
 				r.operations = append(r.operations, part.text)
 				continue
 			}
+			if len(part.list) == 3 && part.list[0].text == "with" && part.list[1].text == "errno" {
+				r.errno = part.list[2].text
+				continue
+			}
 			compiled, err := compile(part, parameters)
 			if err != nil {
 				return nil, err
@@ -83,8 +88,14 @@ func Parse(text string, parameters map[string]string) (*Profile, error) {
 	return p, nil
 }
 
-// Allows goes by the last rule that matches among those for the narrowest operation that has one.
-func (p *Profile) Allows(a Access) bool {
+// Allows reports whether the profile allows the access.
+func (p *Profile) Allows(a Access) bool { return p.decide(a).allows }
+
+// SeemsMissing reports whether the access is refused as if there were no such file.
+func (p *Profile) SeemsMissing(a Access) bool { return p.decide(a).errno == "ENOENT" }
+
+// decide returns the last rule that matches among those for the narrowest operation that has one.
+func (p *Profile) decide(a Access) rule {
 	operations := []string{a.Operation}
 	for name := a.Operation; name != ""; name = name[:max(0, strings.LastIndexByte(name, '-'))] {
 		operations = append(operations, name+"*")
@@ -92,11 +103,11 @@ func (p *Profile) Allows(a Access) bool {
 	for _, operation := range append(operations, "default") {
 		for _, r := range slices.Backward(p.rules) {
 			if slices.Contains(r.operations, operation) && (r.filters == nil || holdsAny(r.filters, a)) {
-				return r.allows
+				return r
 			}
 		}
 	}
-	return true
+	return rule{allows: true}
 }
 
 func holdsAny(filters []filter, a Access) bool {

@@ -102,6 +102,10 @@ var accesses = map[uint32]func(c *call) []model.Access{
 	unix.SYS_SENDTO:    func(c *call) []model.Access { return c.address("network-outbound", 4) },
 	unix.SYS_BIND:      func(c *call) []model.Access { return c.address("network-bind", 1) },
 	unix.SYS_KILL:      (*call).signal,
+
+	unix.SYS_ACCESS:     func(c *call) []model.Access { return c.access(c.path(here, 0), c.args[1]) },
+	unix.SYS_FACCESSAT:  func(c *call) []model.Access { return c.access(c.path(0, 1), c.args[2]) },
+	unix.SYS_FACCESSAT2: func(c *call) []model.Access { return c.access(c.path(0, 1), c.args[2]) },
 }
 
 func attach() int {
@@ -137,6 +141,9 @@ func serve(listener int, profile *model.Profile) {
 		for _, a := range accesses[c.number](&c) {
 			if !isLinuxOwn(a.Path) && !profile.Allows(a) {
 				answer.errno, answer.flags = -int32(unix.EPERM), 0
+				if profile.SeemsMissing(a) {
+					answer.errno = -int32(unix.ENOENT)
+				}
 			}
 		}
 		_, _, _ = unix.Syscall(unix.SYS_IOCTL, uintptr(listener), unix.SECCOMP_IOCTL_NOTIF_SEND,
@@ -241,6 +248,13 @@ func (*call) open(path string, flags uint64) (wanted []model.Access) {
 		wanted = append(wanted, do("file-read-data", path, typeOf(path))...)
 	}
 	return wanted
+}
+
+func (c *call) access(path string, mode uint64) []model.Access {
+	if mode&unix.R_OK == 0 {
+		return nil
+	}
+	return c.open(path, unix.O_RDONLY)
 }
 
 func (c *call) address(operation string, argument int) []model.Access {
