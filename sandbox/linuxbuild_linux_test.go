@@ -24,7 +24,8 @@ func TestShippedLinuxBuildIsCopiedToTheStateFolder(t *testing.T) {
 		}
 		path, err := linuxBuild(self, nil, state)
 		got, _ := os.ReadFile(path)
-		if _, notProgram := exec.LookPath(path); string(got) != version || !strings.HasPrefix(path, state) || notProgram != nil {
+		_, notProgram := exec.LookPath(path)
+		if string(got) != version || !strings.HasPrefix(path, state) || notProgram != nil {
 			t.Errorf("%s holds %q: %v, %v", path, got, err, notProgram)
 		}
 	}

@@ -101,6 +101,8 @@ var accesses = map[uint32]func(c *call) []model.Access{
 	unix.SYS_CONNECT:   func(c *call) []model.Access { return c.address("network-outbound", 1) },
 	unix.SYS_SENDTO:    func(c *call) []model.Access { return c.address("network-outbound", 4) },
 	unix.SYS_BIND:      func(c *call) []model.Access { return c.address("network-bind", 1) },
+	unix.SYS_SHMAT:     func(*call) []model.Access { return do("ipc-sysv-shm", "", "") },
+	unix.SYS_PRLIMIT64: (*call).limit,
 	unix.SYS_KILL:      (*call).signal,
 
 	unix.SYS_ACCESS:     func(c *call) []model.Access { return c.access(c.path(here, 0), c.args[1]) },
@@ -286,6 +288,14 @@ func (c *call) address(operation string, argument int) []model.Access {
 	return []model.Access{{
 		Operation: operation, Address: fmt.Sprintf("%s %s:%d", name, host, binary.BigEndian.Uint16(raw[2:])),
 	}}
+}
+
+// limit refuses what macOS has no call for: reaching another process's limits.
+func (c *call) limit() []model.Access {
+	if int32(c.args[0]) == 0 {
+		return nil
+	}
+	return do("unknown", "", "")
 }
 
 func (c *call) signal() []model.Access {
