@@ -218,7 +218,7 @@ func (m *Monitor) forward(c *call) {
 	if c.modern && !c.forwarded && m.takesInput() {
 		c.fingerprint = fingerprint(c.request)
 	}
-	params := m.withCagePaths(c.params)
+	params := c.params
 	if c.responses != nil {
 		params = slices.Clip(params).With("inputResponses", c.responses.Value())
 	}

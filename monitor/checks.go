@@ -31,7 +31,7 @@ func (m *Monitor) denyUnknown(r request, kind lockfile.Kind) {
 
 // find returns the locked item that a request names, or refuses the request.
 func (m *Monitor) find(r *request, kind lockfile.Kind, params mcp.Object) (lockfile.Item, bool) {
-	r.kind, r.name, r.arguments = kind, params.Text("name"), argumentsOf(params)
+	r.kind, r.name, r.arguments = kind, params.Text("name"), m.withCagePaths(argumentsOf(params))
 	item, ok := m.catalog.find(kind, r.name)
 	if ok {
 		r.name = item.Name
@@ -72,7 +72,7 @@ func (m *Monitor) callTool(r request, params mcp.Object) {
 		case pointers == nil:
 		case m.entry.Server.Arguments == lockfile.ArgumentsRepair:
 			const maxRecorded = 20
-			repaired, dropped := s.Drop(repaired, m.entry.Server.Drop) // the whole may have been in a string
+			repaired, dropped := s.Drop(m.withCagePaths(repaired), m.entry.Server.Drop) // the whole may have been in a string
 			r.arguments, r.repaired, violations = repaired, append(r.repaired, dropped...), s.check(repaired)
 			for _, pointer := range pointers[:min(len(pointers), maxRecorded)] {
 				r.repaired = append(r.repaired, declaredOnly(pointer, tool))

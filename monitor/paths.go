@@ -16,19 +16,14 @@ import (
 var pathNames = strings.Fields("path file filename dir directory directorie folder root cwd source src destination " +
 	"dest dst target location repo repository workspace project uri url")
 
-// withCagePaths returns a call's parameters as its server needs them.
-func (m *Monitor) withCagePaths(params mcp.Object) mcp.Object {
+// withCagePaths returns a call's arguments as its server needs them. It comes before every check, so the schema, the
+// policy, a person who is asked and the log all see what the server gets.
+func (m *Monitor) withCagePaths(arguments mcp.Value) mcp.Value {
 	const maxDepth = 4
 	if !cagepath.Differs || m.entry.Server.Uncaged || m.remote() || m.config.Builtin {
-		return params
+		return arguments
 	}
-	params = slices.Clone(params)
-	for i, member := range params {
-		if member.Name == "arguments" {
-			params[i].Value = respellPaths("", member.Value, maxDepth)
-		}
-	}
-	return params
+	return respellPaths("", arguments, maxDepth)
 }
 
 func respellPaths(name string, v mcp.Value, depth int) mcp.Value {
@@ -51,11 +46,8 @@ func respellPaths(name string, v mcp.Value, depth int) mcp.Value {
 		return v
 	}
 	text, _ := v.Text()
-	if rest, isURL := strings.CutPrefix(text, "file:///"); isURL && cagepath.IsOnePath(rest) {
-		return mcp.Quote("file://" + cagepath.FromWindows(rest))
-	}
-	if cagepath.IsOnePath(text) {
-		return mcp.Quote(cagepath.FromWindows(text))
+	if inCage := cagepath.Argument(text); inCage != text {
+		return mcp.Quote(inCage)
 	}
 	return v
 }

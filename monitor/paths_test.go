@@ -3,6 +3,8 @@ package monitor
 import (
 	"testing"
 
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
 )
 
@@ -13,4 +15,17 @@ func TestOnlyArgumentsThatNamePathsAreRespelled(t *testing.T) {
 	if got := respellPaths("", mcp.Value(given), 4); string(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
+}
+
+func TestSchemaSeesThePathThatTheServerGets(t *testing.T) {
+	if !cagepath.Differs {
+		t.Skip("only Windows has paths that are translated")
+	}
+	const schema = `{"type":"object","properties":{"file":{"pattern":"^[^/]*$"},"dir":{"pattern":"^/"}}}`
+	defs := &lockfile.Definitions{Protocol: "2025-11-25", Capabilities: []byte(`{"tools":{}}`),
+		Items: []lockfile.Item{{Kind: lockfile.Tool, Name: "t", JSON: []byte(`{"name":"t","inputSchema":` + schema + `}`)}}}
+	r := rig{t, New(&lockfile.Entry{Name: "s", Definitions: defs}, Config{}, &testOps{})}
+	r.want(client(`"id":1,"method":"tools/call","params":{"name":"t","arguments":{"file":"C:\\a"}}`),
+		"deny", "mcpcage refused this call")
+	r.want(client(`"id":2,"method":"tools/call","params":{"name":"t","arguments":{"dir":"C:\\a"}}`), "StartServer")
 }

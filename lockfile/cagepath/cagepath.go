@@ -41,6 +41,9 @@ func IsOnePath(text string) bool {
 	return IsOnDrive(text) && !strings.ContainsAny(text[2:], ":\"<>|\n")
 }
 
+// IsOnNetwork is true for \\host\share on Windows, which signs the user in to that host when the path is examined.
+func IsOnNetwork(path string) bool { return len(filepath.VolumeName(path)) > len("C:") }
+
 func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
 
 // FromWindows is [Of] for a path that Windows wrote, on any system.
@@ -74,6 +77,17 @@ func FromURL(path string) string {
 		return strings.TrimRight(FromWindows(rest), "/")
 	}
 	return path
+}
+
+// Argument is [FromWindows] for text that is one absolute path, or a file URL of one. Other text stays as it is.
+func Argument(text string) string {
+	if rest, isURL := strings.CutPrefix(text, "file:///"); isURL && IsOnePath(rest) {
+		return "file://" + FromWindows(rest)
+	}
+	if IsOnePath(text) {
+		return FromWindows(text)
+	}
+	return text
 }
 
 // Word respells an argument, or a variable as NAME=value. It changes a value that is one absolute path, and each of the

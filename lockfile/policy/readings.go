@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -45,7 +44,7 @@ func (p Places) anyReading(written []string) func(value string) bool {
 		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(),
 	}
 	return func(value string) bool {
-		return slices.ContainsFunc(withWindowsReadings(spellings(value)), func(text string) bool {
+		return slices.ContainsFunc(p.withWindowsReadings(spellings(value)), func(text string) bool {
 			folded := fold(text)
 			return r.fitsExactly(text) || r.fits(folded) || r.fitsAsPath(folded) ||
 				slices.ContainsFunc(readURL(folded), r.fitsAsURL)
@@ -79,8 +78,8 @@ func (r restriction) fitsAsPath(name string) bool {
 
 func (r restriction) fitsAsURL(u url) bool {
 	u.path = fold(u.path) // which was decoded since
-	if u.scheme == "file" && (r.fits("file://"+u.path) || r.fitsAsPath(cagepath.FromURL(u.path)) ||
-		r.fitsAsPath("/"+u.host+u.path)) {
+	file := cagepath.FromURL(u.path)
+	if u.scheme == "file" && (r.fits("file://"+file) || r.fitsAsPath(file) || r.fitsAsPath("/"+u.host+u.path)) {
 		return true
 	}
 	anyPort, _ := cutPort(u.host)
@@ -113,8 +112,8 @@ type permission struct {
 }
 
 func (p permission) covers(value string) bool {
-	if cagepath.Differs && cagepath.IsOnDrive(value) && cagepath.IsMapped(p.pattern) {
-		value = cagepath.Of(value)
+	if cagepath.Differs && cagepath.IsMapped(strings.TrimPrefix(p.pattern, "file://")) {
+		value = cagepath.Argument(value)
 	}
 	if value == p.pattern || !p.isPath && !p.fits(value) {
 		return p.fits(value)
@@ -127,7 +126,7 @@ func (p permission) covers(value string) bool {
 		if urls := readURL(text); urls != nil {
 			return p.isLocal || slices.ContainsFunc(urls, p.misfits)
 		}
-		if strings.HasPrefix(text, "~") && (climbs || p.isLocal) || path.IsAbs(text) && p.isLocal {
+		if strings.HasPrefix(text, "~") && (climbs || p.isLocal) || (path.IsAbs(text) || namesDrive(text)) && p.isLocal {
 			return true
 		}
 		// "**" would match a leading "..", which leads anywhere.
@@ -176,23 +175,6 @@ func spellings(value string) []string {
 	return all
 }
 
-// withWindowsReadings adds the file that Windows takes each text for, spelled as patterns are: as in a cage, without
-// the name of a stream, and without dots and spaces at the end of a name.
-func withWindowsReadings(texts []string) []string {
-	if !cagepath.Differs {
-		return texts
-	}
-	for _, text := range texts {
-		names := strings.Split(cagepath.Of(text), "/")
-		for i, name := range names {
-			name, _, _ = strings.Cut(name, ":")
-			names[i] = cmp.Or(strings.TrimRight(name, ". "), name)
-		}
-		texts = append(texts, strings.Join(names, "/"))
-	}
-	return texts
-}
-
 // unescape decodes each %XX, and leaves any other percent sign.
 func unescape(text string) string { return unescapeWith(text, func(b string) string { return b }) }
 
@@ -221,9 +203,7 @@ func (p Places) expand(pattern string) string {
 			pattern = glob.Quote(p.Home) + pattern[len(home):]
 		}
 	}
-	if cagepath.Differs && cagepath.IsOnDrive(pattern) && pattern[2] == '/' { // a backslash escapes
-		pattern = cagepath.Of(pattern[:3]) + pattern[2:]
-	}
+	pattern = patternInCage(pattern)
 	if plain := pattern[:strings.IndexAny(pattern+"*", "*?[{")]; strings.HasPrefix(plain, "/") {
 		folder := plain[:strings.LastIndexByte(plain, '/')+1]
 		pattern = strings.TrimSuffix(path.Clean(folder), "/") + "/" + pattern[len(folder):]
