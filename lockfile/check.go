@@ -3,10 +3,11 @@ package lockfile
 import (
 	"fmt"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 )
 
 const (
@@ -55,7 +56,8 @@ func (s Server) check(t *table) {
 				t.fail(k.name, fmt.Sprintf("%s has %q, but variables are not expanded", k.name, v),
 					`use "~" for the home folder, or a path from the project folder`)
 			}
-			if isOnNetwork(v) && (k.name == "read" || k.name == "write" || k.name == "workdir" || v == s.program()) {
+			isPath := k.name == "read" || k.name == "write" || k.name == "workdir" || v == s.program()
+			if isPath && cagepath.IsOnNetwork(v) {
 				t.fail(k.name, fmt.Sprintf("%s has %q, which is not a path on one of this machine's drives", k.name, v),
 					"give a path with a drive letter, or one from the project folder")
 			}
@@ -134,9 +136,6 @@ func (s Server) checkCode(t *table) {
 		}
 	}
 }
-
-// isOnNetwork is true for \\host\share on Windows, which signs the user in to that host as soon as the path is examined.
-func isOnNetwork(path string) bool { return len(filepath.VolumeName(path)) > len("C:") }
 
 // program returns the first word of the command, or "".
 func (s Server) program() string { return strings.Join(s.Command[:min(1, len(s.Command))], "") }

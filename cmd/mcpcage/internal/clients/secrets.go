@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
@@ -102,7 +103,7 @@ func (e *entry) isPrivate(v variable) bool {
 // looksSecret reports whether a variable's value is likely a secret, which a report hides wherever it stands.
 func (e *entry) looksSecret(v variable) bool {
 	name, value := strings.TrimPrefix(v.name, host.EnvPrefix), e.literal(v.value)
-	if filepath.IsAbs(value) &&
+	if filepath.IsAbs(value) && !cagepath.IsOnNetwork(value) &&
 		(store.Exists(value) || strings.Count(filepath.ToSlash(value), "/") > 1 && store.Exists(filepath.Dir(value))) {
 		return false
 	}

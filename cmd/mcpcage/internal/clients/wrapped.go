@@ -22,7 +22,8 @@ const lockName = "mcp.lock"
 // namesMcpcage reports whether the entry's command is called mcpcage, whatever program it is.
 func (e *entry) namesMcpcage() bool {
 	base := e.command[strings.LastIndexAny(e.command, `/\`)+1:]
-	return strings.TrimSuffix(strings.ToLower(base), ".exe") == installed.Name || installed.IsSelf(e.command)
+	return strings.TrimSuffix(strings.ToLower(base), ".exe") == installed.Name ||
+		!e.isForeignShare(e.command) && installed.IsSelf(e.command)
 }
 
 // impostor says why an entry that names mcpcage may run something else, or returns "".

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -148,8 +149,8 @@ func (ed *editor) scriptFiles(script string) []string {
 }
 
 func isGrantablePath(path string) bool {
-	isOnNetwork := len(filepath.VolumeName(path)) > len("C:")
-	return !isOnNetwork && exists(path) && !strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
+	return !cagepath.IsOnNetwork(path) && exists(path) &&
+		!strings.HasPrefix(path, "/dev/") && !strings.HasPrefix(path, "/proc/")
 }
 
 // isInstalled reports whether a program belongs to a virtual environment, which the cage shows unasked.
