@@ -60,13 +60,15 @@ func ShellWord(text string) string {
 }
 
 // windowsWord quotes for both PowerShell and cmd.exe where that can be done, and otherwise for PowerShell. It then
-// gives up the characters at which cmd.exe would start another command.
+// gives up the characters at which cmd.exe would start another command or a flag, and the double quote, with which
+// PowerShell 5 ends an argument.
 func windowsWord(text string) string {
-	if !strings.ContainsAny(text, "\"$`%!“”„") && !strings.HasSuffix(text, `\`) {
+	if !strings.ContainsAny(text, "\"$`%!“”„\r\n") && !strings.HasSuffix(text, `\`) {
 		return `"` + text + `"`
 	}
 	quote := strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛",
-		"&", "?", "|", "?", "<", "?", ">", "?")
+		"&", "?", "|", "?", "<", "?", ">", "?", `"`, "?", "\t", "?", "\r", "?", "\n", "?",
+		" -", " ?", " ^", " ?", " %", " ?", " !", " ?")
 	return "'" + quote.Replace(text) + "'"
 }
 
