@@ -42,12 +42,11 @@ func checkAdditions(asked []string) error {
 	if err != nil {
 		return err
 	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	for line := range strings.Lines(string(info)) {
-		fields := strings.Fields(line)
-		point := unescape.Replace(fields[4])
+		id, _, _ := strings.Cut(line, " ")
+		point := MountPoint(line)
 		isKernels := strings.HasPrefix(point, "/proc/") || filepath.Dir(point) == "/dev"
-		if !expected[point] && !isKernels && !strings.Contains(line, " - autofs ") && isReachable(point, fields[0]) {
+		if !expected[point] && !isKernels && !strings.Contains(line, " - autofs ") && isReachable(point, id) {
 			return fmt.Errorf(added, point)
 		}
 	}

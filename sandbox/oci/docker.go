@@ -167,15 +167,13 @@ func dockerRemove(path string, b *bundle) {
 // with that folder's options. Left to itself, an older Docker shows them writable.
 func withSubmounts(mounts []specs.Mount, isRootless bool) []specs.Mount {
 	info, _ := os.ReadFile("/proc/self/mountinfo")
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
 	all := slices.Clone(mounts)
 	for line := range strings.Lines(string(info)) {
 		// Root's daemon can't enter a user's FUSE mount, and touching an automount point would mount it.
-		fields := strings.Fields(line)
-		if len(fields) < 5 || strings.Contains(line, " - fuse") && !isRootless || strings.Contains(line, " - autofs") {
+		point := cageinit.MountPoint(line)
+		if point == "" || strings.Contains(line, " - fuse") && !isRootless || strings.Contains(line, " - autofs") {
 			continue
 		}
-		point := unescape.Replace(fields[4])
 		for _, m := range mounts {
 			if m.Type != "bind" || !grant.Within(point, m.Source) {
 				continue
