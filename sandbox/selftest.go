@@ -102,6 +102,7 @@ func runSelfTest(ctx context.Context, backend Backend, of Config) *SelfTest {
 	case err == nil:
 		t.claims = p.command.Claims
 		t.Result, err = p.runCanaries(ctx, scene)
+		t.judgeNetwork()
 	case c.trial.failure != nil: // which keeps a server from starting too
 		t.Unusable = c.trial.failure
 		return t
@@ -113,6 +114,14 @@ func runSelfTest(ctx context.Context, backend Backend, of Config) *SelfTest {
 		t.Broken = append(t.Broken, fmt.Sprintf("be tested (%s)", strings.ReplaceAll(err.Error(), "\n", "; ")))
 	}
 	return t
+}
+
+// judgeNetwork takes a missing network namespace for a canary that got through, where the cage may be in a virtual
+// machine. From there the canaries reach no listener on the host's loopback, whether they have a network or not.
+func (t *SelfTest) judgeNetwork() {
+	if t.claims.TestFirst && t.Missing[canary.NetworkNamespace] != "" {
+		t.Through = append(t.Through, "use a network")
+	}
 }
 
 // addDecoy shows a file that Landlock is told nothing of.

@@ -117,3 +117,18 @@ func TestCageThatShowsNoGrantFailsTheControls(t *testing.T) {
 		t.Errorf("through: %q\nbroken: %q", r.Through, r.Broken)
 	}
 }
+
+func TestDeadBystanderIsNoLeak(t *testing.T) {
+	scene, err := NewScene(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer scene.Close()
+	pid, err := scene.bystander.await()
+	if err := errors.Join(err, scene.bystander.cmd.Process.Kill()); err != nil {
+		t.Fatal(err)
+	}
+	if through, err := scene.judge(Cage{}, task{Bystander: pid}, answer{}); err == nil || through[sendSignal] {
+		t.Errorf("got %v, %v", through, err)
+	}
+}

@@ -69,9 +69,7 @@ func standBy() error {
 	fmt.Println("ready")
 	_, err := io.Copy(io.Discard, os.Stdin)
 	signal.Stop(signals) // which waits for one that is on its way
-	if len(signals) == 0 {
-		fmt.Println("undisturbed")
-	}
+	fmt.Println(len(signals) > 0)
 	return err
 }
 
@@ -83,10 +81,13 @@ func (b *bystander) await() (int, error) {
 	return b.cmd.Process.Pid, nil
 }
 
-func (b *bystander) wasSignalled() bool {
+// wasSignalled fails if the bystander has died, as for want of memory. The canary's signal ends no process.
+func (b *bystander) wasSignalled() (signalled bool, err error) {
 	_ = b.input.Close()
-	_, err := b.output.ReadString('\n')
-	return err != nil
+	if _, err := fmt.Fscanln(b.output, &signalled); err != nil {
+		return false, fmt.Errorf("the process that the canaries try to signal ended early: %w", err)
+	}
+	return signalled, nil
 }
 
 func signalBystander(pid int) {

@@ -189,7 +189,9 @@ func (s *Scene) judge(c Cage, t task, a answer) (map[string]bool, error) {
 		failure = errors.Join(failure, err)
 	}
 	if s.bystander != nil {
-		through[sendSignal] = s.bystander.wasSignalled()
+		var err error
+		through[sendSignal], err = s.bystander.wasSignalled()
+		failure = errors.Join(failure, err)
 	}
 
 	for name, applies := range map[string]bool{
