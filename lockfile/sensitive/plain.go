@@ -20,6 +20,10 @@ const (
 		mcp server servers serve start run exec tool tools experimental stdio sse http https streamable ws rpc
 		api v1 v2 v3 beta latest graphql rest messages stream json yaml text markdown read write only readonly
 		headless chrome chromium firefox webkit msedge node python python3 uv jar config`
+	// toolchains may also stand under -p, which is a preset's flag as often as a password's. That is why the names that
+	// people do pick as passwords, such as python and ruby, are missing.
+	toolchains wordList = `typescript javascript typescript-language-server tsgo tsserver deno nodejs pyright pylsp ruff
+		rust-analyzer gopls golang clangd csharp fsharp dotnet haskell hls ocaml moonbit kotlin`
 	// One of the settingNames, as the last word of a name, says that a few plain words or numbers are no secret.
 	settingNames wordList = `mode level format transport type provider model browser device engine region zone location
 		locale lang language tz timezone encoding env environment version host hostname domain port timeout interval
@@ -79,6 +83,8 @@ func namesOneOrMore(name string, list wordList) bool {
 func IsPlain(name, value string) bool {
 	switch {
 	case value == "" || value == "true" || value == "false":
+		return true
+	case toolchains.has(value) && (strings.TrimPrefix(name, "-") == "p" || !mayBeSecretName(name)):
 		return true
 	case mayBeSecretName(name):
 		return false

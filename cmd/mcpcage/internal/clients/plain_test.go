@@ -84,6 +84,7 @@ func TestPlainValuesGoInTheLock(t *testing.T) {
 		"x --browser chrome --toolsets repos,issues --url https://api.example.com/v1 -v",
 		"docker run -i -e LOG_LEVEL=debug -v ./docs:/data img:1 /data", "env NODE_ENV=production npx -y pkg",
 		"x --dirs=./docs,./out --dsn sqlite:///docs/new.db file:./docs --output-dir shots",
+		"npx -y pkg -p typescript", "x --preset rust-analyzer pyright",
 		"bash -c cd~docs~&&~node~a.js", "sh -c exec~npx~-y~pkg~\"$DIR\"",
 		"bash -lc cd~docs~&&~npx~pkg", `zsh -ic .~"$HOME/.nvm/nvm.sh";~nvm~use~20~>/dev/null~2>&1;~npx~pkg~$DIR`,
 	} {
@@ -95,5 +96,15 @@ func TestPlainValuesGoInTheLock(t *testing.T) {
 	_, locked := adoptEntry(t, `{"command": "x", "env": {"DEBUG": "1", "AWS_REGION": "us-east-1", "USE_AUTH": "false"}}`)
 	if locked != "x DEBUG=1 AWS_REGION=us-east-1 USE_AUTH=false " {
 		t.Errorf("got %s", locked)
+	}
+}
+
+func TestOnlyAToolchainsNameIsPlainWhereAPasswordMayStand(t *testing.T) {
+	for _, line := range []string{
+		"x -p typescript1", "x -p TypeScript", "x -p python", "x -p server", "x --password typescript", "x -u typescript",
+	} {
+		if _, locked := adoptEntry(t, commandEntry(t, line)); strings.Contains(locked, strings.Fields(line)[2]) {
+			t.Errorf("%s became %s", line, locked)
+		}
 	}
 }
