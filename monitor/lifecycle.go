@@ -47,7 +47,7 @@ func (m *Monitor) advance() {
 		m.recheckFailed(err)
 	case err != nil:
 		m.serverFailed(err.Problem, err.Detail)
-	case live != nil:
+	case live != nil && !m.awaitsLateItems(live):
 		m.compare(live)
 	}
 }
@@ -153,6 +153,7 @@ func (m *Monitor) tick(elapsed time.Duration) {
 	if m.state == ready {
 		m.upFor += elapsed
 	}
+	m.tickLateItems()
 	m.tickDown(elapsed)
 	m.tickRemote(elapsed)
 	m.tickTurns(elapsed)

@@ -61,6 +61,8 @@ type Config struct {
 	Recheck time.Duration
 	// RetryAfter, if not zero, is how long a server that keeps failing stays down. Otherwise that is for good.
 	RetryAfter time.Duration
+	// AwaitsLateItems gives a new process a few seconds to list the locked items that it lacks. Calls wait meanwhile.
+	AwaitsLateItems bool
 	// Builtin says that the server is part of mcpcage, and has no entry in mcp.lock. Each call tells it the client's
 	// Owner, in the parameter [OwnerParam], and its progress messages reach the client.
 	Builtin bool
@@ -127,6 +129,8 @@ type process struct {
 	sinceCompared, settlingFor time.Duration
 	expired                    bool
 	expiredFor                 time.Duration
+
+	late lateItems
 
 	blocks []block // that happened outside any call
 

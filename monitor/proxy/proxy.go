@@ -94,6 +94,7 @@ func (p *Proxy) start() {
 		Places:      v.Places,
 		Builtin:     p.Builtin,
 	}
+	config.AwaitsLateItems = true
 	if p.Builtin {
 		config.CallTimeout = math.MaxInt64
 	}

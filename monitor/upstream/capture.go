@@ -103,11 +103,49 @@ func (o Options) captureRemote(ctx context.Context, session *capture.Session) (*
 	return o.converse(ctx, session, remote, remote.Next, nil)
 }
 
+// lateItems is the wait for a server to list all that is expected of it.
+type lateItems struct {
+	deadline time.Time
+	short    *lockfile.Definitions // the latest listing
+}
+
+// relist reports whether it has begun another listing, after a pause, because this one is short and there is time.
+func (l *lateItems) relist(ctx context.Context, session *capture.Session, listed *lockfile.Definitions) bool {
+	const pause = 250 * time.Millisecond
+	if listed == nil || !session.IsShort(listed) {
+		return false
+	}
+	if l.short == nil {
+		l.deadline = time.Now().Add(capture.Grace)
+	}
+	l.short = listed
+	if !time.Now().Before(l.deadline) {
+		return false
+	}
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		session.Relist()
+		return true
+	}
+}
+
+// outcome prefers a short listing to a later failure, which would hide the drift.
+func (l *lateItems) outcome(ctx context.Context, defs *lockfile.Definitions, err error) (*lockfile.Definitions, error) {
+	if err != nil && l.short != nil && ctx.Err() == nil {
+		return l.short, nil
+	}
+	return defs, err
+}
+
 // converse drives the session over a connection, whose lines next returns. If a server of unknown era leaves the
 // handshake unanswered, a process's silence is told to onSilence, while a remote server has run out of time.
 func (o Options) converse(
 	ctx context.Context, session *capture.Session, conn io.WriteCloser, next func() ([]byte, error), onSilence func(),
-) (*lockfile.Definitions, error) {
+) (defs *lockfile.Definitions, err error) {
+	var late lateItems
+	defer func(outer context.Context) { defs, err = late.outcome(outer, defs, err) }(ctx)
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	hangUp := sync.OnceFunc(func() { _ = conn.Close() })
@@ -139,6 +177,8 @@ func (o Options) converse(
 		}
 		if defs, err := session.Result(); err != nil {
 			return nil, &Error{err.Method, err, stray}
+		} else if late.relist(ctx, session, defs) {
+			continue
 		} else if defs != nil {
 			return defs, nil
 		}

@@ -33,6 +33,18 @@ type listing struct {
 // Stale reports whether the server announced a change after the last listing began.
 func (s *Session) Stale() bool { return s.changed }
 
+// Grace is how long a server that has just started may take to list all that is expected of it. Some servers register
+// items only once they have fetched something, and not all of them announce that.
+const Grace = 3 * time.Second
+
+// IsShort reports whether a listing has fewer items of some kind than are expected. It doesn't go by their names, which
+// may hold paths of the cage.
+func (s *Session) IsShort(live *lockfile.Definitions) bool {
+	return s.locked != nil && slices.ContainsFunc(mcp.Lists, func(l mcp.List) bool {
+		return l.Locked(s.view.Resources) && len(live.List(l.Kind)) < len(s.locked.List(l.Kind))
+	})
+}
+
 // Expect replaces the locked definitions, and makes what was listed stale.
 func (s *Session) Expect(locked *lockfile.Definitions) { s.locked, s.changed = locked, true }
 

@@ -161,12 +161,16 @@ func (j *job) noteDamage(draft *lockfile.Draft, previous lockfile.Capture) {
 
 // captureTwice finds what differs between two runs, which a proxy would take for drift.
 // A client that waits is spared the second run of a slow server, whose proxy compares its next start anyway.
+// If the second run only adds items, the first may have been listed too early, so a third run waits for them.
 func (j *job) captureTwice(
 	ctx context.Context, expected *lockfile.Definitions,
 ) (first *lockfile.Definitions, err error) {
 	const slow = 3 * time.Second
 	began := time.Now()
-	for run := range 2 {
+	for run := range 3 {
+		if run == 2 && (j.clientWaits || !j.onlyAdds(first, j.report.Definitions)) {
+			break
+		}
 		first = j.report.Definitions
 		if run > 0 && j.clientWaits && time.Since(began) > slow {
 			break
@@ -179,6 +183,11 @@ func (j *job) captureTwice(
 		}
 	}
 	return first, nil
+}
+
+func (j *job) onlyAdds(first, second *lockfile.Definitions) bool {
+	return len(second.Items) > len(first.Items) &&
+		lockfile.OnlyAddsItems(j.changes(first, j.server.Config().Settle(first, second)))
 }
 
 func (j *job) noteUnstable(first, second *lockfile.Definitions) {
