@@ -104,3 +104,20 @@ func TestCallThatLacksTwoThingsGetsOneCommand(t *testing.T) {
 		c.close(0)
 	}
 }
+
+func TestSignInInThePackagesFolderTakesAPersonsYes(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	w := r.machine()
+	w.write(w.home+"/.config/notes-mcp/token.json", "made-up token")
+	const read = `fs.readFileSync(process.env.HOME + "/.config/notes-mcp/token.json", "utf8")`
+	r.publishScripted(w, "notes-mcp", "try { "+read+" } catch { process.exit(1) }", read)
+	said := w.onTerminal(1, "y", "protect --fix --yes")
+	wantText(t, said, "earlier sign-in", "`mcpcage protect --fix notes`")
+	wantNoText(t, said, "[y/N]", "--install-scripts", "sensitive or unusual")
+	said = w.answering(0, "protect --fix notes", "entries? [y/N] ", "y", "Allow that? [y/N] ", "y")
+	wantText(t, said, "the server can act as you", "only if you signed in with this one")
+	c := w.connect(true)
+	wantExactly(t, c.use("run", ""), "made-up token")
+	c.close(0)
+}

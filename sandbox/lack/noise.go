@@ -50,6 +50,8 @@ var (
 	dispensable = []string{
 		"*.log", "logs", ".cache", "*_cache", "index.lock", "*.pid", "update-notifier-*", "chromium", "google-chrome",
 	}
+	// A clipboard library looks for these as it is loaded.
+	clipboards = []string{"xclip", "xsel", "wl-copy", "wl-paste", "termux-clipboard-*", "clip.exe"}
 	// A socket with such a name is a service that the server works with, and not one that a library tries.
 	serviceSockets = []string{"*.sock", ".s.PGSQL.*"}
 	// Programs look for these folders themselves to learn what kind of system they are on.
@@ -83,6 +85,8 @@ func (j *Judge) Weigh(l Lack, inCall bool) Weight {
 	switch {
 	case l.Kind == supervisor.Lookup && !inCall:
 		return Noise // a connection may follow
+	case !inCall && j.probesForClipboard(l):
+		return Noise
 	case l.IsPort(), l.Kind == supervisor.Lookup:
 		return Major
 	case l.Kind == NoBrowser && l.Path == "", l.Kind == supervisor.Datagram && !inCall:
@@ -126,6 +130,11 @@ func (j *Judge) probesForEngine(l Lack) bool {
 	isInTitles := func(word string) bool { return strings.Contains(titles, word) }
 	return matches([]string{"docker.sock", "podman.sock"}, filepath.Base(l.Path)) && !j.hasVariable("DOCKER_HOST") &&
 		!slices.ContainsFunc([]string{"docker", "podman", "container", "compose"}, isInTitles)
+}
+
+func (j *Judge) probesForClipboard(l Lack) bool {
+	return l.Kind == supervisor.Program && matches(clipboards, filepath.Base(l.Path)) &&
+		!strings.Contains(strings.ToLower(strings.Join(j.Titles, " ")), "clip")
 }
 
 func (j *Judge) weighInProject(l Lack, inCall bool) Weight {

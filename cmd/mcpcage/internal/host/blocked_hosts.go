@@ -32,6 +32,9 @@ func (src *source) holdUntil(h lockfile.Host) time.Time {
 // reportEgress tells the log and the open calls what became of a connection.
 func (src *source) reportEgress(e egress.Event, isNews bool) {
 	s, log := src.current().Server, src.proxy.Log()
+	if s.listensOn(e.Host) {
+		return
+	}
 	if isNews {
 		log.Printf("%s", DescribeEgressFailure(e))
 		if hint := EgressRemedy(s, e); hint != "" {
@@ -163,6 +166,8 @@ func (s *serving) explainEgress(e egress.Event, call monitor.BlockedCall) monito
 	isNamed := (isUnlisted || cause == egress.Private) && isVouchedFor(s.Server, e.Host, call)
 	host := problem.ShellWord(e.Host.String())
 	switch {
+	case s.listensOn(e.Host):
+		return monitor.Note{}
 	case (isUnlisted || cause == egress.Private) && NowAllows(s.Server, e):
 		return monitor.Note{Text: fmt.Sprintf(allowedSince, s.name), Rank: monitor.Exact}
 	case isNamed && isUnlisted:

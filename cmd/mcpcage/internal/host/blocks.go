@@ -2,9 +2,11 @@ package host
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -91,7 +93,10 @@ func describeAddress(s *Server, argument string) string {
 // startLacks collects what a server lacks while its definitions are captured.
 type startLacks struct {
 	*lackLog
+	stalls *stallWatch
+
 	linesMu sync.Mutex
+	ports   []string // on which the server listens
 	lines   []string
 	lacks   []lack.Lack
 }
@@ -103,6 +108,11 @@ func (c *startLacks) note(b supervisor.Block) {
 		return
 	}
 	l, ok := c.confirm(b)
+	if b.Kind == supervisor.Listening && !b.Withdrawn {
+		c.linesMu.Lock()
+		c.ports = lockfile.AddOnce(c.ports, b.Name)
+		c.linesMu.Unlock()
+	}
 	// A capture needs no port, and a guess would be printed for every server that tries a sensitive path.
 	if !ok || l.IsPort() || c.judge().Weigh(l, false) == lack.Noise || c.judge().IsGuess(l) && !store.Exists(l.Path) {
 		return
@@ -112,6 +122,10 @@ func (c *startLacks) note(b supervisor.Block) {
 		return
 	}
 	deed, remedy := c.judge().Describe(kept, func(flag string) string { return "add " + flag })
+	if r := s.signIn(kept); r.IsSignIn {
+		remedy = "to let it use your earlier sign-in, add " + strings.Join(recipes.Flags(r.Grants), " ")
+		c.stalls.refusedSignIn(time.Now())
+	}
 	line := "the server " + deed + "; " + remedy
 	if c.judge().Weigh(l, false) == lack.Major {
 		s.notice(line)

@@ -108,6 +108,13 @@ func (d diagnosis) explain(ctx context.Context, failure *upstream.Error, process
 			d.killed = wasKilled(exit)
 		}
 	}
+	if errors.Is(failure, upstream.ErrStalled) && d.refused.hasSignIn() {
+		message = "it seems to wait for a sign-in: no answer to " + failure.Method
+	}
+	skipped := d.code.SkippedScripts()
+	if d.refused.hasSignIn() { // the likelier cause
+		skipped = nil
+	}
 	hints := d.remedies()
 	switch {
 	case failure.Method == "resources/list":
@@ -123,7 +130,7 @@ func (d diagnosis) explain(ctx context.Context, failure *upstream.Error, process
 	}
 	if hint := d.nodeHint(ctx); hint != "" {
 		hints = slices.Insert(hints, 0, hint)
-	} else if skipped := d.code.SkippedScripts(); len(skipped) > 0 && d.blamedScript() == "" {
+	} else if len(skipped) > 0 && d.blamedScript() == "" {
 		hints = append(hints, ScriptsHint(skipped))
 	}
 	failed := problem.WithHints(fmt.Errorf("%q started, but %s", d.server.name, message), hints...)
@@ -133,7 +140,7 @@ func (d diagnosis) explain(ctx context.Context, failure *upstream.Error, process
 	}
 	if name := d.blamedScript(); name != "" {
 		kind = errors.Join(kind, ScriptsError{name})
-	} else if skipped := d.code.SkippedScripts(); len(skipped) > 0 {
+	} else if len(skipped) > 0 {
 		kind = errors.Join(kind, ScriptsError(skipped))
 	}
 	return failed.WithStderr(d.stderr).Kind(kind)

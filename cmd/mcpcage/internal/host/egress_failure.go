@@ -114,7 +114,7 @@ func NowAllows(s *Server, e egress.Event) bool {
 	isTheEntry := func(entry string) bool { return strings.EqualFold(entry, e.Entry) }
 	return s.Granted().AllowNet ||
 		e.Entry != "" && slices.ContainsFunc(s.config.Secrets, isTheEntry) ||
-		e.Cause == egress.Unlisted && rules.Allows(e.Host) ||
+		e.Cause == egress.Unlisted && (rules.Allows(e.Host) || s.listensOn(e.Host)) ||
 		e.Cause == egress.Private && private.Allows(e.Host)
 }
 

@@ -2,14 +2,18 @@ package host
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
+	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
 	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
@@ -38,6 +42,49 @@ func (s *Server) RemedyForProject() Remedy {
 		}
 	}
 	return Remedy{}
+}
+
+// RemedyForEdits offers to write the project to a server that reads it, and has a tool that edits a local file. Such a
+// server stops at the host that computes the edit, so its blocks don't show the write.
+func (s *Server) RemedyForEdits() Remedy {
+	entry, err := s.Entry()
+	if err != nil || !slices.ContainsFunc(entry.Definitions.List(lockfile.Tool), editsFiles) {
+		return Remedy{}
+	}
+	return s.remedyForWritingProject()
+}
+
+func (s *Server) remedyForWritingProject() Remedy {
+	judge := s.Judge()
+	project, _ := s.Cage().Folders()
+	l := lack.Lack{Kind: supervisor.Unwritable, Path: project}
+	if !judge.ShowsProject() || judge.IgnoresProject || judge.IsMet(l) {
+		return Remedy{}
+	}
+	g, ok := judge.RemedyForPerson(l)
+	if !ok || !g.IsProject {
+		return Remedy{}
+	}
+	path := s.Memory().Resolve(g.Path)
+	return Remedy{Text: s.pathInWords(g, path), Grants: lockfile.Grants{Write: []string{path}}}
+}
+
+// editsFiles reports whether a tool is named like edit_file, takes a path, and names no place for it but this machine.
+func editsFiles(tool lockfile.Item) bool {
+	var definition struct {
+		InputSchema struct{ Properties map[string]any }
+		Annotations struct{ ReadOnlyHint bool }
+	}
+	if json.Unmarshal(tool.JSON, &definition) != nil || definition.Annotations.ReadOnlyHint {
+		return false
+	}
+	has := func(name, words string) bool {
+		isAmong := func(word string) bool { return slices.Contains(strings.Fields(words), word) }
+		return slices.ContainsFunc(sensitive.NameWords(name), isAmong)
+	}
+	arguments := strings.Join(slices.Collect(maps.Keys(definition.InputSchema.Properties)), "_")
+	return has(tool.Name, "edit write patch apply replace modify") && has(tool.Name, "file files code") &&
+		has(arguments, "path paths file filepath filename") && !has(arguments, "owner repo repository bucket id url host")
 }
 
 // MayLeadOn reports whether the grant is of a host, or of settings in the home, which may hold a sign-in.

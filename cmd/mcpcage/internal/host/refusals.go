@@ -23,7 +23,7 @@ type Remedy struct {
 	// Text says what the grant allows, in whole lines. The server chose a part of it, so it must be escaped.
 	Text   string
 	Grants lockfile.Grants
-	// IsSignIn says that the grants come from the server's recipe, and that the server didn't choose them.
+	// IsSignIn says that the grants are of an earlier sign-in, which a recipe names or the package is named for.
 	IsSignIn bool
 }
 
@@ -44,6 +44,10 @@ type RefusedError []Remedy
 
 func (RefusedError) Error() string { return "the server was refused a path" }
 
+func (e RefusedError) hasSignIn() bool {
+	return slices.ContainsFunc(e, func(r Remedy) bool { return r.IsSignIn })
+}
+
 // InSignIns returns a test of whether an absolute path is in or above the sign-in of any recipe but one.
 func InSignIns(except recipes.SignIn) func(path string) bool {
 	places := sync.OnceValue(func() (places []string) {
@@ -61,9 +65,23 @@ func InSignIns(except recipes.SignIn) func(path string) bool {
 	}
 }
 
-// signIn offers all of the earlier sign-in that the server's recipe names, if the lack is a part of that.
-// A sensitive location is never offered.
+// signIn offers the earlier sign-in that a lack is a part of. A sensitive location is never offered.
 func (s *Server) signIn(l lack.Lack) Remedy {
+	if r := s.recipesSignIn(l); r.IsSignIn {
+		return r
+	}
+	paths := s.Judge().OwnSignIn(l)
+	if paths == nil {
+		return Remedy{}
+	}
+	text := fmt.Sprintf("%q may use your earlier sign-in.\n", s.name)
+	text += "It may read and change " + strings.Join(paths, ", ") + ".\n"
+	text += "Any package can be named for that folder, so allow this only if you signed in with this one.\n"
+	return Remedy{Text: text, Grants: lockfile.Grants{Write: paths}, IsSignIn: true}
+}
+
+// recipesSignIn offers all that the server's recipe names, if the lack is a part of that.
+func (s *Server) recipesSignIn(l lack.Lack) Remedy {
 	root := s.lock.Root()
 	resolve := func(text string) string { return sandbox.Resolve(Expand(text, root), root) }
 	g := recipes.SignInFor(recipes.Subject{

@@ -17,6 +17,7 @@ import (
 type stallWatch struct {
 	mu        sync.Mutex
 	refusals  []time.Time // at least a second apart
+	signIn    time.Time   // when the server was refused an earlier sign-in, if it was
 	processes map[io.WriteCloser]*watchedProcess
 }
 
@@ -48,6 +49,13 @@ func (w *stallWatch) refused(now time.Time) {
 	}
 }
 
+// refusedSignIn notes that the server may now wait for a person to sign in. Many read no request until then.
+func (w *stallWatch) refusedSignIn(now time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.signIn = now
+}
+
 func (w *stallWatch) add(process *sandbox.Process, log *serverLog) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -66,10 +74,10 @@ func (w *stallWatch) check(process io.WriteCloser, asked, now time.Time, patienc
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	first := slices.IndexFunc(w.refusals, asked.Before)
-	if first < 0 {
+	if first < 0 && w.signIn.IsZero() {
 		return false
 	}
-	tries, p := w.refusals[first:], w.processes[process]
+	p := w.processes[process]
 	if !p.hasTakenRequest() {
 		p.lastUnready = now
 	}
@@ -81,6 +89,13 @@ func (w *stallWatch) check(process io.WriteCloser, asked, now time.Time, patienc
 	if now.Sub(p.lastBusy) < patience/2 {
 		return false
 	}
+	if !w.signIn.IsZero() && min(now.Sub(w.signIn), now.Sub(asked)) >= patience {
+		return true
+	}
+	if first < 0 {
+		return false
+	}
+	tries := w.refusals[first:]
 	keepsTrying := len(tries) >= manyTries && tries[len(tries)-1].Sub(tries[0]) >= patience*5/4
 	return keepsTrying || min(now.Sub(tries[0]), now.Sub(p.lastUnready)) >= patience
 }

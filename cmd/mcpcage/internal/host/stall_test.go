@@ -39,3 +39,20 @@ func TestStalledServerIsToldFromASlowOne(t *testing.T) {
 		}
 	}
 }
+
+func TestServerThatWaitsForASignInIsStalled(t *testing.T) {
+	const never = 120
+	for worksUntil, endedAt := range map[int]int{2: 20, never: never} {
+		asked, second := time.Now(), 0
+		process := &watchedProcess{hasTakenRequest: func() bool { return false }}
+		process.processorTime = func() time.Duration { return time.Duration(min(second, worksUntil)) * time.Second }
+		w := &stallWatch{processes: map[io.WriteCloser]*watchedProcess{nil: process}}
+		w.refusedSignIn(asked)
+		for second < never && !w.check(nil, asked, asked.Add(time.Duration(second)*time.Second), 20*time.Second) {
+			second++
+		}
+		if second != endedAt {
+			t.Errorf("a server that works for %d s: ended after %d s, want %d", worksUntil, second, endedAt)
+		}
+	}
+}

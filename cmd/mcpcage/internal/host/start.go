@@ -135,6 +135,9 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	var failures EgressFailures
 	lacks := &startLacks{lackLog: newLackLog(s)}
 	connections, end := ownConnections(s, func(e egress.Event) {
+		if s.listensOn(e.Host) {
+			return
+		}
 		if diagnose(s, nil, nil).launcherHint() == "" { // a cage is not to be opened to a registry
 			s.notice(EgressFailures{e}.Lines()[0])
 			if causeOf(e) == egress.Unlisted && e.Host.Name != "" && s.machine.Unlisted != nil {
@@ -146,7 +149,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 		failures = failures.With(e)
 	})
 	stalls := watchStalls(connections)
-	o.Stalled = stalls.check
+	o.Stalled, lacks.stalls = stalls.check, stalls
 	note := func(text string) { c.Notes = lockfile.AddOnce(c.Notes, text) }
 	o.Start = func(ctx context.Context) (_ io.ReadWriteCloser, err error) {
 		log = &serverLog{redact: s.Variables().Redact}
@@ -165,7 +168,7 @@ func (s *Server) Capture(ctx context.Context, p approval.Permit, locked *lockfil
 	defs, err := upstream.Capture(ctx, o)
 	end()
 	noting.Lock()
-	c.Egress = failures
+	c.Egress = lacks.withoutOwnPorts(failures)
 	noting.Unlock()
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		for _, line := range failure.Stray {

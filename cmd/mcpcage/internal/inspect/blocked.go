@@ -86,6 +86,12 @@ func offerBlocked(
 			offer(s.Name()+host.NextQuestion+r.Consequences()+"Allow that on this machine?", r)
 		}
 	}
+	if len(hosts) > 0 && ctx.Err() == nil {
+		if r := s.RemedyForEdits(); r.Text != "" {
+			offer(s.Name()+" has a tool that edits files, and can't change the project's.\n"+r.Consequences()+
+				"Allow that on this machine?", r)
+		}
+	}
 	return s, notes, ctx.Err()
 }
 
@@ -128,6 +134,9 @@ func blockedHosts(s *host.Server) (blocked []block) {
 		for _, a := range f.Hosts {
 			e := a.Event()
 			if f.Lock != s.Lock().AbsPath() || f.Server != s.Name() || host.NowAllows(s, e) {
+				continue
+			}
+			if s.HasListenedOn(e.Host) { // which is listed with its own remedy
 				continue
 			}
 			item := render.Blocked{Detail: host.DescribeEgressFailure(e), Time: a.Time}
