@@ -111,6 +111,12 @@ func tryBackends(ctx context.Context, c Config, plan Plan, recalled []*RuntimeEr
 			failures = append(failures, recalled[i])
 			continue
 		}
+		if backend.Name() == Landlock && enforces.check(c) == nil {
+			if err := checkFall(ctx, c, failures, recalled); err != nil {
+				failures = append(failures, runtimeError(backend, err))
+				continue
+			}
+		}
 		p, err := startOn(ctx, backend, enforces, c, plan)
 		if err == nil {
 			p.passedOver = failures
