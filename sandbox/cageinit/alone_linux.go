@@ -65,6 +65,9 @@ func applyLandlockAlone(launch Launch) error {
 		if !isMount || point == "/" || point == "/proc" {
 			continue
 		}
+		if source != point && c.Tree.Host(source) == source { // it gets its rules there, which leave out what is hidden
+			continue
+		}
 		var covered []string // what the host has where the cage shows something else
 		for inner, shown := range c.Tree {
 			if inner != point && guarded.Within(inner, point) && shown != source+inner[len(point):] && source == point {

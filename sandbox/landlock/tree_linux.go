@@ -18,8 +18,8 @@ import (
 // scratchFolder is the part of a bundle that stands in for the file systems in memory, such as /tmp.
 const scratchFolder = "scratch"
 
-// hostsSystemV lists the host's shared memory, queues and semaphores.
-const hostsSystemV = "/proc/sysvipc"
+// hostsLists have the shared memory, queues, semaphores and file locks of the host's processes.
+var hostsLists = []string{"/proc/sysvipc", "/proc/locks"}
 
 // plantTree returns the table of a spec's mounts. It makes in the bundle what a runtime would: the mount points, which
 // a listing shows, and the links.
@@ -53,7 +53,7 @@ func plantTree(layout oci.Layout, links map[string]string) (supervisor.Tree, err
 			show(device, source)
 		}
 	}
-	for _, masked := range append(slices.Clip(spec.Linux.MaskedPaths), hostsSystemV) {
+	for _, masked := range slices.Concat(spec.Linux.MaskedPaths, hostsLists) {
 		tree[masked] = filepath.Join(layout.Dir, "none")
 	}
 	tree["/proc/sys/kernel/hostname"] = tree.Host("/etc/hostname")

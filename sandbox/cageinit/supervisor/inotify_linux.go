@@ -108,7 +108,7 @@ func (s *Supervisor) addWatch(c *call) error {
 	switch {
 	case err != nil:
 		return err
-	case f.path+"/" == terminalFolder: // which would tell when the user types
+	case f.path+"/" == terminalFolder, f.is(unix.S_IFCHR): // these are the host's, and would tell when the user types
 		return unix.EACCES
 	}
 	watch, err := unix.InotifyAddWatch(instance.fd, f.procPath(), mask&^unix.IN_DONT_FOLLOW)

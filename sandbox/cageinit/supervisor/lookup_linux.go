@@ -87,7 +87,23 @@ func (c *call) at(name string) (*file, error) {
 		return nil, err
 	}
 	f := &file{fd: fd, path: name}
-	return f, f.readStat()
+	if err := f.readStat(); err != nil {
+		return nil, err
+	} else if f.isOfForeignProc() {
+		return nil, unix.EACCES
+	}
+	return f, nil
+}
+
+// isOfForeignProc reports whether a file is in a second /proc, such as that of a chroot in a grant. Only the path tells
+// the supervisor whose process a file is of, and the kernel lets it open its own memory, and more than a server could.
+func (f *file) isOfForeignProc() bool {
+	const procBlockSize = 1024 // which spares nearly all other files the system call
+	if f.stat.Dev_major != 0 || f.stat.Blksize != procBlockSize || strings.HasPrefix(f.path+"/", "/proc/") {
+		return false
+	}
+	var system unix.Statfs_t
+	return unix.Fstatfs(f.fd, &system) != nil || system.Type == unix.PROC_SUPER_MAGIC
 }
 
 // find looks up a file as the kernel would for the caller. The file may not exist.
@@ -235,6 +251,9 @@ func (c *call) readLink(name string) (string, error) {
 		return "", unix.EACCES
 	}
 	target, err := os.Readlink(c.tree.Host(name))
+	if err == nil && c.tree != nil {
+		target, err = c.readLinkExactly(name)
+	}
 	switch {
 	case c.isHidden(name):
 		return "", unix.ENOENT
@@ -246,6 +265,20 @@ func (c *call) readLink(name string) (string, error) {
 		return "", unix.EACCES
 	}
 	return target, nil
+}
+
+// readLinkExactly follows no symlink on the way. With no mounts, one that another cage has just put in a shared home
+// could lead anywhere.
+func (c *call) readLinkExactly(name string) (string, error) {
+	f, err := c.at(name)
+	if err != nil {
+		return "", err
+	} else if !f.is(unix.S_IFLNK) {
+		return "", unix.ENOENT
+	}
+	var text [unix.PathMax]byte
+	n, err := unix.Readlinkat(f.fd, "", text[:])
+	return string(text[:max(n, 0)]), err
 }
 
 // findBehind returns the file behind a link such as /proc/PID/fd/3, with the name that it has now, or had last.
@@ -289,6 +322,9 @@ func (c *call) findName(f *file) bool {
 	}
 	name, isDeleted := strings.CutSuffix(name, " (deleted)")
 	f.path = name
+	if f.isOfForeignProc() {
+		return false
+	}
 	if there, err := c.at(name); err == nil && there.isSame(f) { // a granted file, which its mount keeps in place
 		return true
 	}

@@ -164,6 +164,9 @@ func (s *Supervisor) reopenFile(f *file, flags int) (int, error) {
 }
 
 func (s *Supervisor) reopen(f *file, flags int) error {
+	if s.tree != nil && f.path+"/" == terminalFolder { // F_NOTIFY on it would tell when the user types
+		return unix.EACCES
+	}
 	fd, err := s.reopenFile(f, flags)
 	if err != nil {
 		return err

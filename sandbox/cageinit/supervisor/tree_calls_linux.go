@@ -67,13 +67,16 @@ func filterTree(add func(name string, body ...bpf.Instruction)) map[string]handl
 
 	// A descriptor that is open for reading is enough to set a file's flags, version or encryption, unless its mount
 	// is read-only. These are the families of the file systems' ioctls. A rule that doesn't decide restores the number.
-	const mapExtents, passesData = 0xc020660b, 1 << 30
+	// The number of setEncryption wrongly says that it passes no data.
+	const mapExtents, setEncryption, passesData = 0xc020660b, 0x800c6613, 1 << 30
+	const zfs, ceph, smb, f2fs = 0x83, 0x97, 0xcf, 0xf5
 	changesFile := instructions{}
-	for _, family := range []uint32{'f', 'v', 'X', 'r', 0xf5} {
+	for _, family := range []uint32{'f', 'v', 'X', 'r', zfs, ceph, smb, f2fs} {
 		changesFile = append(changesFile, when(bpf.JumpEqual, family<<8|passesData), fail(unix.ENOTTY))
 	}
 	add("ioctl", slices.Concat(instructions{
-		argument(1), when(bpf.JumpEqual, mapExtents), allow, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xff00 | passesData},
+		argument(1), when(bpf.JumpEqual, mapExtents), allow, when(bpf.JumpEqual, setEncryption), fail(unix.ENOTTY),
+		bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xff00 | passesData},
 	}, changesFile, instructions{bpf.LoadAbsolute{Off: numberOffset, Size: 4}})...)
 
 	stopped := map[string]handler{"rt_sigaction": (*Supervisor).restartAfterHandler}
