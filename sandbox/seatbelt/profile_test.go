@@ -378,6 +378,23 @@ func TestReadGrantHidesTemporaryNames(t *testing.T) {
 	}
 }
 
+func TestWriteGrantGuardsTheTemporaryNamesThatPeopleType(t *testing.T) {
+	t.Parallel()
+	j := judgeOf(t, granting(guarded.Grant{Path: "/p", Write: true}))
+	for name, usable := range map[string]bool{
+		"tmp": false, "a/temp.json": false, "tmp.AbCdE12345": false, "secrets.new": false, "values.dec": false,
+		"decrypted.yaml": false, "env.tmp": false,
+		"new.txt": true, "a.txt.0123abcd.tmp": true, "tmpab_d1234": true, "tmp/a": true,
+	} {
+		if path := "/p/" + name; j.may("read-data", path, file) != usable || j.mayRename(path, "/p/b", file) != usable {
+			t.Errorf("the use of %s is not %v", name, usable)
+		}
+	}
+	if !j.may("write-create", "/p/tmp", folder) {
+		t.Error("a folder named tmp can't be made")
+	}
+}
+
 func TestNoRuleNearsTheSizeThatSeatbeltRefuses(t *testing.T) {
 	t.Parallel()
 	const project = "/Users/me/work/company/project"

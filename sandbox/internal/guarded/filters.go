@@ -8,8 +8,8 @@ import (
 )
 
 // This file restates a Policy for a kernel that judges by a path alone, and can't ask. A file that would be hidden
-// only for some content is hidden whatever it holds, and so is a draft, except in a write grant: there the
-// server's own can't be told from the user's.
+// only for some content is hidden whatever it holds, and so is a draft. But the server's own drafts can't be
+// told from the user's, so a write grant guards only some.
 //
 // No path is ever a part of a regular expression. An expression skips a grant's own names by counting them.
 
@@ -229,8 +229,9 @@ func (p *Policy) ByPath(root string) (guards Guards) {
 	}
 	if g.gitFolder != "" {
 		guards = g.gitGuards()
-	} else if !g.Write && !g.inPrograms && g.opened == 0 {
-		guards.Hidden = Any{drafts(root)}
+	} else if !g.Temporary && !g.inPrograms && g.opened == 0 {
+		names := drafts(root, g.Write)
+		guards.Hidden, guards.Locked = Any{names}, Any{names}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.paths)) {
 		rule := p.paths[name] &^ g.opened &^ Sample
@@ -252,22 +253,30 @@ func (p *Policy) ByPath(root string) (guards Guards) {
 	return guards
 }
 
-// drafts restates DraftRule for the files below root.
-func drafts(root string) Filter {
+// drafts restates DraftRule for the files below root. Where the server may write, it leaves out the names under which
+// programs save their own files.
+func drafts(root string, writable bool) Filter {
 	const letter, word, digit = "[0-9a-zA-Z]", "[0-9a-zA-Z_]", "[0-9]"
 	anyOf := func(names ...string) string { return "(" + strings.Join(spellAll(names), "|") + ")" }
 	tmp, subject := anyOf("tmp", "temp"), anyOf("env", "secret", "secrets")
 	ten, eight, extension := strings.Repeat(word, 10), strings.Repeat(word, 8), "([.]"+word+"+)?"
+	typed := func(words string) Filter {
+		return Matches("/[._]*(" + subject + "[._-])?" + words + digit + "*([._-]" + subject + ")?([.]" +
+			anyOf("txt", "json", "yml", "yaml", "toml") + ")?$")
+	}
 	names := Any{
-		oneOf("/", []string{
-			spell("tmp") + "([.]" + ten + "|" + eight + ")" + extension, "[.]tmp" + strings.Repeat(letter, 6),
-			"[.]?" + tmp + "[._-]?" + digit + "+", "sed[a-z]*[A-Z0-9]" + strings.Repeat(letter+"?", 5),
-			"[._]*(" + subject + "[._-])?(" + tmp + "(" + spell("file") + ")?|" +
-				anyOf("new", "decrypted", "plain") + ")" +
-				digit + "*([._-]" + subject + ")?([.]" + anyOf("txt", "json", "yml", "yaml", "toml") + ")?",
-		}, "$"),
-		Matches("[.]" + tmp + "([.-][0-9a-fA-F.-]+|[.]" + ten + extension + ")?$"),
-		Matches("[.]" + anyOf("new", "dec", "decrypted", "plain") + "$"),
+		Matches("/" + spell("tmp.") + ten + extension + "$"), Matches("[.]" + anyOf("dec", "decrypted", "plain") + "$"),
+		typed(anyOf("tmp", "temp", "tmpfile", "tempfile", "decrypted")),
+	}
+	if writable {
+		names = append(names, All{typed(anyOf("new", "plain")), Matches(subject + "[^/]*$")})
+	} else {
+		names = append(names, typed(anyOf("new", "plain")), Matches(spell(".new")+"$"),
+			Matches("[.]"+tmp+"([.-][0-9a-fA-F.-]+|[.]"+ten+extension+")?$"),
+			oneOf("/", []string{
+				spell("tmp") + eight + extension, "[.]tmp" + strings.Repeat(letter, 6),
+				"[.]?" + tmp + "[._-]?" + digit + "+", "sed[a-z]*[A-Z0-9]" + strings.Repeat(letter+"?", 5),
+			}, "$"))
 	}
 	others := Matches(inside(root) + "(" + gitFolderName + "|" + strings.Join(programFolders, "|") + ")/")
 	return All{names, Matches(inside(root) + "[^/]+$"), Not{Folder{}}, Not{others}}
