@@ -82,7 +82,7 @@ func TestCompletionAnswers(t *testing.T) {
 		"list --format=j":                 "words --format=json",
 		"diff --fail-on widen,":           "words widen,findings",
 		"diff --fail-on=w":                "words --fail-on=widen",
-		"--runtime ":                      "words auto builtin docker runc",
+		"--runtime ":                      "words auto builtin docker landlock runc seatbelt",
 		"lock --on-drift ":                "words isolate quarantine warn",
 		"run --resources ":                "words live locked off",
 		"lock --arguments ":               "words repair strict",

@@ -111,7 +111,7 @@ func goForWine(t *testing.T, files map[string]string, command string, args ...st
 
 // runUnitTests runs those of the packages that hold on Windows. Drive R: is the repository.
 func (m *windows) runUnitTests(t *testing.T) {
-	list, err := os.ReadFile("testdata/windows-packages.txt")
+	list, err := os.ReadFile("testdata/windows-packages.list")
 	must(t, err)
 	var packages []string
 	files := map[string]string{}

@@ -17,7 +17,7 @@ jobs:
         with: { persist-credentials: false }
       - uses: actions/setup-go@v6
         with: { go-version: "1.26" }
-      - run: grep -v '^#' e2e/testdata/windows-packages.txt | xargs go test
+      - run: grep -v '^#' e2e/testdata/windows-packages.list | xargs go test
       - run: go install ./cmd/mcpcage ./e2e/hostile-server
       - name: Lock, serve and verify a server
         working-directory: ${{ runner.temp }}

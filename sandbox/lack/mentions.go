@@ -80,7 +80,7 @@ func (t Text) hasPath(spelling string) bool {
 		if strings.HasSuffix(spelling, "..") && !isQuoted && !strings.HasPrefix(after, "/") {
 			return false // it is an ellipsis or a range
 		}
-		rest := strings.TrimLeft(after, "/."+string(filepath.Separator))
+		rest := strings.TrimLeftFunc(after, func(r rune) bool { return r == '.' || r == '/' || r == filepath.Separator })
 		holdsMatches := strings.HasPrefix(after, "/") && strings.HasPrefix(rest, "*") // as /data does of /data/*.csv
 		return startsWord(before) && (endsWord(rest) || holdsMatches)
 	})
