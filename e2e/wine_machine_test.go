@@ -103,7 +103,8 @@ func goForWine(t *testing.T, files map[string]string, command string, args ...st
 	must(t, os.WriteFile(dir+"/overlay.json", store.JSON(map[string]any{"Replace": added}), 0o600))
 	cmd := exec.Command("go",
 		append([]string{command, "-overlay", dir + "/overlay.json", "-ldflags=-s -checklinkname=0"}, args...)...)
-	cmd.Dir, cmd.Env = "..", append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0")
+	// A test binary must lie on one of Wine's drives to find its own file.
+	cmd.Dir, cmd.Env = "..", append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0", "GOTMPDIR="+scratch)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("go %s: %v\n%s", command, err, out)
 	}

@@ -66,6 +66,22 @@ func (s Server) check(t *table) {
 			}
 		}
 	}
+	s.checkEnv(t)
+	for _, k := range Keys {
+		k.checkChoices(t, &s)
+	}
+	s.checkFrom(t)
+	s.checkNetwork(t)
+	s.checkListen(t)
+	s.checkLimits(t)
+	const maxPrefix = 66 // the longest name, and two underscores
+	if s.Prefix != "" && (!onlyOf(s.Prefix, letters+digits+"_.-") || len(s.Prefix) > maxPrefix) {
+		t.refuse("prefix", s.Prefix, fmt.Sprintf("use up to %d letters, digits, dashes, dots and underscores", maxPrefix))
+	}
+	s.checkLabelForms(t)
+}
+
+func (s Server) checkEnv(t *table) {
 	seen := map[string]bool{}
 	for _, v := range s.Env {
 		name, value, _ := strings.Cut(v, "=")
@@ -86,18 +102,6 @@ func (s Server) check(t *table) {
 		}
 		seen[name] = true
 	}
-	for _, k := range Keys {
-		k.checkChoices(t, &s)
-	}
-	s.checkFrom(t)
-	s.checkNetwork(t)
-	s.checkListen(t)
-	s.checkLimits(t)
-	const maxPrefix = 66 // the longest name, and two underscores
-	if s.Prefix != "" && (!onlyOf(s.Prefix, letters+digits+"_.-") || len(s.Prefix) > maxPrefix) {
-		t.refuse("prefix", s.Prefix, fmt.Sprintf("use up to %d letters, digits, dashes, dots and underscores", maxPrefix))
-	}
-	s.checkLabelForms(t)
 }
 
 // checkCode covers the keys that say what runs.

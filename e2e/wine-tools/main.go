@@ -80,7 +80,8 @@ func standIn(args []string) (code int, err error) {
 		}
 	}
 	dir, _ := os.Getwd()
-	if err := json.NewEncoder(streams[0]).Encode(append([]string{token, filepath.Base(os.Args[0]), dir}, args...)); err != nil {
+	request := append([]string{token, filepath.Base(os.Args[0]), dir}, args...)
+	if err := json.NewEncoder(streams[0]).Encode(request); err != nil {
 		return 0, err
 	}
 	go func() {

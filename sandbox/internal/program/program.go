@@ -86,7 +86,8 @@ func readHead(path string) []byte {
 	return head[:n]
 }
 
-// IsProgram reports whether Linux or macOS can execute a file. Its mode alone won't do: some file systems mark every file.
+// IsProgram reports whether Linux or macOS can execute a file. Its mode alone won't do, since some file systems
+// mark every file.
 func IsProgram(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || info.Mode()&0o111 == 0 {

@@ -114,7 +114,7 @@ func (m Machine) NeededFallback(ctx context.Context) (*FallbackError, error) {
 	mountsApproved, _ := approval.FallbackApproved(m.StateDir) // an error is reported when a server starts
 	switch {
 	case m.choosesOnMac() && !approval.SeatbeltApproved(m.StateDir) && (lack == nil || mountsApproved):
-		return &FallbackError{NoDocker: errors.New("a program of this Mac can't run in Docker, which may also be stopped")}, nil
+		return &FallbackError{NoDocker: errors.New("a Mac's program can't run in Docker, which may be stopped")}, nil
 	case lack != nil:
 		needed = &FallbackError{NoSupervisor: lack}
 	}
