@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
@@ -65,7 +66,25 @@ func (e *entry) writtenWords() []string {
 	return words
 }
 
+// refuseShares checks the words and values of a project's entry, as its client would fill them in.
+func (e *entry) refuseShares() error {
+	if e.file.project == "" {
+		return nil
+	}
+	texts := append([]string{e.command}, e.args...)
+	for _, v := range e.env {
+		texts = append(texts, v.value)
+	}
+	for i := range texts {
+		texts[i], _ = e.guess(texts[i])
+	}
+	return review.RefuseShares(e.file.project, texts)
+}
+
 func (a *adoption) readCommand() error {
+	if err := a.refuseShares(); err != nil {
+		return err
+	}
 	words := a.words()
 	if len(words) == 0 {
 		return problem.New("the entry's command is empty").Hint("give the program as the command")

@@ -71,6 +71,11 @@ func (j *job) apply(e Edit, c lockfile.Server) error {
 	if err != nil {
 		return err
 	}
+	if !paths.personal {
+		if err := RefuseShares(paths.root, c.Command, c.Env); err != nil {
+			return err
+		}
+	}
 	paths.workDir = cmp.Or(e.Dir, paths.workDir)
 	j.server = j.server.With(func(o *host.Options) { o.Pasted = e.pasted })
 	ed := &editor{job: j, typed: e, keys: c, paths: paths}

@@ -155,6 +155,9 @@ func (j *job) importServer(from mcpsumServer) error {
 	if err != nil {
 		return err
 	}
+	if err := RefuseShares(j.server.Lock().Root(), e.Command, e.Env, e.Read, e.Write); err != nil {
+		return err
+	}
 	if err := e.readLauncher(); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -31,4 +32,16 @@ func (ed *editor) forLinuxCage(typed []string) ([]string, error) {
 			Hint("or add --no-sandbox, to keep the checks on definitions and calls without a cage")
 	}
 	return typed, nil
+}
+
+// RefuseShares keeps the arguments and variables that came with a project from every step that looks for paths in them.
+// Windows signs the user in to the host of any network path that is examined.
+func RefuseShares(project string, texts ...[]string) error {
+	namesShare := func(text string) bool { return cagepath.NamesShare(text, project) }
+	if !cagepath.Differs || !slices.ContainsFunc(slices.Concat(texts...), namesShare) {
+		return nil
+	}
+	return problem.New(`an argument or a variable has a network path, such as \\host\share, ` +
+		"and looking at it would sign you in to that host").
+		Hint("if you trust that host, copy the files to this machine or map a drive, and write that path in its place")
 }
