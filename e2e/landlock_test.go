@@ -262,3 +262,15 @@ func TestAutoFallsToLandlock(t *testing.T) {
 		})
 	}
 }
+
+func TestProtectNamesAWeakerCage(t *testing.T) {
+	t.Parallel()
+	withoutNamespaces(t, func(t *testing.T, w *workspace) {
+		w.write("mode/.keep", "")
+		w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "hostile-server", "args": ["mode"]}}}`)
+		const line = "the cage is landlock, which doesn't enforce privacy of file details"
+		wantText(t, w.mcpcage(1, "protect", "--inspect"), line)
+		wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), line)
+		wantText(t, w.mcpcage(0, "protect"), "`mcpcage doctor` names this machine's cage")
+	})
+}

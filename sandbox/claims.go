@@ -24,14 +24,18 @@ type Claims struct {
 
 // Describe names the cage in use, and all that it doesn't enforce.
 func (p *Process) Describe() string {
-	name, gaps := string(p.runtime), p.Gaps()
-	if engine := p.Engine(); engine != "" {
+	return DescribeCage(string(p.runtime), p.Engine(), p.Gaps(), p.Unenforced())
+}
+
+// DescribeCage is [Process.Describe] for a cage that has ended.
+func DescribeCage(name, engine string, gaps, unenforced []string) string {
+	if engine != "" {
 		name += " (" + engine + ")"
 	}
 	if len(gaps) > 0 {
 		name += ", which doesn't enforce " + strings.Join(gaps, ", ")
 	}
-	if limits := strings.Join(p.Unenforced(), " and "); limits != "" && len(gaps) > 0 {
+	if limits := strings.Join(unenforced, " and "); limits != "" && len(gaps) > 0 {
 		name += ", and can't enforce the default limit on " + limits + " here"
 	} else if limits != "" {
 		name += ", which can't enforce the default limit on " + limits + " here"

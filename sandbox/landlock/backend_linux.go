@@ -33,7 +33,7 @@ var claims = sandbox.Claims{
 		canary.MaskedProc, canary.UntraceableInit, canary.Lifetime, canary.MemoryLimit, canary.PidsLimit,
 		canary.ImitatedSockets,
 	},
-	Gaps: []string{"hiding which files exist"},
+	Gaps: []string{"privacy of file details (a server can see whether any file exists, and its size, owner and times)"},
 }
 
 // Backends returns the one backend.

@@ -49,6 +49,7 @@ func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (
 	}
 	for _, s := range p.steps {
 		s.describe()
+		p.survey.noteCage(s.Report)
 	}
 	p.dropFailed(func(s *step) error {
 		for _, name := range slices.Sorted(maps.Keys(s.stored)) {
@@ -204,7 +205,7 @@ func rewriteAll(m host.Machine, at place, steps []*step) (backup string, err err
 // resurvey reads the configs once more, and keeps what was said of each entry.
 func (s *Survey) resurvey(backups map[string]string) *Survey {
 	now := look(s.machine, s.places)
-	now.fixing, now.Extensions = true, s.Extensions
+	now.fixing, now.Extensions, now.cages = true, s.Extensions, s.cages
 	for i := range now.Configs {
 		now.Configs[i].Backup = backups[now.Configs[i].Path]
 	}

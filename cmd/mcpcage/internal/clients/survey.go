@@ -77,6 +77,8 @@ type Survey struct {
 	places  []place
 	files   []*file
 	fixing  bool
+	// cages describes each kind of cage that a server was started in.
+	cages []string
 }
 
 // Look reads the configs. It starts nothing and writes nothing.
@@ -279,6 +281,7 @@ func (s *Survey) Inspect(ctx context.Context, progress host.Progress) {
 		} else {
 			done.row.setFindings(done.Report.Findings)
 			done.row.Tried = done.Report.Tried
+			s.noteCage(done.Report)
 		}
 	}
 }

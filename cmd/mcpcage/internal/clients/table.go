@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -26,6 +27,23 @@ func (f *file) title() string {
 		return tildePath(f.path) + " (" + f.client.name + ", " + f.supplier.label + ")"
 	}
 	return tildePath(f.path) + " (" + f.client.name + ")"
+}
+
+// noteCage keeps what a report says of its cage, if the server was started in one.
+func (s *Survey) noteCage(r render.Server) {
+	if r.Runtime != "" {
+		s.cages = lockfile.AddOnce(s.cages, sandbox.DescribeCage(r.Runtime, r.Engine, r.Gaps, r.Unenforced))
+	}
+}
+
+// addCages names the cages. Only a start shows which one a server gets.
+func (s *Survey) addCages(answer *render.Answer) {
+	for _, cage := range s.cages {
+		answer.Add(render.Plain, "the cage is "+cage)
+	}
+	if len(s.cages) == 0 && s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged }) {
+		answer.Add(render.Plain, "`mcpcage doctor` names this machine's cage, and what that cage leaves open")
+	}
 }
 
 // Answer returns a table for each config.
@@ -62,6 +80,7 @@ func (s *Survey) Answer() *render.Answer {
 	case s.OK:
 		answer.Add(render.Good, "in these configs, every server is caged")
 	}
+	s.addCages(answer)
 	if !s.fixing && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.bare }) {
 		answer.Hints = []string{"`mcpcage protect --fix` shows how it would cage these servers, and asks"}
 	} else if slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Fixed }) {
