@@ -114,6 +114,9 @@ other.sendto(b"ping", one.getsockname())
 data, sender = one.recvfrom(9)
 one.sendmsg([data, b"pong"], [], 0, sender)
 assert other.recvmsg(99) == (b"pingpong", [], 0, one.getsockname())
+with socket.socket(type=SOCK_DGRAM) as fresh:
+    fresh.sendmsg([b"flagged"], [], socket.MSG_DONTWAIT, one.getsockname())
+    assert one.recv(9) == b"flagged"
 
 for name in ("/tmp/own.sock", "\0own", "\0own", ""):
     with socket.socket(AF_UNIX) as listener, socket.socket(AF_UNIX) as s:

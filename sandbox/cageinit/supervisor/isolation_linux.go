@@ -115,10 +115,12 @@ func addIsolation(add func(name string, body ...bpf.Instruction), sharedNetwork 
 		ifAny(notify, unix.SO_REUSEPORT, unix.SO_DOMAIN, unix.SO_TYPE, unix.SO_PROTOCOL, unix.SO_ACCEPTCONN),
 		otherwise(allow))
 
-	// Only a datagram's address is of interest. Browsers and Node pass their many messages with flags.
+	// Only a datagram's address is of interest. Browsers send their many messages with MSG_NOSIGNAL,
+	// and Node receives with flags.
 	rule("sendto", 5, ifAny(allow, 0), otherwise(notify))
-	rule("sendmsg", 2, ifAny(notify, 0), otherwise(allow))
-	rule("sendmmsg", 3, ifAny(notify, 0), otherwise(allow))
+	unlessNoSignal := instructions{when(bpf.JumpBitsSet, unix.MSG_NOSIGNAL), allow, notify}
+	rule("sendmsg", 2, unlessNoSignal)
+	rule("sendmmsg", 3, unlessNoSignal)
 	rule("recvmsg", 2, instructions{when(bpf.JumpBitsSet, ^uint32(unix.MSG_PEEK|unix.MSG_TRUNC)), allow, notify})
 	// musl reads netlink's answer with a buffer of this size, and doesn't wait for it.
 	const muslBuffer = 8192
