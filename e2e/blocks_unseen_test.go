@@ -53,6 +53,8 @@ func TestLookupAndConnectedUDPAreTold(t *testing.T) {
 	}
 	c.close(0)
 	wantText(t, w.mcpcage(0, "doctor"), "looked up chosen.test", "--allow-net")
+	w.mcpcage(0, "grant", "quiet", "--egress", "chosen.test")
+	wantNoText(t, w.mcpcage(0, "doctor"), "looked up chosen.test")
 }
 
 func TestCallCannotAskWhetherAPathExists(t *testing.T) {

@@ -99,12 +99,8 @@ func lookupKey(name string) string { return "lookup " + name }
 // noteLookup tells the open calls of a name that is not listed, unless a connection follows and has its own note.
 func (w *blockWatch) noteLookup(name string) {
 	h, err := lockfile.ParseHost(name)
-	covers := func(listed lockfile.Host) bool {
-		return lockfile.Host{Name: listed.Name}.Covers(lockfile.Host{Name: name})
-	}
 	s := w.source.current().Server
-	if err != nil || h.IsLocalhost() || slices.ContainsFunc(s.Rules().Allow, covers) ||
-		recipes.IsTelemetry(name) || egress.IsMetadata(name) {
+	if err != nil || h.IsLocalhost() || s.listsName(name) || recipes.IsTelemetry(name) || egress.IsMetadata(name) {
 		return
 	}
 	l := lack.Lack{Kind: supervisor.Lookup, Path: cmp.Or(withoutSecrets(s, egress.Event{Host: h}).Host.Name, "[REDACTED]")}
@@ -199,4 +195,16 @@ func (s *serving) explainEgress(e egress.Event, call monitor.BlockedCall) monito
 		note.Rank = monitor.Exact
 	}
 	return note
+}
+
+// listsName reports whether the server may connect to some port of a host.
+func (s *Server) listsName(name string) bool {
+	return slices.ContainsFunc(s.Rules().Allow, func(listed lockfile.Host) bool {
+		return lockfile.Host{Name: listed.Name}.Covers(lockfile.Host{Name: name})
+	})
+}
+
+// IsListedSince reports whether a lack is the lookup of a host that the server has been granted.
+func (s *Server) IsListedSince(l lack.Lack) bool {
+	return l.Kind == supervisor.Lookup && s.listsName(l.Path)
 }

@@ -114,7 +114,7 @@ func blockedPaths(s *host.Server) (blocked []block) {
 	judge := s.Judge()
 	for _, l := range judge.Outstanding(saved) {
 		deed, remedy := s.DescribeLack(judge, l.Lack)
-		if r, isMet := s.RemedyForOwnFiles(l.Lack); isMet {
+		if r, isMet := s.RemedyForOwnFiles(l.Lack); isMet || s.IsListedSince(l.Lack) {
 			continue
 		} else if r.Text != "" {
 			remedy = "to keep that in its own home, run " + s.Command("grant", "--env", r.Grants.Env[0])
