@@ -122,9 +122,11 @@ func TestDeniedNamespacesAreOnePlainLine(t *testing.T) {
 			const why = "the cage is the weaker landlock because runc and builtin failed: "
 			out := w.mcpcage(0, "verify")
 			wantText(t, out, "cage: landlock", "this cage doesn't enforce: ", why+want)
-			wantNoText(t, out, "--runtime landlock")
+			wantNoText(t, out, "--runtime landlock", "start Docker", "daemon running?")
 			wantText(t, w.mcpcage(0, "verify", "--format", "json"), `"runtime": "landlock"`, `"gaps"`, why+want)
-			wantText(t, w.mcpcage(0, "doctor"), "runtime: landlock, which doesn't enforce", "ok      self-test of landlock")
+			out = w.mcpcage(0, "doctor")
+			wantText(t, out, "runtime: landlock, which doesn't enforce", "ok      self-test of landlock")
+			wantNoText(t, out, "--runtime landlock")
 			c := w.connect(false)
 			c.addNote().text(t)
 			c.close(0)

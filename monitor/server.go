@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -77,7 +78,11 @@ func (m *Monitor) malformedFromServer(ev FromServer, err error) {
 		m.fail(c, m.malformedAnswer(err.Error()).after(c))
 		return
 	}
-	reason := "the server wrote a line that is not a valid message: " + err.Error()
+	why := err.Error()
+	if errors.Is(err, mcp.ErrSyntax) && !w.Answer {
+		why = "it is probably debug output"
+	}
+	reason := "the server wrote a line that is not a valid message: " + why
 	m.emit(request{}.serverDecision(Drop, RuleMalformed, reason))
 	if n, _ := w.ID.Int(); w.Answer && !m.session.Issued(n) {
 		m.suspectLostAnswer()

@@ -41,8 +41,12 @@ func (e *RuntimeError) alone() error {
 // UseLandlock is a remedy for a runtime that was asked for by name. Auto tries landlock unasked.
 const UseLandlock = "--runtime landlock needs no namespaces"
 
-// describeFailures gives a line to each cause that auto has met, which several runtimes may share.
-func describeFailures(failures []*RuntimeError) (lines []string) {
+// StartDocker is the remedy for a daemon that doesn't answer. It is not worth repeating while another cage works.
+const StartDocker = "start Docker, or Podman's service if you use that"
+
+// describeFailures gives a line to each cause that auto has met, which several runtimes may share, with all remedies
+// but those to omit.
+func describeFailures(failures []*RuntimeError, omit ...string) (lines []string) {
 	for i, f := range failures {
 		isSame := func(other *RuntimeError) bool { return other.Reason == f.Reason }
 		if slices.ContainsFunc(failures[:i], isSame) {
@@ -54,7 +58,9 @@ func describeFailures(failures []*RuntimeError) (lines []string) {
 				names = append(names, string(other.Runtime))
 			}
 		}
-		remedies := slices.DeleteFunc(slices.Clone(f.Remedies), func(r string) bool { return r == UseLandlock })
+		remedies := slices.DeleteFunc(slices.Clone(f.Remedies), func(r string) bool {
+			return r == UseLandlock || slices.Contains(omit, r)
+		})
 		cause := strings.Join(names, " and ") + " failed: " + f.Reason
 		lines = append(lines, strings.Join(append([]string{cause}, remedies...), "; "))
 	}
@@ -64,7 +70,7 @@ func describeFailures(failures []*RuntimeError) (lines []string) {
 // WhyWeaker says, with the remedies, why the runtimes failed that were tried before a cage that has gaps.
 func (p *Process) WhyWeaker() (lines []string) {
 	if len(p.Gaps()) > 0 {
-		for _, line := range describeFailures(p.passedOver) {
+		for _, line := range describeFailures(p.passedOver, StartDocker) {
 			lines = append(lines, "the cage is the weaker "+string(p.runtime)+" because "+line)
 		}
 	}

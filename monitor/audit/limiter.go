@@ -34,7 +34,8 @@ func (l *Limiter) Overflows() bool {
 func (l *Limiter) EndMinute() {
 	skipped := l.count - l.perMinute
 	if skipped > 0 {
-		_ = l.write(Record{Event: Skipped, Reason: fmt.Sprintf("%d more %s were not recorded", skipped, l.what)})
+		reason := fmt.Sprintf("%d more %s were not recorded; no call is missing from the log", skipped, l.what)
+		_ = l.write(Record{Event: Skipped, Reason: reason})
 	}
 	l.minute, l.count = time.Now(), 0
 }

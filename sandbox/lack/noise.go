@@ -99,7 +99,7 @@ func (j *Judge) Weigh(l Lack, inCall bool) Weight {
 		return Noise // fontconfig tries to make the system's cache, and then uses its home
 	case l.Kind == supervisor.OwnCopy:
 		return j.weighOutside(l, false)
-	case !inCall && (l.Kind == supervisor.Hidden || l.isEnvFile()):
+	case !inCall && (l.Kind == supervisor.Hidden || l.IsEnvFile()):
 		return j.weighSettings(l)
 	case l.isRead() && (j.code == Image || hasPart(probed, own)):
 		return Noise // uncaged, an image wouldn't have the host's files either

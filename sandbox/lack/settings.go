@@ -23,8 +23,8 @@ var (
 	}
 )
 
-// isEnvFile reports whether the server tried to read a file of variables.
-func (l Lack) isEnvFile() bool {
+// IsEnvFile reports whether the server tried to read a file of variables.
+func (l Lack) IsEnvFile() bool {
 	isSought := l.Kind == supervisor.Hidden || l.Kind == supervisor.Missing
 	return isSought && strings.HasPrefix(filepath.Base(l.Path), ".env")
 }
@@ -39,7 +39,7 @@ func (j *Judge) wellKnownName(l Lack) string {
 }
 
 // LacksVariables reports whether the server tried to load the project's .env, or a well-known file like it.
-func (j *Judge) LacksVariables(l Lack) bool { return l.isEnvFile() && j.wellKnownName(l) != "" }
+func (j *Judge) LacksVariables(l Lack) bool { return l.IsEnvFile() && j.wellKnownName(l) != "" }
 
 // runsProject reports whether the server is the project's own code, for which the project's .env is meant.
 func (j *Judge) runsProject() bool {
@@ -58,7 +58,7 @@ func (j *Judge) runsProject() bool {
 // weighSettings weighs a secret file that the server tried to load at its start.
 func (j *Judge) weighSettings(l Lack) Weight {
 	switch {
-	case l.Kind == supervisor.Hidden && !l.isEnvFile() && matches(probed, filepath.Base(l.Path)):
+	case l.Kind == supervisor.Hidden && !l.IsEnvFile() && matches(probed, filepath.Base(l.Path)):
 		return Minor // as npm reads .npmrc, whatever it is asked to run
 	case l.Kind == supervisor.Hidden, j.LacksVariables(l) && j.runsProject() && exists(l.Path):
 		return Major
@@ -69,7 +69,7 @@ func (j *Judge) weighSettings(l Lack) Weight {
 // variablesIn returns the names that a .env file sets.
 func (j *Judge) variablesIn(l Lack) (names []string) {
 	const maxSize = 1 << 20
-	if !l.isEnvFile() || l.Kind != supervisor.Hidden && !j.LacksVariables(l) {
+	if !l.IsEnvFile() || l.Kind != supervisor.Hidden && !j.LacksVariables(l) {
 		return nil
 	}
 	if info, err := os.Stat(l.Path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
@@ -100,7 +100,7 @@ func (j *Judge) countVariables(l Lack) (given, lacking int) {
 // IsForOthers reports whether a .env file seems to hold nothing for a server that is not the project's own. Many
 // libraries load any such file that they find. A variable is for a server if its first word is in the server's name.
 func (j *Judge) IsForOthers(l Lack) bool {
-	if !l.isEnvFile() || j.runsProject() {
+	if !l.IsEnvFile() || j.runsProject() {
 		return false
 	}
 	words := strings.FieldsFunc(strings.ToLower(strings.Join(j.Titles, " ")), func(r rune) bool {

@@ -120,7 +120,7 @@ func (j *Judge) Describe(l Lack, command func(flag string) string) (deed, remedy
 		remedy = "if it needs that, " + command(g.Flag())
 	case l.Tip() != "":
 		remedy = l.Tip()
-	case l.isEnvFile():
+	case l.IsEnvFile():
 		remedy = "for each variable that it needs from there, " + command(VariableFlag) +
 			"; give an API key with `mcpcage lock` and --secret NAME@HOST instead"
 	default:

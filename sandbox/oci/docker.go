@@ -43,7 +43,7 @@ var dockerBackend = backend{
 func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.RuntimeCommand, error) {
 	e, err := askEngine(ctx, program.EngineAt(path))
 	if err != nil {
-		return sandbox.RuntimeCommand{}, err
+		return sandbox.RuntimeCommand{}, explainDaemon(err)
 	}
 	// An image expects no more, since `docker run --network host` is the same.
 	hasOwnNetwork := e.isRootless && !e.isPodman && b.plan.AllowNet

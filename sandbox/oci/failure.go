@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
@@ -21,6 +22,17 @@ func explain(ctx context.Context, runtime sandbox.Runtime, err error) error {
 	}
 	if said := fromLog(err.Error()); said != err.Error() {
 		return errors.New(said)
+	}
+	return err
+}
+
+// explainDaemon shortens what old and new versions of docker say when no daemon listens.
+func explainDaemon(err error) error {
+	for _, start := range []string{"Cannot connect to the Docker daemon at ", "failed to connect to the docker API at "} {
+		if _, rest, found := strings.Cut(err.Error(), start); found {
+			address, _, _ := strings.Cut(rest, " ")
+			return problem.New("no daemon answers at %s", strings.TrimRight(address, ".;")).Hint(sandbox.StartDocker)
+		}
 	}
 	return err
 }

@@ -14,8 +14,11 @@ import (
 // MaxView is the size of the largest guarded file that has a view. Reading a larger one is refused.
 const MaxView = 8 << 20
 
-const notice = "mcpcage hides this file from the server, because it may hold secrets. " +
-	"To show it, grant it by name with --read."
+const (
+	notice       = "mcpcage hides this file from the server, because it may hold secrets. "
+	forFile      = "Only the user can show it, by naming it in a grant."
+	forVariables = "The user can grant single variables with --env."
+)
 
 var (
 	keyMarks      = []string{"private key", "private_key", "client_secret", "refresh_token", "putty-user-key"}
@@ -53,9 +56,13 @@ func View(name string, rule Rule, content []byte) []byte {
 
 // standIn is at least as long as the file, because some programs map as many bytes as stat gave.
 func standIn(name string, size int) []byte {
-	text := "# " + notice
+	said := notice + forFile
+	if strings.HasPrefix(path.Base(fold(name)), ".env") {
+		said = notice + forVariables
+	}
+	text := "# " + said
 	if extension := path.Ext(fold(name)); strings.HasPrefix(extension, ".json") || extension == ".code-workspace" {
-		text = `{"mcpcage": "` + notice + `"}`
+		text = `{"mcpcage": "` + said + `"}`
 	}
 	return []byte(text + strings.Repeat(" ", max(0, size-len(text)-1)) + "\n")
 }

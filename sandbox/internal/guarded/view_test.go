@@ -36,6 +36,9 @@ func TestStandInIsOneLineThatItsReadersAccept(t *testing.T) {
 	if !strings.HasPrefix(text, "# mcpcage hides") || strings.Count(text, "\n") != 1 || len(text) != len(long) {
 		t.Errorf("the stand-in has %d bytes: %.200q", len(text), text)
 	}
+	if !strings.Contains(text, "--env") || strings.Contains(text, "--read") {
+		t.Errorf("the advice is not that of the notes: %.200q", text)
+	}
 	if data := View(".mcp.json", Secret, long); !json.Valid(data) {
 		t.Errorf("this is not JSON: %.200q", data)
 	}

@@ -304,7 +304,8 @@ func (w *blockWatch) fixWithGrant(l lack.Lack, g lack.Grant) *monitor.Fix {
 
 const (
 	noGrantSuggested = " That path is sensitive, so mcpcage suggests no grant."
-	standIn          = " Any text, size or diff of that file in this result is not about the real one."
+	onlyVariables    = " That path is sensitive, so mcpcage suggests no grant of the file, only of single variables."
+	standIn          = " Any text or diff of that file in this result is not about the real one, and a size may not be."
 	allowedSince     = "The user has just allowed %q something that it lacked for this call. " +
 		"Call again if this result is wrong or incomplete."
 )
@@ -393,7 +394,9 @@ func (w *blockWatch) explainWithoutGrant(
 			" for each. Don't try to get around that."
 		return note
 	}
-	if judge.IsSensitive(l) {
+	if judge.IsSensitive(l) && l.IsEnvFile() {
+		note.Text += onlyVariables
+	} else if judge.IsSensitive(l) {
 		note.Text += noGrantSuggested
 	} else if l.Kind == supervisor.Private && isNamed && w.source.group.AskClient {
 		weight = lack.Minor
