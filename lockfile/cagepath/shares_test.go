@@ -7,7 +7,7 @@ func TestNetworkPathsAreFoundInAnyText(t *testing.T) {
 	for _, text := range []string{
 		`\\host\share`, `//host/share/a`, `\/host`, `--dir=\\host\share`, `-C\\host\share`, `A=C:\a;\\host\share`,
 		`cd "\\\\host\\share" && x`, `file://host/share`, `git+file://host/share`, `sqlite:////host/share/a.db`,
-		`\\?\UNC\host\share`, `\??\UNC\host\share`, `\\.\C:\..\UNC\host\share`, `\\nas\other`, `{"a":"//host/b"}`,
+		`\\?\UNC\host\share`, `\??\UNC\host\share`, `\\.\C:\..\UNC\host\share`, `\\nas\media`, `{"a":"//host/b"}`,
 	} {
 		if !NamesShare(text, own) {
 			t.Errorf("%s was missed", text)

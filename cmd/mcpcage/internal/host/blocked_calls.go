@@ -394,11 +394,12 @@ func (w *blockWatch) explainWithoutGrant(
 			" for each. Don't try to get around that."
 		return note
 	}
-	if judge.IsSensitive(l) && l.IsEnvFile() {
+	switch {
+	case judge.IsSensitive(l) && l.IsEnvFile():
 		note.Text += onlyVariables
-	} else if judge.IsSensitive(l) {
+	case judge.IsSensitive(l):
 		note.Text += noGrantSuggested
-	} else if l.Kind == supervisor.Private && isNamed && w.source.group.AskClient {
+	case l.Kind == supervisor.Private && isNamed && w.source.group.AskClient:
 		weight = lack.Minor
 		if g, ok := w.lacks.judge().Remedy(l, lack.FromJSON(call.Arguments)); ok {
 			w.fixWithGrant(l, g).Refer()
