@@ -96,6 +96,7 @@ func TestDockerDesktopIsTestedBeforeFirstUse(t *testing.T) {
 func TestDeniedNamespacesAreOnePlainLine(t *testing.T) {
 	t.Parallel()
 	needFull(t)
+	setup{"builtin", false}.need(t) // the wrappers make user namespaces
 	// Each wrapper changes only namespaces of its own.
 	for want, script := range map[string]string{
 		"user namespaces are turned off on this machine": `exec unshare --user --map-root-user sh -c '
