@@ -8,17 +8,23 @@ import (
 // NamesShare reports whether Windows could take a part of an argument, or of a variable's value, for a network path.
 // It goes by the text alone, on any system. The share that the folder own lies on doesn't count.
 func NamesShare(text, own string) bool {
+	return slices.ContainsFunc(SharesIn(text), func(share string) bool { return share != ShareOf(own) })
+}
+
+// SharesIn returns [ShareOf] each word of a text that has one.
+func SharesIn(text string) (shares []string) {
 	plain := strings.NewReplacer(`\`, "/", `"`, "", "'", "", "^", "")
 	isBreak := func(r rune) bool { return strings.ContainsRune(" \t\r\n=,;|&<>()[]{}", r) }
 	text += " " + strings.ReplaceAll(text, `"`, " ") // a shell drops a quote, and in JSON it starts a value
-	ownShare := shareOf(plain.Replace(own))
-	return slices.ContainsFunc(strings.FieldsFunc(plain.Replace(text), isBreak), func(word string) bool {
+	for word := range strings.FieldsFuncSeq(plain.Replace(text), isBreak) {
 		if len(word) > 2 && word[0] == '-' { // as in -C\\host\share
 			word = word[2:]
 		}
-		share := shareOf(pathInURL(word))
-		return share != "" && !strings.EqualFold(share, ownShare)
-	})
+		if share := ShareOf(pathInURL(word)); share != "" {
+			shares = append(shares, share)
+		}
+	}
+	return shares
 }
 
 // pathInURL returns what may be a path in a URL such as file://host/share or sqlite:////host/share.
@@ -34,18 +40,26 @@ func pathInURL(word string) string {
 	return rest
 }
 
-// shareOf returns the host/share of a path with forward slashes, or "" for a path on this machine.
-func shareOf(path string) string {
+// ShareOf returns the host/share of a Windows path in lower case, or "" for a path on this machine. A device's path
+// that may lead anywhere is a share of its own.
+func ShareOf(path string) string {
+	path = strings.ReplaceAll(path, `\`, "/")
 	if !strings.HasPrefix(path, "//") && !strings.HasPrefix(path, "/??/") {
 		return ""
 	}
-	parts := strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
-	if len(parts) == 0 {
+	parts := strings.FieldsFunc(strings.ToLower(path), func(r rune) bool { return r == '/' })
+	switch {
+	case len(parts) == 0 || IsOnDrive(parts[0]+"/"):
 		return ""
-	}
-	isDevice := len(parts) > 1 && (parts[0] == "?" || parts[0] == ".") && !slices.Contains(parts, "..")
-	if IsOnDrive(parts[0]+"/") || isDevice && (parts[1] == "pipe" || IsOnDrive(parts[1]+"/")) {
+	case len(parts) == 1 || !slices.Contains([]string{"?", ".", "??"}, parts[0]):
+	case slices.Contains(parts, ".."):
+		return strings.Join(parts, "/")
+	case parts[1] == "pipe" || IsOnDrive(parts[1]+"/") || strings.HasPrefix(parts[1], "volume{"):
 		return ""
+	case parts[1] == "unc" && len(parts) > 2:
+		parts = parts[2:]
+	default:
+		return strings.Join(parts, "/")
 	}
 	return strings.Join(parts[:min(len(parts), 2)], "/")
 }

@@ -16,9 +16,13 @@ func TestNetworkPathsAreFoundInAnyText(t *testing.T) {
 	for _, text := range []string{
 		"", "-", `C:\work`, `C:\\work\\docs`, `\\?\C:\work`, "/tmp/a", "https://host/a//b", "--url=postgres://host/db",
 		"file:///C:/work", "sqlite:///a.db", "npipe:////./pipe/docker_engine", "run() // a comment", `\\NAS\team\docs`,
+		`\\?\UNC\nas\team\docs`,
 	} {
 		if NamesShare(text, own) {
 			t.Errorf("%s was taken for another machine's", text)
 		}
+	}
+	if !NamesShare(`\\?\UNC\host\share`, `\\?\UNC\nas\team`) {
+		t.Error("two shares with the long prefix were taken for one")
 	}
 }
