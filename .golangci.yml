@@ -37,6 +37,8 @@ linters:
     forbidigo:
       forbid:
         - { pattern: '^mcp\.(New)?\w*(Reader|Writer|Conn)$', msg: the monitor does no I/O }
+        - pattern: '^(os\.(L?[Ss]tat|Open(File|Root)?|Read(File|Dir|link)|DirFS)|filepath\.(EvalSymlinks|Glob|Walk(Dir)?)|exec\.LookPath)$'
+          msg: use localfs
     gocyclo:
       min-complexity: 25
     lll:
@@ -65,7 +67,10 @@ linters:
         cageinit:
           files: ["**/sandbox/cageinit/**", "**/sandbox/internal/guarded/**", "**/sandbox/internal/intercept/**", "!$test"]
           list-mode: lax
-          allow: [github.com/mcpcage/mcpcage/lockfile/lazyregexp, github.com/mcpcage/mcpcage/lockfile/cagepath]
+          allow:
+            - github.com/mcpcage/mcpcage/lockfile/lazyregexp
+            - github.com/mcpcage/mcpcage/lockfile/cagepath
+            - github.com/mcpcage/mcpcage/lockfile/localfs
           deny:
             - { pkg: github.com/mcpcage/mcpcage/lockfile, desc: a cage's process 1 reads no lock }
             - { pkg: net/http, desc: a cage's process 1 speaks no HTTP }
@@ -103,7 +108,13 @@ linters:
       # The newest revision deprecates these features, and the tests must still use them.
       - { path: ^e2e/, linters: [staticcheck], text: SEP-2577 }
       # Only the state machine is kept from the framing in monitor/mcp.
-      - { path-except: '^monitor/(internal/\w+/)?\w+\.go$', linters: [forbidigo] }
+      - { path-except: '^monitor/(internal/\w+/)?\w+\.go$', linters: [forbidigo], text: does no I/O }
+      # These don't run on Windows, or are given no path but those of mcpcage's own folders and checked grants.
+      - { path: '^(e2e|fuzz|lockfile/localfs)/|_(test|linux|unix|darwin)\.go$', linters: [forbidigo], text: use localfs }
+      - { path: '^monitor/(audit|pending|taint|upstream)/', linters: [forbidigo], text: use localfs }
+      - path: '^sandbox/(cageinit|canary|egress|landlock|oci|seatbelt|secrets|internal/(cache|cgroup|rootfs))/'
+        linters: [forbidigo]
+        text: use localfs
 
 issues:
   max-issues-per-linter: 0

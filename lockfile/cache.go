@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"runtime/debug"
 	"sync"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // LoadCached is like [Load], and its File gives the same answers. It keeps in the folder dir what it has
@@ -96,14 +98,14 @@ func openCache(dir string, src source) *cache {
 // programAtStart is kept, since after an upgrade the path leads to another file than the one that runs.
 var programAtStart = sync.OnceValues(func() (os.FileInfo, error) {
 	program, _ := os.Executable()
-	return os.Stat(program)
+	return localfs.Stat(program)
 })
 
 // key holds the name too, since some file systems ignore case.
 func (c *cache) key(name string) string { return c.version + name + "\n" }
 
 func (c *cache) read(name string) (body []byte, ok bool) {
-	data, _ := os.ReadFile(filepath.Join(c.dir, name))
+	data, _ := localfs.ReadFile(filepath.Join(c.dir, name))
 	start, end := len(c.key(name)), len(data)-crc32.Size
 	if end < start || string(data[:start]) != c.key(name) {
 		return nil, false

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/internal/jsontree"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -53,7 +54,7 @@ func (r *record) digestRoot(s Server, ps places, previous *record) string {
 	}
 	// A digest would confirm a guess at a person's folder, which no server's author knows anyway.
 	root, home := ps.expand("${root}"), ps.expand("${home}")
-	realHome, _ := filepath.EvalSymlinks(home)
+	realHome, _ := localfs.EvalSymlinks(home)
 	holdsRoot := func(dir string) bool {
 		_, inside := store.Below(root, dir)
 		return inside && dir != "" && filepath.Dir(dir) != dir

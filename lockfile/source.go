@@ -11,6 +11,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/tomledit"
 )
 
@@ -79,11 +80,11 @@ func resolveFolder(path string) (string, error) {
 		}
 		dir = wd + string(filepath.Separator) + dir // Join would drop "link/.." as text
 	}
-	return filepath.EvalSymlinks(dir)
+	return localfs.EvalSymlinks(dir)
 }
 
 func readLimited(path string) (string, error) {
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return "", err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -24,7 +25,7 @@ const maxWriterWait = 30 * time.Second
 // should be quick. The file keeps its owner, mode, line ends and byte order mark, and
 // a symbolic link stays one.
 func Update(path string, change func(*Draft) error) (written bool, err error) {
-	target, err := filepath.EvalSymlinks(path)
+	target, err := localfs.EvalSymlinks(path)
 	if err != nil {
 		target = path
 	}
@@ -103,7 +104,7 @@ func replaceFile(path string, data []byte) error {
 	dir, name := filepath.Split(path)
 	staged := dir + "." + name + "." + rand.Text()
 	err := store.Stage(staged, data, 0o666, func(f *os.File) error {
-		old, err := os.Stat(path)
+		old, err := localfs.Stat(path)
 		if err != nil {
 			return nil //nolint:nilerr // a new lockfile gets the umask's mode
 		}

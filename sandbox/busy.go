@@ -1,11 +1,11 @@
 package sandbox
 
 import (
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // ProcessorTime returns how long the cage's processes have computed. It is 0 except on Linux, and leaves out those that
@@ -15,7 +15,7 @@ func (p *Process) ProcessorTime() time.Duration {
 	var total time.Duration
 	ids := []string{strconv.Itoa(p.command.Cmd.Process.Pid)}
 	for i := 0; i < len(ids) && i < maxProcesses; i++ { // ids grows
-		stat, _ := os.ReadFile("/proc/" + ids[i] + "/stat") // the process may have ended
+		stat, _ := localfs.ReadFile("/proc/" + ids[i] + "/stat") // the process may have ended
 		fields := strings.Fields(string(stat)[strings.LastIndexByte(string(stat), ')')+1:])
 		if len(fields) < 15 {
 			continue
@@ -24,9 +24,9 @@ func (p *Process) ProcessorTime() time.Duration {
 			ticks, _ := strconv.Atoi(field)
 			total += time.Duration(ticks) * tick
 		}
-		lists, _ := filepath.Glob("/proc/" + ids[i] + "/task/*/children")
+		lists, _ := localfs.Glob("/proc/" + ids[i] + "/task/*/children")
 		for _, list := range lists {
-			children, _ := os.ReadFile(list)
+			children, _ := localfs.ReadFile(list)
 			ids = append(ids, strings.Fields(string(children))...)
 		}
 	}

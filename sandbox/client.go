@@ -3,13 +3,13 @@ package sandbox
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
@@ -58,7 +58,7 @@ func (c Config) clientFolder() string {
 	default:
 		return ""
 	}
-	dir, err := filepath.EvalSymlinks(wanted)
+	dir, err := localfs.EvalSymlinks(wanted)
 	isIn := func(folder string) bool { return grant.Within(dir, folder) }
 	switch {
 	case err != nil || !filepath.IsAbs(dir) || dir == c.Root || c.Image != "":
@@ -108,7 +108,7 @@ func (c Config) grantPaths() (paths []string) {
 func (c Config) askGit(ctx context.Context) (a author) {
 	var mounts []grant.Mount
 	for _, path := range c.grantPaths() {
-		info, err := os.Stat(path)
+		info, err := localfs.Stat(path)
 		mounts = append(mounts, grant.Mount{Path: path, Source: path, IsDir: err == nil && info.IsDir()})
 	}
 	checkouts := newPolicy(c).Checkouts(mounts)

@@ -2,11 +2,11 @@ package sandbox
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
@@ -66,7 +66,7 @@ func findCommands(c Config, policy *grant.Policy, granted []grant.Mount, include
 		if !isShown || isWritable(dir) {
 			continue
 		}
-		if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		if info, err := localfs.Stat(dir); err == nil && info.IsDir() {
 			found.last = append(found.last, dir)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
@@ -244,7 +245,7 @@ func (p *Plan) addOwn(c Config, self string) error {
 
 // addWritable shows one of mcpcage's own folders, which the program may change freely.
 func (p *Plan) addWritable(path, dir string) error {
-	dir, err := filepath.EvalSymlinks(dir)
+	dir, err := localfs.EvalSymlinks(dir)
 	p.Mounts = append(p.Mounts, grant.Mount{Path: path, Source: dir, Access: grant.Writable, IsDir: true})
 	return err
 }
@@ -252,7 +253,7 @@ func (p *Plan) addWritable(path, dir string) error {
 // hideBelow empties each of the folders that lies below one of the parents and is not granted.
 func (p *Plan) hideBelow(parents []string, granted []grant.Mount, folders ...string) {
 	for _, dir := range folders {
-		dir, err := filepath.EvalSymlinks(dir)
+		dir, err := localfs.EvalSymlinks(dir)
 		below := slices.ContainsFunc(parents, func(parent string) bool { return grant.Within(filepath.Dir(dir), parent) })
 		isGranted := slices.ContainsFunc(granted, func(m grant.Mount) bool { return grant.Within(dir, m.Path) })
 		hidden := grant.Mount{Path: dir, Access: grant.Hidden, IsDir: true}
@@ -264,7 +265,7 @@ func (p *Plan) hideBelow(parents []string, granted []grant.Mount, folders ...str
 
 func (p *Plan) addSystem() {
 	for _, dir := range grant.SystemFolders {
-		if target, err := os.Readlink(dir); err == nil && filepath.Dir(dir) == "/" {
+		if target, err := localfs.Readlink(dir); err == nil && filepath.Dir(dir) == "/" {
 			p.Links[dir[1:]] = target
 		} else {
 			p.add(dir, dir)
@@ -275,7 +276,7 @@ func (p *Plan) addSystem() {
 		patterns = slices.Concat(patterns, grant.NetworkSettings)
 	}
 	for _, pattern := range patterns {
-		paths, _ := filepath.Glob(pattern)
+		paths, _ := localfs.Glob(pattern)
 		for _, path := range paths {
 			p.add(path, path)
 		}

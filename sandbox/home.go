@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -69,7 +70,7 @@ func (p *Plan) prepareHome(c Config, own homeLinks) error {
 	if err := os.Chmod(c.Home, 0o700); err != nil {
 		return err
 	}
-	home, err := os.OpenRoot(c.Home)
+	home, err := localfs.OpenRoot(c.Home)
 	if err != nil {
 		return err
 	}

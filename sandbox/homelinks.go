@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
@@ -59,7 +60,7 @@ func (p *Plan) userHomeLinks(c Config) homeLinks {
 		if !inside || grant.Within(spelled, c.Root) && !grant.Within(resolvedHome, c.Root) {
 			continue
 		}
-		target, err := filepath.EvalSymlinks(grant.Absolute(granted, c.Root))
+		target, err := localfs.EvalSymlinks(grant.Absolute(granted, c.Root))
 		if err != nil || !p.Shows(cagepath.Of(target)) {
 			continue
 		}
@@ -78,10 +79,10 @@ func (links homeLinks) add(name, target string, writable bool) {
 	switch {
 	case isCode:
 	case holdsCode || name == ".":
-		if info, err := os.Lstat(target); err != nil || !info.IsDir() { // a symlink may lead out of the grant
+		if info, err := localfs.Lstat(target); err != nil || !info.IsDir() { // a symlink may lead out of the grant
 			return
 		}
-		entries, _ := os.ReadDir(target)
+		entries, _ := localfs.ReadDir(target)
 		for _, entry := range entries {
 			if name != "." || entry.Name()[0] != '.' {
 				links.add(path.Join(name, entry.Name()), filepath.Join(target, entry.Name()), writable)
@@ -129,7 +130,7 @@ func lockLinks(home *os.Root, links homeLinks) (release func(), err error) {
 
 func recordedLinks(file string) homeLinks {
 	var record linkRecord
-	if data, err := os.ReadFile(file); err == nil {
+	if data, err := localfs.ReadFile(file); err == nil {
 		_ = json.Unmarshal(data, &record) // without it, an old link only dangles
 	}
 	return record.Links
@@ -150,7 +151,7 @@ func unlinkEarlier(home *os.Root, links homeLinks) error {
 			_ = home.Remove(dir) // only an empty one goes
 		}
 	}
-	displaced, _ := os.ReadDir(displacedIn(home))
+	displaced, _ := localfs.ReadDir(displacedIn(home))
 	for _, entry := range displaced {
 		name, _ := url.PathUnescape(entry.Name())
 		if _, err := home.Lstat(name); errors.Is(err, fs.ErrNotExist) {
@@ -214,7 +215,7 @@ func displacedIn(home *os.Root) string {
 // displace moves an entry to where unlinkEarlier finds it, and returns its new path. It overwrites nothing there.
 func displace(home *os.Root, name string) (string, error) {
 	place := filepath.Join(displacedIn(home), url.PathEscape(name))
-	if _, err := os.Lstat(place); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := localfs.Lstat(place); !errors.Is(err, fs.ErrNotExist) {
 		return moveOut(home, name)
 	}
 	if err := os.MkdirAll(displacedIn(home), 0o700); err != nil {

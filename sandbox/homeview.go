@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -28,7 +29,7 @@ const (
 // A cage holds a lock on its view.
 func runningLinks(home *os.Root) homeLinks {
 	links := homeLinks{}
-	views, _ := os.ReadDir(besideHome(home, "views"))
+	views, _ := localfs.ReadDir(besideHome(home, "views"))
 	for _, entry := range views {
 		view := filepath.Join(besideHome(home, "views"), entry.Name())
 		guard := viewLock(view)
@@ -36,8 +37,8 @@ func runningLinks(home *os.Root) homeLinks {
 			_ = os.RemoveAll(view)
 		}
 		_ = guard.Close()
-		_ = filepath.WalkDir(view, func(link string, _ fs.DirEntry, _ error) error {
-			if target, err := os.Readlink(link); err == nil && !grant.Within(target, cageDisplaced) {
+		_ = localfs.WalkDir(view, func(link string, _ fs.DirEntry, _ error) error {
+			if target, err := localfs.Readlink(link); err == nil && !grant.Within(target, cageDisplaced) {
 				links[strings.TrimPrefix(link, view+"/")] = target
 			}
 			return nil
@@ -98,7 +99,7 @@ func (p *Plan) showDisplaced(home *os.Root, own, others, shared homeLinks) (home
 			continue
 		}
 		if own.hasLinkBelow(name) {
-			if displaced, err := os.OpenRoot(displacedIn(home)); err == nil { // or else nothing is displaced
+			if displaced, err := localfs.OpenRoot(displacedIn(home)); err == nil { // or else nothing is displaced
 				links.addBeside(displaced.FS(), name, url.PathEscape(name))
 				_ = displaced.Close()
 			}
@@ -107,9 +108,9 @@ func (p *Plan) showDisplaced(home *os.Root, own, others, shared homeLinks) (home
 		links[name] = path.Join(cageDisplaced, url.PathEscape(name))
 		p.reserved = append(p.reserved, path.Join(grant.CageHome, name))
 		// No folder can be made through a link that dangles.
-		if info, err := os.Stat(others[name]); err == nil && info.IsDir() {
+		if info, err := localfs.Stat(others[name]); err == nil && info.IsDir() {
 			place := filepath.Join(displacedIn(home), url.PathEscape(name))
-			if _, err := os.Lstat(place); err != nil {
+			if _, err := localfs.Lstat(place); err != nil {
 				_ = os.MkdirAll(place, 0o700) // a failure comes up again below
 			}
 		}

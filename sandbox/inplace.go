@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
@@ -172,7 +173,7 @@ func plainPath(path string) string {
 		return path
 	}
 	_ = os.Symlink(path, link) // it may be there already
-	if target, _ := os.Readlink(link); target != path {
+	if target, _ := localfs.Readlink(link); target != path {
 		return path
 	}
 	return link

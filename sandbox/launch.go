@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
@@ -43,7 +44,7 @@ func resolveInstalled(c Config, installAt string) (p *program.Program, args []st
 	// A package's own first line never says what gets mounted.
 	p, interpreter := &program.Program{}, "node"
 	if c.PythonPackages != "" && c.image() == "" {
-		interpreter, err = os.Readlink(filepath.Join(c.PythonPackages, "bin", "python"))
+		interpreter, err = localfs.Readlink(filepath.Join(c.PythonPackages, "bin", "python"))
 	}
 	if err == nil && c.image() == "" {
 		p, err = program.Resolve(interpreter, c.Root)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
@@ -24,7 +25,7 @@ func initFiles(c Config) (init string, all []string, err error) {
 	if err != nil || sharesKernel || c.inPlace() {
 		return self, []string{self}, err
 	}
-	self, err = filepath.EvalSymlinks(self)
+	self, err = localfs.EvalSymlinks(self)
 	if err != nil {
 		return "", nil, err
 	}
@@ -52,12 +53,12 @@ func besideSelf(self string) string {
 func linuxBuild(self string, info *debug.BuildInfo, stateDir string) (string, error) {
 	var identity any
 	var write func(path string) error
-	shipped, err := os.Stat(besideSelf(self))
+	shipped, err := localfs.Stat(besideSelf(self))
 	switch {
 	case err == nil:
 		identity = []any{besideSelf(self), shipped.Size(), shipped.ModTime().UnixNano()}
 		write = func(path string) error {
-			data, err := os.ReadFile(besideSelf(self))
+			data, err := localfs.ReadFile(besideSelf(self))
 			return errors.Join(err, os.WriteFile(path, data, 0o700))
 		}
 	case info != nil && info.Main.Sum != "": // it came from `go install`
@@ -89,7 +90,7 @@ func linuxBuild(self string, info *debug.BuildInfo, stateDir string) (string, er
 // removeOldBuilds keeps the recent ones, since clients may run several versions.
 func removeOldBuilds(dir string) {
 	const lifetime = 30 * 24 * time.Hour
-	entries, _ := os.ReadDir(dir)
+	entries, _ := localfs.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && entry.Name() != ".lock" && time.Since(info.ModTime()) > lifetime {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))

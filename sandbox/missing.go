@@ -2,11 +2,11 @@ package sandbox
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -22,7 +22,7 @@ type missingGrant struct {
 }
 
 func (m missingGrant) hasAppeared() bool {
-	_, err := os.Stat(m.path)
+	_, err := localfs.Stat(m.path)
 	return err == nil
 }
 

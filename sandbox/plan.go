@@ -2,11 +2,10 @@ package sandbox
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
@@ -85,11 +84,11 @@ func (p *Plan) Shows(path string) bool {
 
 // add shows a host path read-only, if it exists.
 func (p *Plan) add(path, source string) {
-	source, err := filepath.EvalSymlinks(source)
+	source, err := localfs.EvalSymlinks(source)
 	if err != nil {
 		return
 	}
-	if info, err := os.Stat(source); err == nil {
+	if info, err := localfs.Stat(source); err == nil {
 		p.Mounts = append(p.Mounts, grant.Mount{Path: path, Source: source, IsDir: info.IsDir()})
 	}
 }

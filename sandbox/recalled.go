@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -32,7 +33,7 @@ func (c Config) recallFailures() []*RuntimeError {
 		return nil
 	}
 	var record failureRecord
-	data, err := os.ReadFile(c.failureFile())
+	data, err := localfs.ReadFile(c.failureFile())
 	if err != nil || json.Unmarshal(data, &record) != nil || slices.Contains(record.Failures, nil) {
 		return nil
 	}
@@ -55,8 +56,8 @@ func (c Config) recordFailures(used Runtime, failures []*RuntimeError, wereRecal
 
 // describeMachine changes with a boot, a container or a user, and when a container engine's daemon starts.
 func describeMachine() string {
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	container, _ := os.Readlink("/proc/self/ns/mnt")
+	boot, _ := localfs.ReadFile("/proc/sys/kernel/random/boot_id")
+	container, _ := localfs.Readlink("/proc/self/ns/mnt")
 	groups, _ := os.Getgroups()
 	host := os.Getenv("DOCKER_HOST")
 	parts := []any{string(boot), container, os.Geteuid(), groups, host, os.Getenv("DOCKER_CONTEXT")}
@@ -64,7 +65,7 @@ func describeMachine() string {
 		strings.TrimPrefix(host, "unix://"), "/var/run/docker.sock", os.Getenv("XDG_RUNTIME_DIR") + "/docker.sock",
 		filepath.Join(Home(), ".docker/desktop/docker.sock"),
 	} {
-		if info, err := os.Stat(socket); err == nil {
+		if info, err := localfs.Stat(socket); err == nil {
 			parts = append(parts, info.ModTime().UnixNano())
 		}
 	}

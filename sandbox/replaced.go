@@ -7,6 +7,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -25,7 +26,7 @@ func watchMounts(granted []grant.Mount, supervised bool) (mounted []mountedFile,
 		if m.Programs || m.Access == grant.Hidden && supervised {
 			continue
 		}
-		info, err := os.Stat(m.Path) // a grant may be written as a symlink, which can be pointed elsewhere
+		info, err := localfs.Stat(m.Path) // a grant may be written as a symlink, which can be pointed elsewhere
 		if err != nil {
 			continue
 		}
@@ -33,7 +34,7 @@ func watchMounts(granted []grant.Mount, supervised bool) (mounted []mountedFile,
 		mounted = append(mounted, mountedFile{m.Path, info, m.Access == grant.Writable})
 		// A mount keeps its source's number from passing to a new file, but not that of the file which it hides.
 		if m.Access == grant.Hidden {
-			if f, err := os.OpenFile(m.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+			if f, err := localfs.OpenFile(m.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
 				held = append(held, f)
 			}
 		}
@@ -55,6 +56,6 @@ func (p *Process) LosesWrites() bool {
 }
 
 func (m mountedFile) isReplaced() bool {
-	now, err := os.Stat(m.path)
+	now, err := localfs.Stat(m.path)
 	return errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(now, m.info)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
@@ -180,7 +181,7 @@ func CheckGrant(c Config, path string, write bool) error {
 // GrantsFolder reports whether the cage shows a folder of the host. It creates nothing.
 func GrantsFolder(c Config) bool {
 	return !c.Uncaged && slices.ContainsFunc(slices.Concat(c.Read, c.Write), func(path string) bool {
-		info, err := os.Stat(Resolve(path, c.Root))
+		info, err := localfs.Stat(Resolve(path, c.Root))
 		return err != nil || info.IsDir() // what is missing may appear as a folder
 	})
 }
@@ -251,7 +252,7 @@ func IsProtected(path string) bool {
 }
 
 func ruleOf(path string) guarded.Rule {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	policy := guarded.NewPolicy([]guarded.Grant{{Path: "/"}}, nil)
 	return policy.Judge(cagepath.Of(path), err == nil && info.IsDir()).Rule
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
@@ -62,7 +63,7 @@ func (p *Plan) makeTemporaryFolder() error {
 
 // checkPrivate refuses a folder that another user has put in the way.
 func checkPrivate(folder string) error {
-	info, err := os.Lstat(folder)
+	info, err := localfs.Lstat(folder)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func checkPrivate(folder string) error {
 
 // sweepTemporary removes the folders whose time is up. It follows no symlink.
 func sweepTemporary(parent string) {
-	root, err := os.OpenRoot(parent)
+	root, err := localfs.OpenRoot(parent)
 	if err != nil {
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -40,7 +41,7 @@ func versions(claims Claims) testedOn {
 	var builds []any
 	for _, find := range []func() (string, error){os.Executable, initFile} {
 		path, _ := find()
-		if info, err := os.Stat(path); err == nil {
+		if info, err := localfs.Stat(path); err == nil {
 			builds = append(builds, fmt.Sprint(Resolve(path, "/"), info.Size(), info.ModTime().UnixNano()))
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/early"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/secrets"
 )
@@ -153,7 +154,7 @@ func (g *Globals) namesInLocks(of func(*lockfile.File) []string) (names []string
 		paths = append(paths, g.machine.PersonalLock())
 	}
 	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		if info, err := localfs.Stat(path); err != nil || !info.Mode().IsRegular() {
 			continue // reading a pipe or a terminal would hang the shell
 		}
 		if lock, err := lockfile.Load(path); err == nil {
@@ -165,7 +166,7 @@ func (g *Globals) namesInLocks(of func(*lockfile.File) []string) (names []string
 
 func secretNames(store secrets.Store) (names []string) {
 	// List would repair the mode of a file that others can read, and completion changes nothing.
-	if info, err := os.Stat(store.Path()); err != nil || info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
+	if info, err := localfs.Stat(store.Path()); err != nil || info.Mode().Perm()&0o077 != 0 && runtime.GOOS != "windows" {
 		return nil
 	}
 	entries, _ := store.List()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/proxy"
@@ -77,7 +78,7 @@ func (g *Globals) findLock() (path string, found bool, err error) {
 	}
 	for dir := wd; ; dir = filepath.Dir(dir) {
 		path = filepath.Join(dir, lockName)
-		switch _, err := os.Lstat(path); {
+		switch _, err := localfs.Lstat(path); {
 		case err == nil && dir == wd:
 			return lockName, true, nil
 		case err == nil && store.MayBePlanted(path, wd):
@@ -94,7 +95,7 @@ func (g *Globals) findLock() (path string, found bool, err error) {
 func (g *Globals) findLockOf(names []string) (path string, found bool, err error) {
 	path, found, err = g.findLock()
 	personal := g.machine.PersonalLock()
-	_, missing := os.Stat(personal)
+	_, missing := localfs.Stat(personal)
 	projectOnly := len(names) == 0 && (found || !g.orPersonal)
 	if err != nil || missing != nil || g.LockPath != "" || projectOnly {
 		return path, found, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/registry"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -109,7 +110,7 @@ func (c *lockCmd) AfterApply(line *kong.Context) error {
 	after := len(line.Args) - dashes - 1
 	isBefore := dashes < 0 || after <= len(c.Command)
 	isReference := isBefore && (registry.IsName(word) || registry.IsPackage(word))
-	if _, err := os.Stat(word); err == nil && dashes >= 0 && after == 0 {
+	if _, err := localfs.Stat(word); err == nil && dashes >= 0 && after == 0 {
 		isReference = false // `lock bin.d/server --` runs that program
 	}
 	switch {

@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -61,9 +62,9 @@ func (m *Memory) readPrompt(name string) (string, error) {
 	if !isProjectPath(m.cage, root, path) { // reports show a prompt, and a pull request can name any file
 		return "", errors.New(name + " may hold credentials, or is not an ordinary file of the project")
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err != nil {
+	if resolved, err := localfs.EvalSymlinks(path); err != nil {
 		return "", err
-	} else if info, err := os.Stat(path); err != nil || resolved != path || !info.Mode().IsRegular() {
+	} else if info, err := localfs.Stat(path); err != nil || resolved != path || !info.Mode().IsRegular() {
 		return "", errors.New(name + " is a link, or is not an ordinary file")
 	}
 	f, err := os.OpenInRoot(root, name)

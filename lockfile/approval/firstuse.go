@@ -2,13 +2,13 @@ package approval
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -86,7 +86,7 @@ func opensByName(cage Cage, path string) bool {
 	if cage == nil || cage.IsSecret(path) || slices.Contains([]string{".sock", ".socket"}, filepath.Ext(path)) {
 		return true
 	}
-	info, err := os.Lstat(path)
+	info, err := localfs.Lstat(path)
 	return err == nil && info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe|fs.ModeDevice) != 0
 }
 

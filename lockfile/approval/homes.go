@@ -15,6 +15,7 @@ import (
 
 	"github.com/djherbis/times"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -86,7 +87,7 @@ func (p project) isClone() bool {
 	if p.Repository == "" {
 		return false
 	}
-	reflog, _ := os.ReadFile(filepath.Join(p.Repository, "logs", "HEAD"))
+	reflog, _ := localfs.ReadFile(filepath.Join(p.Repository, "logs", "HEAD"))
 	first, _, _ := strings.Cut(string(reflog), "\n")
 	return strings.Contains(first, "\tclone: ")
 }
@@ -189,7 +190,7 @@ func (m *Memory) mayBeRenamed(home Home, owner HomeOwner, here project) bool {
 
 // holdsData reports whether the home has a file with content. It follows no link.
 func (h Home) holdsData() (found bool) {
-	_ = filepath.WalkDir(h.Dir, func(_ string, entry fs.DirEntry, err error) error {
+	_ = localfs.WalkDir(h.Dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			found = !errors.Is(err, fs.ErrNotExist) // what can't be read may be data
 		} else if entry.Type().IsRegular() {
@@ -206,7 +207,7 @@ func (h Home) holdsData() (found bool) {
 
 // loadHomes returns the homes of the owner's program, the oldest first.
 func (m *Memory) loadHomes(owner HomeOwner) ([]Home, error) {
-	entries, err := os.ReadDir(m.homesDir())
+	entries, err := localfs.ReadDir(m.homesDir())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, store.Unwritable(err)
 	}

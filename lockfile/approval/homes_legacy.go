@@ -5,10 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // legacyHomes returns those of the folders that an earlier release kept for the owner's package. That release wrote
@@ -61,7 +62,7 @@ type lockedName struct{ lock, server string }
 // everApproved returns the commands that were approved for each server of any lockfile on this machine.
 func (m *Memory) everApproved() map[lockedName][][]string {
 	commands := map[lockedName][][]string{}
-	files, _ := os.ReadDir(filepath.Dir(m.recordPath("")))
+	files, _ := localfs.ReadDir(filepath.Dir(m.recordPath("")))
 	for _, file := range files {
 		var r record
 		id, isRecord := strings.CutSuffix(file.Name(), ".json")

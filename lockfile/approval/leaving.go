@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
 // KnownLocks returns the path of each lockfile that has been used on this machine, or is in a worktree beside one that
 // has. With each go the secrets that its servers were last approved with, since the file may have moved.
 func (m *Memory) KnownLocks() (secretsOf map[string][]string, err error) {
-	files, err := os.ReadDir(filepath.Dir(m.recordPath("")))
+	files, err := localfs.ReadDir(filepath.Dir(m.recordPath("")))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func inWorktrees(lock string) []string {
 	if filepath.Base(p.Repository) == ".git" {
 		paths = append(paths, filepath.Join(filepath.Dir(p.Repository), p.Place))
 	}
-	worktrees, _ := os.ReadDir(filepath.Join(p.Repository, "worktrees"))
+	worktrees, _ := localfs.ReadDir(filepath.Join(p.Repository, "worktrees"))
 	for _, w := range worktrees {
 		if dotGit := store.GitPointer(filepath.Join(p.Repository, "worktrees", w.Name(), "gitdir"), ""); dotGit != "" {
 			paths = append(paths, filepath.Join(filepath.Dir(dotGit), p.Place))
@@ -96,7 +97,7 @@ func (m *Memory) DeleteHome(ctx context.Context, dir string) error {
 
 // makeDeletable opens up the folders that a server made read-only, as Go does with its modules.
 func makeDeletable(dir string) {
-	root, err := os.OpenRoot(dir)
+	root, err := localfs.OpenRoot(dir)
 	if err != nil {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -299,7 +300,7 @@ func (m *Memory) keepCopies(r record) error {
 	for _, s := range r.Servers {
 		named[s.Copy] = true
 	}
-	kept, _ := os.ReadDir(m.copyPath(""))
+	kept, _ := localfs.ReadDir(m.copyPath(""))
 	for _, entry := range kept {
 		if !named[entry.Name()] {
 			_ = os.Remove(m.copyPath(entry.Name()))

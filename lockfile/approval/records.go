@@ -2,7 +2,6 @@ package approval
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -59,7 +59,7 @@ func repositoryOf(dir string) (common, top string) {
 		return "", ""
 	}
 	dotGit := filepath.Join(top, ".git")
-	if info, err := os.Lstat(dotGit); err == nil && info.IsDir() {
+	if info, err := localfs.Lstat(dotGit); err == nil && info.IsDir() {
 		return dotGit, top
 	}
 	common, _ = store.LinkedWorktree(top)
@@ -146,7 +146,7 @@ func (m *Memory) peek() (records []record, known bool, err error) {
 	text := func() string {
 		var b strings.Builder
 		for _, id := range m.ids {
-			data, err := os.ReadFile(m.recordPath(id))
+			data, err := localfs.ReadFile(m.recordPath(id))
 			fmt.Fprintln(&b, m.recordPath(id), len(data), err)
 			b.Write(data)
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -33,7 +34,7 @@ func (m *Memory) marksDir() string { return store.Approvals.In(m.stateDir, "writ
 // marksIn reads the marks of one path, by their files. One that can't be read counts as holding.
 func marksIn(dir string) map[string]mark {
 	marks := map[string]mark{}
-	entries, _ := os.ReadDir(dir)
+	entries, _ := localfs.ReadDir(dir)
 	for _, entry := range entries {
 		var k mark
 		if file := filepath.Join(dir, entry.Name()); entry.Name()[0] != '.' {
@@ -88,7 +89,7 @@ func (k mark) end(file string) {
 // Unmark ends the marks of paths that a server can no longer write, once a person
 // has seen to that, and those of servers that have left the lockfile.
 func (m *Memory) Unmark(name string, stillWritable []string) {
-	dirs, _ := os.ReadDir(m.marksDir())
+	dirs, _ := localfs.ReadDir(m.marksDir())
 	for _, dir := range dirs {
 		for file, k := range marksIn(filepath.Join(m.marksDir(), dir.Name())) {
 			_, gone := m.lock.Server(k.Server)
@@ -105,8 +106,8 @@ func (m *Memory) Unmark(name string, stillWritable []string) {
 
 // WasWritable reports whether a server of any lockfile is known to have been able to write an absolute path.
 func (m *Memory) WasWritable(file string) bool {
-	folder, _ := filepath.EvalSymlinks(filepath.Dir(file)) // where a link may have been planted
-	target, _ := filepath.EvalSymlinks(file)
+	folder, _ := localfs.EvalSymlinks(filepath.Dir(file)) // where a link may have been planted
+	target, _ := localfs.EvalSymlinks(file)
 	for _, path := range []string{file, folder, target} {
 		for ; path != "" && path != filepath.Dir(path); path = filepath.Dir(path) {
 			if len(marksIn(filepath.Join(m.marksDir(), store.Name(path)))) > 0 {
@@ -120,7 +121,7 @@ func (m *Memory) WasWritable(file string) bool {
 // exposure returns a path that holds the lockfile and that a server could write after
 // a time, or "". over reports whether none can any more.
 func (m *Memory) exposure(after time.Time) (writable string, over bool) {
-	target, _ := filepath.EvalSymlinks(m.path)
+	target, _ := localfs.EvalSymlinks(m.path)
 	for _, file := range slices.Compact([]string{m.path, target}) {
 		for path := file; path != "" && path != filepath.Dir(path); path = filepath.Dir(path) {
 			for _, k := range marksIn(filepath.Join(m.marksDir(), store.Name(path))) {
@@ -141,6 +142,6 @@ func (m *Memory) exposure(after time.Time) (writable string, over bool) {
 // abandoned reports whether the mark's lockfile is gone, and its server couldn't have deleted it.
 func (k mark) abandoned() bool {
 	_, inside := store.Below(k.Lock, k.Path)
-	_, err := os.Stat(k.Lock)
+	_, err := localfs.Stat(k.Lock)
 	return k.Lock != "" && !inside && os.IsNotExist(err)
 }

@@ -17,6 +17,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // Options describe a client. The zero value has no time limit and follows no redirect.
@@ -115,7 +117,7 @@ func Port(u *url.URL) string {
 func UserCertificates() (all []byte) {
 	seen := map[string]bool{}
 	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"} {
-		data, _ := os.ReadFile(os.Getenv(name)) // Node, too, goes on without a file that is missing
+		data, _ := localfs.ReadFile(os.Getenv(name)) // Node, too, goes on without a file that is missing
 		for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 			if block.Type == "CERTIFICATE" && !seen[string(block.Bytes)] {
 				seen[string(block.Bytes)] = true

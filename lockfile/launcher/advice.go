@@ -2,10 +2,11 @@ package launcher
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // Advice says what to lock in place of a local command that downloads or builds as it starts, or returns "".
@@ -45,7 +46,7 @@ func packageScript(run PackageRun, dir string) string {
 		dir = ""
 	}
 	var m struct{ Scripts map[string]string }
-	data, _ := os.ReadFile(filepath.Join(dir, run.Dir, "package.json"))
+	data, _ := localfs.ReadFile(filepath.Join(dir, run.Dir, "package.json"))
 	_ = json.Unmarshal(data, &m) // npm reports a file that is invalid
 	return m.Scripts[run.Name]
 }

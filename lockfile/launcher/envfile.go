@@ -2,13 +2,13 @@ package launcher
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // An EnvFile is a file of variables that a line loads before its command. A cage hides such a file, so only the
@@ -23,7 +23,7 @@ type EnvFile struct {
 
 // Exports reports whether the command gets one of the file's variables. path is where the file is.
 func (f EnvFile) Exports(path, name string) bool {
-	text, _ := os.ReadFile(path) // whoever knows the name has read it
+	text, _ := localfs.ReadFile(path) // whoever knows the name has read it
 	return f.ExportsAll || regexp.MustCompile(`(?m)^\s*export\s+`+regexp.QuoteMeta(name)+`\b`).Match(text)
 }
 

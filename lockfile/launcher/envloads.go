@@ -3,12 +3,12 @@ package launcher
 import (
 	"encoding/json"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 var (
@@ -64,7 +64,7 @@ func (s *envSearch) follow(c Call, depth int) {
 	}
 	for i, word := range c.Words {
 		path := inFolder(c.Dir, word)
-		switch info, err := os.Stat(path); {
+		switch info, err := localfs.Stat(path); {
 		case i > 0 && TakesShellScript(c.Words[:i]):
 			followScript(word, c.Dir, "")
 		case err != nil || !info.Mode().IsRegular():
@@ -87,7 +87,7 @@ func (s *envSearch) scan(text string, dirs ...string) {
 		for _, dir := range dirs {
 			// What follows a variable, as in $HERE/.env, looks absolute.
 			for _, path := range []string{inFolder(dir, name), filepath.Join(dir, name)} {
-				if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				if info, err := localfs.Stat(path); err == nil && info.Mode().IsRegular() {
 					s.found = append(s.found, path)
 				}
 			}
@@ -103,10 +103,10 @@ func (s *envSearch) scan(text string, dirs ...string) {
 
 // readStart returns "" for what is no regular file.
 func readStart(path string) string {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if info, err := localfs.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
 	}
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return ""
 	}

@@ -1,10 +1,11 @@
 package launcher
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // Started is a command as it is executed, with its NAME=value variables.
@@ -67,7 +68,7 @@ func mayBeRelative(name, value string, folders []string) bool {
 		}
 		first, _, _ := strings.Cut(part, "/")
 		isThere := func(folder string) bool {
-			_, err := os.Lstat(filepath.Join(folder, first))
+			_, err := localfs.Lstat(filepath.Join(folder, first))
 			return err == nil
 		}
 		isData := isOneOf(dataExtensions, filepath.Ext(part)) && !strings.Contains(part, "://")

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -77,7 +77,7 @@ func (n *Needs) projectOf(path string) string {
 // isCode reports whether a path may be granted unasked. Nobody typed what a file says, so that can't lead out of the
 // file's own project.
 func (n *Needs) isCode(path string) bool {
-	target, err := filepath.EvalSymlinks(path)
+	target, err := localfs.EvalSymlinks(path)
 	_, inBounds := store.Below(target, n.bounds)
 	return err == nil && n.projectOf(target) != "" && (n.bounds == "" || inBounds)
 }
@@ -91,7 +91,7 @@ func (n *Needs) follow(c Call, behindShell bool) {
 	n.addProject(dir, c.Words)
 	for i, word := range c.Words {
 		path := n.path(dir, word)
-		info, err := os.Stat(path)
+		info, err := localfs.Stat(path)
 		switch {
 		case i > 0 && TakesShellScript(c.Words[:i]):
 			n.followScript(word, dir, "")
@@ -116,7 +116,7 @@ func (n *Needs) followFile(path, dir string) {
 	}
 	outer := n.bounds
 	n.bounds = cmp.Or(outer, n.projectOf(path), path)
-	source, _ := os.ReadFile(path) // the shell reports that
+	source, _ := localfs.ReadFile(path) // the shell reports that
 	n.followScript(string(source), dir, filepath.Dir(path))
 	n.bounds = outer
 }
@@ -135,7 +135,7 @@ func (n *Needs) followScript(script, dir, own string) {
 var isShellHead = lazyregexp.Matcher(`^#![^\n]*[/ ](ba|da|z|k)?sh\b`)
 
 func isShellFile(path string) bool {
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return false
 	}
@@ -171,19 +171,19 @@ func (n *Needs) addProject(dir string, words []string) {
 
 // addEditable adds the sources that were installed in place, if they are the project's or lie beside the environment.
 func (n *Needs) addEditable(environment string) {
-	sites, _ := filepath.Glob(filepath.Join(environment, "lib", "*", "site-packages", "*.dist-info", "direct_url.json"))
+	sites, _ := localfs.Glob(filepath.Join(environment, "lib", "*", "site-packages", "*.dist-info", "direct_url.json"))
 	for _, file := range sites {
 		var origin struct {
 			URL  string
 			Info struct{ Editable bool } `json:"dir_info"`
 		}
-		data, _ := os.ReadFile(file)
+		data, _ := localfs.ReadFile(file)
 		_ = json.Unmarshal(data, &origin) // it then names no source
 		u, err := url.Parse(origin.URL)
 		if err != nil || !origin.Info.Editable {
 			continue
 		}
-		source, _ := filepath.EvalSymlinks(u.Path)
+		source, _ := localfs.EvalSymlinks(u.Path)
 		_, inProject := store.Below(source, n.Root)
 		_, isBeside := store.Below(source, filepath.Dir(environment))
 		if source != "" && (inProject || isBeside && filepath.Dir(environment) != n.Home) {
@@ -205,10 +205,10 @@ func Inline(command []string, dir string) []string {
 		path = filepath.Join(dir, path)
 	}
 	const maxScript = 1 << 20
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	if !filepath.IsAbs(path) || err != nil || !info.Mode().IsRegular() || info.Size() > maxScript || !isShellFile(path) {
 		return command
 	}
-	script, _ := os.ReadFile(path) // the shell reports that
+	script, _ := localfs.ReadFile(path) // the shell reports that
 	return slices.Concat([]string{"sh", "-c", string(script)}, words)
 }

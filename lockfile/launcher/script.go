@@ -4,13 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A Language says where a script's other files are.
@@ -72,7 +72,7 @@ func RunsScript(command []string) bool {
 
 // ScriptLanguage goes by a file's extension or its #! line. It returns nil for a file that is no script.
 func ScriptLanguage(path string) *Language {
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return nil
 	}
@@ -115,17 +115,17 @@ func (l *Language) Files(script, home string, mayGrant func(path string) bool) [
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := localfs.Stat(path)
 	return err == nil
 }
 
 // neighbours returns the script, and the modules and folders beside it that it imports, directly or not.
 func (l *Language) neighbours(script string) []string {
 	dir := filepath.Dir(script)
-	entries, _ := os.ReadDir(dir)
+	entries, _ := localfs.ReadDir(dir)
 	files := []string{script}
 	for i := 0; i < len(files); i++ {
-		source, _ := os.ReadFile(files[i]) // a folder gives nothing
+		source, _ := localfs.ReadFile(files[i]) // a folder gives nothing
 		imported := map[string]bool{}
 		for _, match := range l.imports().FindAllSubmatch(source, -1) {
 			for name := range strings.SplitSeq(string(bytes.Join(match[1:], nil)), ",") {

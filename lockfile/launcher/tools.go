@@ -2,13 +2,13 @@ package launcher
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A PackageRun is a line such as `npm run mcp`, which runs a script of a package.json or one of its tools.
@@ -123,7 +123,7 @@ var inlineMetadata = lazyregexp.New(`(?m)^# /// script\r?\n((?:#(?: .*|\r)?\n)+)
 
 // ReadInlineMetadata takes what a script declares at its top, as PEP 723 has it. uv then ignores the project.
 func (run *PythonRun) ReadInlineMetadata(script string) error {
-	source, _ := os.ReadFile(script) // locking reports a missing script
+	source, _ := localfs.ReadFile(script) // locking reports a missing script
 	found := inlineMetadata().FindSubmatch(source)
 	if found == nil || !run.isScript {
 		return nil

@@ -3,12 +3,12 @@ package launcher
 import (
 	"encoding/json"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -21,7 +21,7 @@ type manifest struct {
 }
 
 func readManifest(dir string) (m manifest) {
-	data, _ := os.ReadFile(filepath.Join(dir, "package.json"))
+	data, _ := localfs.ReadFile(filepath.Join(dir, "package.json"))
 	_ = json.Unmarshal(data, &m) // Node reports a file that is invalid
 	return m
 }
@@ -45,7 +45,7 @@ func workspacePackages(script, packageDir, home string) (folders []string) {
 		}
 	}
 	// npm links every workspace at the top, so an import works though no package.json declares it.
-	source, _ := os.ReadFile(script)
+	source, _ := localfs.ReadFile(script)
 	for _, match := range importedPackage().FindAllSubmatch(source, -1) {
 		need(filepath.Dir(script), []string{string(match[1])})
 	}
@@ -87,7 +87,7 @@ func isInstalledPackage(path, top string) bool {
 // findPackage returns the real folder that Node would import a name from, or "".
 func findPackage(name, from, top string) string {
 	for dir := from; filepath.IsLocal(name) && len(dir) >= len(top); dir = filepath.Dir(dir) {
-		found, err := filepath.EvalSymlinks(filepath.Join(dir, "node_modules", name))
+		found, err := localfs.EvalSymlinks(filepath.Join(dir, "node_modules", name))
 		if err == nil && exists(filepath.Join(found, "package.json")) {
 			return found
 		}

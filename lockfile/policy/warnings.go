@@ -3,12 +3,12 @@ package policy
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/internal/glob"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A Warning says why a rule, or a part of it, can never match. A typo in a rule that denies would let calls through.
@@ -132,6 +132,6 @@ func (c *ruleCheck) argument(key string, items []lockfile.Item) {
 }
 
 func namesFolder(pattern string) bool {
-	info, err := os.Stat(pattern)
+	info, err := localfs.Stat(pattern)
 	return strings.HasPrefix(pattern, "/") && !strings.HasSuffix(pattern, "/") && err == nil && info.IsDir()
 }

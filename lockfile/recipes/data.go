@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
@@ -28,8 +29,8 @@ func (p *proposer) savesIn(folder string) bool {
 // isDataFolder reports whether a folder is a part of the project that is set aside for data. It then has a name such
 // as data, or is the server's own hidden folder, and has at no depth a file that may be code or settings.
 func (p *proposer) isDataFolder(folder string) bool {
-	resolved, err := filepath.EvalSymlinks(folder)
-	root, _ := filepath.EvalSymlinks(p.Root)
+	resolved, err := localfs.EvalSymlinks(folder)
+	root, _ := localfs.EvalSymlinks(p.Root)
 	below, inside := store.Below(resolved, root)
 	if err != nil || !p.InProject || !inside || below == "." {
 		return false
@@ -42,7 +43,7 @@ func (p *proposer) isDataFolder(folder string) bool {
 	}
 	const maxFiles = 10_000
 	seen, isData := 0, true
-	_ = filepath.WalkDir(resolved, func(_ string, e fs.DirEntry, err error) error { // which returns no error
+	_ = localfs.WalkDir(resolved, func(_ string, e fs.DirEntry, err error) error { // which returns no error
 		seen++
 		if err != nil || seen > maxFiles || isForTools(e.Name()) || !e.IsDir() && !isDocument(e) {
 			isData = false

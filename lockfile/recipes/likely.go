@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A host whose name starts with one of these words gives out the tokens for another.
@@ -97,7 +97,7 @@ func apiHostsIn(folder string) (hosts []string) {
 func readCode(folder string, visit func(code []byte)) {
 	const maxBytes = 32 << 20
 	left := int64(maxBytes)
-	_ = filepath.WalkDir(folder, func(file string, e fs.DirEntry, err error) error { // which returns no error
+	_ = localfs.WalkDir(folder, func(file string, e fs.DirEntry, err error) error { // which returns no error
 		if err != nil || e.Name() == "node_modules" && e.IsDir() {
 			return fs.SkipDir
 		}
@@ -106,7 +106,7 @@ func readCode(folder string, visit func(code []byte)) {
 			return nil //nolint:nilerr // such a file is left out
 		}
 		left -= info.Size()
-		code, _ := os.ReadFile(file)
+		code, _ := localfs.ReadFile(file)
 		visit(code)
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -106,7 +107,7 @@ func (s setting) isForSaving() bool { return s.isStore() || s.mentions(stateWord
 
 // meansFolder reports whether a path is a folder. For a missing path, that goes by the setting's name.
 func (s setting) meansFolder(path string, isData bool) bool {
-	if info, err := os.Stat(path); err == nil {
+	if info, err := localfs.Stat(path); err == nil {
 		return info.IsDir()
 	}
 	return s.endsIn(folderWords) || (isData || s.isStore()) && filepath.Ext(path) == ""
@@ -120,7 +121,7 @@ func (p *proposer) isWritten(s setting, path string, isFolder bool) bool {
 
 // holdsCode reports whether a folder is the project, is above it, or is a part of it that other tools read.
 func (p *proposer) holdsCode(folder string) bool {
-	resolved, _ := filepath.EvalSymlinks(folder)
+	resolved, _ := localfs.EvalSymlinks(folder)
 	return slices.ContainsFunc([]string{folder, cmp.Or(resolved, folder)}, func(path string) bool {
 		_, holdsProject := store.Below(p.Root, path)
 		below, inProject := store.Below(path, p.Root)
@@ -140,7 +141,7 @@ func (p *proposer) seemsData(s setting, path string) bool {
 }
 
 func (p *proposer) addPath(s setting, path string, isData bool) {
-	_, err := os.Stat(path)
+	_, err := localfs.Stat(path)
 	exists, why := err == nil, "named by "+s.place
 	isFolder := s.meansFolder(path, isData)
 	wantsWrite := isData || p.isWritten(s, path, isFolder)
@@ -171,7 +172,7 @@ func (p *proposer) noteMissing(s setting, path string) {
 func (p *proposer) addDataFile(s setting, path string, isKnown bool) {
 	folder, why := filepath.Dir(path), "named by "+s.place
 	isSaved := isKnown || s.name == "MEMORY_FILE_PATH" || !store.Exists(path)
-	resolved, _ := filepath.EvalSymlinks(folder)
+	resolved, _ := localfs.EvalSymlinks(folder)
 	_, holdsProject := store.Below(p.Root, cmp.Or(resolved, folder))
 	_, inProject := store.Below(folder, p.Root)
 	mayWrite := p.Writable || isKnown && inProject || holdsOnlyData(folder, path) || p.savesIn(folder)
@@ -214,7 +215,7 @@ func (p *proposer) noteUnsaved(s setting, folder string, mayOffer bool) {
 }
 
 func holdsOnlyData(folder, file string) bool {
-	entries, _ := os.ReadDir(folder)
+	entries, _ := localfs.ReadDir(folder)
 	return !slices.ContainsFunc(entries, func(e os.DirEntry) bool {
 		extension, _, _ := strings.Cut(filepath.Ext(e.Name()), "-") // as in a.db-wal
 		isPart := file != "" && strings.HasPrefix(e.Name(), filepath.Base(file)) || hasDataExtension(extension)

@@ -2,7 +2,6 @@ package recipes
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -100,13 +100,13 @@ func (p *proposer) accountHosts(in SignIn) (hosts []lockfile.Host) {
 	if in.Accounts == "" {
 		return nil
 	}
-	files, _ := filepath.Glob(p.Expand(in.Accounts))
+	files, _ := localfs.Glob(p.Expand(in.Accounts))
 	for _, file := range files {
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || isSuspect(file) {
+		if info, err := localfs.Stat(file); err != nil || !info.Mode().IsRegular() || isSuspect(file) {
 			continue
 		}
 		var account map[string]any
-		data, _ := os.ReadFile(file)
+		data, _ := localfs.ReadFile(file)
 		_ = json.Unmarshal(data, &account) // any other file names no host
 		for _, name := range in.URLs {
 			address, _ := account[name].(string)
@@ -128,7 +128,7 @@ func currentCluster(path string) []lockfile.Host {
 			Cluster struct{ Server string }
 		}
 	}
-	data, err := os.ReadFile(path)
+	data, err := localfs.ReadFile(path)
 	if err != nil || yaml.Unmarshal(data, &config) != nil {
 		return nil
 	}

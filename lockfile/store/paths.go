@@ -7,18 +7,19 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
 // Exists reports whether anything is at path, even a broken symlink.
 func Exists(path string) bool {
-	_, err := os.Lstat(path)
+	_, err := localfs.Lstat(path)
 	return err == nil
 }
 
 // IsMissing reports whether nothing is at path. It is false, as Exists is, for a path that can't be examined.
 func IsMissing(path string) bool {
-	_, err := os.Lstat(path)
+	_, err := localfs.Lstat(path)
 	return errors.Is(err, fs.ErrNotExist)
 }
 
@@ -46,7 +47,7 @@ func MayBePlanted(path, wd string) bool {
 	if dir == wd {
 		return false
 	}
-	info, err := os.Stat(dir)
+	info, err := localfs.Stat(dir)
 	return err == nil && info.Mode()&os.ModeSticky != 0 && info.Mode()&0o002 != 0 || hasOtherOwner(path, wd)
 }
 
@@ -70,14 +71,14 @@ func LinkedWorktree(top string) (common, own string) {
 
 // GitPointer returns the resolved path that one of git's small files holds, or "".
 func GitPointer(file, prefix string) string {
-	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<10 {
+	if info, err := localfs.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 4<<10 {
 		return ""
 	}
-	data, _ := os.ReadFile(file)
+	data, _ := localfs.ReadFile(file)
 	path := strings.TrimPrefix(strings.TrimSpace(string(data)), prefix)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(filepath.Dir(file), path)
 	}
-	path, _ = filepath.EvalSymlinks(path)
+	path, _ = localfs.EvalSymlinks(path)
 	return path
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -28,7 +29,7 @@ import (
 // may set its owner or mode before it has any content. After an error there is no such file.
 func Stage(path string, data []byte, mode fs.FileMode, adjust func(*os.File) error) error {
 	_ = os.Remove(path) // which a killed process may have left
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	f, err := localfs.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ type Format struct {
 func (f Format) Read(path string, v any) (found bool, err error) {
 	var data []byte
 	err = whileInUse(func() (err error) {
-		data, err = os.ReadFile(path)
+		data, err = localfs.ReadFile(path)
 		return err
 	})
 	if errors.Is(err, fs.ErrNotExist) {

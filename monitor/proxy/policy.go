@@ -3,13 +3,13 @@ package proxy
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -17,7 +17,7 @@ import (
 
 // LoadPolicies reads the policy files, which must exist, and the personal policy, which need not.
 func LoadPolicies(paths []string, personal string) ([]lockfile.Policy, error) {
-	_, err := os.Lstat(personal)
+	_, err := localfs.Lstat(personal)
 	isMissing := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 	misnamed := strings.TrimSuffix(personal, "yaml") + "yml"
 	switch {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -36,7 +37,7 @@ func (w *watch) changed() bool {
 	before := w.seen
 	w.seen, w.checked = make([]fs.FileInfo, len(w.paths)), time.Now()
 	for i, path := range w.paths {
-		w.seen[i], _ = os.Stat(path)
+		w.seen[i], _ = localfs.Stat(path)
 	}
 	return !slices.EqualFunc(before, w.seen, Unchanged)
 }

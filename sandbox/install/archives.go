@@ -11,7 +11,6 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 )
@@ -184,7 +184,7 @@ func sumsOf(path string, pins []string) (sums []string, err error) {
 			writers = append(writers, hashes[algorithm])
 		}
 	}
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -217,7 +217,7 @@ func npmSource(packages []lockfile.Package) Source {
 				return nil, err
 			}
 		}
-		err = filepath.WalkDir(store, func(path string, entry fs.DirEntry, err error) error {
+		err = localfs.WalkDir(store, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() {
 				return err
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -220,11 +221,11 @@ func (g repository) checkout(ctx context.Context, dir string) (string, error) {
 	if _, err := g.git(ctx, "--work-tree="+dir, "read-tree", "--reset", "-u", g.commit); err != nil {
 		return "", err
 	}
-	top, _ := filepath.EvalSymlinks(dir)
+	top, _ := localfs.EvalSymlinks(dir)
 	if err := g.checkoutSubmodules(ctx, top); err != nil {
 		return "", err
 	}
-	folder, err := filepath.EvalSymlinks(filepath.Join(dir, g.Folder))
+	folder, err := localfs.EvalSymlinks(filepath.Join(dir, g.Folder))
 	if _, inside := store.Below(folder, top); err != nil || !inside {
 		return "", problem.New("%s has no folder %s", g.URL, g.Folder).Hint("correct the subdirectory")
 	}
@@ -235,7 +236,7 @@ const cloneRemedy = "use a published release; or clone and build the server, and
 
 // readInside reads a file that a repository or a build has made. It follows no link out of dir.
 func readInside(dir, name string) ([]byte, error) {
-	root, err := os.OpenRoot(dir)
+	root, err := localfs.OpenRoot(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -274,7 +275,7 @@ func (in Installer) runBuild(ctx context.Context, g repository, dir string, c sa
 
 // takeBuilt returns the name and the content of the one archive that a build left in dir.
 func takeBuilt(dir, extension string) (name string, data []byte, err error) {
-	found, _ := os.ReadDir(filepath.Join(dir, builtFolder))
+	found, _ := localfs.ReadDir(filepath.Join(dir, builtFolder))
 	found = slices.DeleteFunc(found, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != extension })
 	if len(found) != 1 {
 		return "", nil, problem.New("the build made %d %s files, and not one", len(found), extension).Hint(cloneRemedy)

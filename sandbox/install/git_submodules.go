@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -29,7 +30,7 @@ func (g repository) checkoutSubmodules(ctx context.Context, top string) error {
 		commit, name, _ := strings.Cut(entry, "\t")
 		source, isAllowed := g.Submodule(g.submoduleAddress(ctx, name))
 		dir := filepath.Join(top, name)
-		if resolved, _ := filepath.EvalSymlinks(dir); !isAllowed || resolved != dir || g.depth == maxDepth {
+		if resolved, _ := localfs.EvalSymlinks(dir); !isAllowed || resolved != dir || g.depth == maxDepth {
 			return problem.New("the submodule %q of %s is not a repository on the same host, so it can't be pinned",
 				name, g.URL).Hint(cloneRemedy)
 		}

@@ -2,12 +2,13 @@ package install
 
 import (
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A member is a Python project that is built from the commit: the server's, or one of its uv workspace.
@@ -59,7 +60,7 @@ func (p pyproject) takesFromWorkspace(name string) bool {
 
 // workspaceFolders returns the folder of each project in the workspace that holds a folder, by the project's name.
 func workspaceFolders(top, folder string) map[string]string {
-	root, err := os.OpenRoot(top) // no pattern and no link leads out of it
+	root, err := localfs.OpenRoot(top) // no pattern and no link leads out of it
 	if err != nil {
 		return nil
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -86,7 +86,7 @@ func (m manifest) members(root string) (dirs []string) {
 		_ = json.Unmarshal(m.Workspaces, &listed)
 	}
 	for _, pattern := range listed.Packages {
-		found, _ := filepath.Glob(filepath.Join(root, pattern))
+		found, _ := localfs.Glob(filepath.Join(root, pattern))
 		dirs = append(dirs, found...)
 	}
 	return dirs
@@ -165,7 +165,7 @@ func (l Launch) linkedProgram(bin, wanted string) LocalProgram {
 		if !store.Exists(link) {
 			continue
 		}
-		target, err := os.Readlink(link)
+		target, err := localfs.Readlink(link)
 		if err == nil {
 			if !filepath.IsAbs(target) {
 				target = filepath.Join(filepath.Dir(link), target)
@@ -173,8 +173,8 @@ func (l Launch) linkedProgram(bin, wanted string) LocalProgram {
 			return l.describe(target, ownerOf(target), wanted)
 		}
 		// pnpm, and npm on Windows, write a shell script in place of a link.
-		plain, _ := filepath.Glob(filepath.Join(dir, modules, "[^.@]*"))
-		scoped, _ := filepath.Glob(filepath.Join(dir, modules, "@*", "*"))
+		plain, _ := localfs.Glob(filepath.Join(dir, modules, "[^.@]*"))
+		scoped, _ := localfs.Glob(filepath.Join(dir, modules, "@*", "*"))
 		shim := filepath.ToSlash(string(readSettings(link)))
 		for _, owner := range slices.Concat(plain, scoped) {
 			m := readManifest(owner)
@@ -201,7 +201,7 @@ func ownerOf(file string) string {
 
 // describe follows a link to a workspace's package. It keeps one into pnpm's store, whose paths hold versions.
 func (l Launch) describe(script, owner, wanted string) LocalProgram {
-	resolved, err := filepath.EvalSymlinks(script)
+	resolved, err := localfs.EvalSymlinks(script)
 	if err == nil && !strings.Contains(filepath.ToSlash(resolved), "/"+modules) {
 		return LocalProgram{Path: resolved, Package: owner}
 	}
@@ -313,7 +313,7 @@ func (l Launch) globalProgram(prefix, name string) LocalProgram {
 	}
 	dir := filepath.Join(prefix, "lib", modules, name)
 	for _, place := range []string{filepath.Join(prefix, "bin", name), filepath.Join(dir, readManifest(dir).script(""))} {
-		resolved, err := filepath.EvalSymlinks(place)
+		resolved, err := localfs.EvalSymlinks(place)
 		if err == nil {
 			return l.describe(resolved, ownerOf(resolved), name)
 		}

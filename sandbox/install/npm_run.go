@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -97,8 +98,8 @@ func (l Launch) in(dir string) Launch {
 func (l Launch) member(wanted string) (string, error) {
 	for _, top := range l.projects() {
 		// pnpm lists its packages elsewhere, but they lie in the same few places.
-		near, _ := filepath.Glob(filepath.Join(top, "[^.]*"))
-		deeper, _ := filepath.Glob(filepath.Join(top, "[^.]*", "[^.]*"))
+		near, _ := localfs.Glob(filepath.Join(top, "[^.]*"))
+		deeper, _ := localfs.Glob(filepath.Join(top, "[^.]*", "[^.]*"))
 		for _, dir := range slices.Concat(readManifest(top).members(top), near, deeper) {
 			name := readManifest(dir).Name
 			isInstalled := strings.Contains(filepath.ToSlash(dir), "/"+modules)

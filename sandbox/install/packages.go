@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
 )
@@ -153,8 +153,8 @@ func thisPlatform() platform {
 		os:  cmp.Or(map[string]string{"windows": "win32"}[runtime.GOOS], runtime.GOOS),
 		cpu: cmp.Or(map[string]string{"amd64": "x64", "386": "ia32", "ppc64le": "ppc64"}[runtime.GOARCH], runtime.GOARCH),
 	}
-	glibc, _ := filepath.Glob("/lib*/ld-linux*")
-	musl, _ := filepath.Glob("/lib/ld-musl-*")
+	glibc, _ := localfs.Glob("/lib*/ld-linux*")
+	musl, _ := localfs.Glob("/lib/ld-musl-*")
 	if len(glibc) > 0 && len(musl) == 0 {
 		p.libc = "glibc"
 	} else if len(musl) > 0 && len(glibc) == 0 {

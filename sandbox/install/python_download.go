@@ -20,6 +20,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/httpclient"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
@@ -131,7 +132,7 @@ func (w listedWheel) save(ctx context.Context, path string, logins map[string]*u
 
 func (w listedWheel) open(ctx context.Context, logins map[string]*url.Userinfo) (io.ReadCloser, error) {
 	if w.Path != "" {
-		return os.Open(w.Path)
+		return localfs.Open(w.Path)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL, nil)
 	if err != nil {
@@ -176,7 +177,7 @@ func indexLogins() map[string]*url.Userinfo {
 
 func netrcLogins() map[string]*url.Userinfo {
 	logins := map[string]*url.Userinfo{}
-	data, _ := os.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(sandbox.Home(), ".netrc")))
+	data, _ := localfs.ReadFile(cmp.Or(os.Getenv("NETRC"), filepath.Join(sandbox.Home(), ".netrc")))
 	var entry map[string]string
 	for words := strings.Fields(string(data)); len(words) > 1; words = words[1:] {
 		switch key := words[0]; {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
@@ -138,7 +139,7 @@ func makeEnvironment(dir string, py python) error {
 		}
 	}
 	// For an image, uv names the folder after the host's Python.
-	lib, _ := os.ReadDir(filepath.Join(dir, "lib"))
+	lib, _ := localfs.ReadDir(filepath.Join(dir, "lib"))
 	isPython := func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), "python3") }
 	if i := slices.IndexFunc(lib, isPython); i >= 0 && lib[i].Name() != py.Folder {
 		if err := os.Rename(filepath.Join(dir, "lib", lib[i].Name()), filepath.Join(dir, "lib", py.Folder)); err != nil {
@@ -147,7 +148,7 @@ func makeEnvironment(dir string, py python) error {
 	}
 	bin := filepath.Join(dir, "bin")
 	err := os.MkdirAll(bin, 0o755)
-	programs, _ := os.ReadDir(bin)
+	programs, _ := localfs.ReadDir(bin)
 	for _, program := range programs {
 		if program.Type().IsRegular() {
 			err = errors.Join(err, useEnvironmentsPython(filepath.Join(bin, program.Name())))
@@ -162,7 +163,7 @@ func makeEnvironment(dir string, py python) error {
 
 // useEnvironmentsPython replaces the path that uv wrote at the top of a script, in either of its two forms.
 func useEnvironmentsPython(script string) error {
-	data, err := os.ReadFile(script)
+	data, err := localfs.ReadFile(script)
 	top := regexp.MustCompile(`^#!(\S*python[\w.]*|"?\w:.*pythonw?\.exe"?|/bin/sh\n'''exec' .*\n' ''')\r?\n`).Find(data)
 	if err != nil || top == nil {
 		return err
@@ -195,10 +196,10 @@ func pythonProgram(r launcher.Request, dir string) (string, error) {
 		return "bin/" + bin, nil
 	}
 	var names []string
-	records, _ := filepath.Glob(filepath.Join(dir, "lib", "*", "site-packages", "*.dist-info", "RECORD"))
+	records, _ := localfs.Glob(filepath.Join(dir, "lib", "*", "site-packages", "*.dist-info", "RECORD"))
 	for _, record := range records {
 		if name, _, _ := strings.Cut(filepath.Base(filepath.Dir(record)), "-"); normalName(name) == normalName(r.Name) {
-			data, _ := os.ReadFile(record)
+			data, _ := localfs.ReadFile(record)
 			program := regexp.MustCompile(`(?m)^(?:\.\./)*bin/(\w[\w.-]*?)(?:\.exe)?,`)
 			for _, found := range program.FindAllSubmatch(data, -1) {
 				names = append(names, string(found[1]))

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -35,7 +36,7 @@ func addPrograms(dir string, py python) (err error) {
 		err = store.Rename(filepath.Join(packages, "bin"), bin)
 	}
 	err = errors.Join(err, os.MkdirAll(bin, 0o755))
-	lists, _ := fs.Glob(os.DirFS(packages), "*.dist-info/entry_points.txt")
+	lists, _ := fs.Glob(localfs.DirFS(packages), "*.dist-info/entry_points.txt")
 	entryPoint := regexp.MustCompile(`^\s*(\w[\w.-]*)\s*=\s*([\w.]+)\s*:\s*(\w+)([\w.]*)`)
 	for _, list := range lists {
 		section := ""

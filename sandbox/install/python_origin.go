@@ -10,6 +10,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -137,7 +138,7 @@ func (l Launch) checkInstalledTool(r launcher.Request) error {
 // HasPackage reports whether a virtual environment has some version of the package that a requirement names.
 func HasPackage(environment, requirement string) bool {
 	wanted := normalName(requirement[:strings.IndexAny(requirement+"[", "[=<>!~")])
-	installed, _ := filepath.Glob(filepath.Join(environment, "lib", "*", "site-packages", "*.dist-info"))
+	installed, _ := localfs.Glob(filepath.Join(environment, "lib", "*", "site-packages", "*.dist-info"))
 	return slices.ContainsFunc(installed, func(dir string) bool {
 		name, _, _ := strings.Cut(filepath.Base(dir), "-")
 		return normalName(name) == wanted

@@ -21,6 +21,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/mcpcage/mcpcage/lockfile/httpclient"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
@@ -120,7 +121,7 @@ func newTransport(host string, insecure bool) *registryTransport {
 	}
 	for _, dir := range dockerFolders() {
 		dir = filepath.Join(dir, "certs.d", folder)
-		files, _ := os.ReadDir(dir)
+		files, _ := localfs.ReadDir(dir)
 		for _, file := range files {
 			path := filepath.Join(dir, file.Name())
 			if stem, isClients := strings.CutSuffix(path, ".cert"); isClients {
@@ -128,7 +129,7 @@ func newTransport(host string, insecure bool) *registryTransport {
 					config.Certificates = append(config.Certificates, pair)
 				}
 			} else if filepath.Ext(path) == ".crt" {
-				data, _ := os.ReadFile(path)
+				data, _ := localfs.ReadFile(path)
 				roots.AppendCertsFromPEM(data)
 			}
 		}

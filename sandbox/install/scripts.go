@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -78,14 +78,14 @@ func (in Installer) planScripts(here platform, roots, packages []lockfile.Packag
 	if err != nil {
 		return plan, err
 	}
-	binary, err := filepath.EvalSymlinks(node.Path)
+	binary, err := localfs.EvalSymlinks(node.Path)
 	plan.Node, plan.prefix = stamp(binary), filepath.Dir(filepath.Dir(binary))
 	return plan, err
 }
 
 // stamp tells a program from the one that replaces it.
 func stamp(path string) string {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	if err != nil {
 		return ""
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
@@ -48,7 +49,7 @@ func Items(cacheDir string, dirs ...string) []Item {
 
 // Outdated reports whether the item is in a layout that has no record, which nothing uses any more.
 func (i Item) Outdated() bool {
-	_, err := os.Stat(filepath.Join(filepath.Dir(i.Dir), modules))
+	_, err := localfs.Stat(filepath.Join(filepath.Dir(i.Dir), modules))
 	return err == nil
 }
 
@@ -58,7 +59,7 @@ func (i Item) IsCopy() bool { return i.Kind == cache.Unpacked }
 // Tidy removes what killed installs left, and Docker's copies of the cache's
 // images. Docker keeps one that a container uses.
 func Tidy(ctx context.Context, cacheDir string) error {
-	if _, err := os.Stat(cacheDir); errors.Is(err, os.ErrNotExist) {
+	if _, err := localfs.Stat(cacheDir); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
 	_, discard, err := cache.Scratch(ctx, cacheDir)
@@ -66,7 +67,7 @@ func Tidy(ctx context.Context, cacheDir string) error {
 		return err
 	}
 	discard()
-	tags, _ := os.ReadDir(filepath.Join(cacheDir, cache.DockerTags))
+	tags, _ := localfs.ReadDir(filepath.Join(cacheDir, cache.DockerTags))
 	engine, _ := program.FindEngine()
 	for _, tag := range tags {
 		_, err := engine.Ask(ctx, "image", "rm", cache.DockerRepository+":"+tag.Name())

@@ -1,10 +1,10 @@
 package lack
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -28,7 +28,7 @@ func (j *Judge) weighPrivate(path string, inCall bool) Weight {
 }
 
 func isRegular(path string) bool {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	return err == nil && info.Mode().IsRegular()
 }
 

@@ -11,7 +11,6 @@ package lack
 
 import (
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
@@ -248,12 +248,12 @@ func (j *Judge) hasSecretName(path string, isFolder bool) bool {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := localfs.Stat(path)
 	return err == nil
 }
 
 func isFolder(path string) bool {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	return err == nil && info.IsDir()
 }
 
@@ -261,7 +261,7 @@ func hasEntries(path string) bool {
 	if !isFolder(path) { // opening a FIFO would block
 		return false
 	}
-	folder, err := os.Open(path)
+	folder, err := localfs.Open(path)
 	if err != nil {
 		return false
 	}

@@ -2,11 +2,11 @@ package lack
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -162,7 +162,7 @@ func (j *Judge) runsPython() bool {
 func (j *Judge) weighOutside(l Lack, isSystem bool) Weight {
 	var mode fs.FileMode
 	if visible := j.visiblePart(l.Path); visible != "" {
-		info, err := os.Stat(visible)
+		info, err := localfs.Stat(visible)
 		if err != nil {
 			return Noise
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
@@ -161,7 +162,7 @@ func (j *Judge) namedForWriting(path string, text Text) string {
 		folder = filepath.Dir(path)
 	}
 	isOld := func(name string) bool {
-		_, err := os.Lstat(filepath.Join(folder, name))
+		_, err := localfs.Lstat(filepath.Join(folder, name))
 		return err == nil
 	}
 	namesNew := func(spelling string) bool { return text.hasNewEntry(spelling, isOld) }

@@ -1,12 +1,12 @@
 package lack
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
@@ -72,10 +72,10 @@ func (j *Judge) variablesIn(l Lack) (names []string) {
 	if !l.IsEnvFile() || l.Kind != supervisor.Hidden && !j.LacksVariables(l) {
 		return nil
 	}
-	if info, err := os.Stat(l.Path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
+	if info, err := localfs.Stat(l.Path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
 		return nil
 	}
-	content, _ := os.ReadFile(l.Path)
+	content, _ := localfs.ReadFile(l.Path)
 	for line := range strings.Lines(string(content)) {
 		name, _, isSet := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
 		if isSet && !strings.HasPrefix(name, "#") {

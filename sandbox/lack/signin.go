@@ -1,10 +1,10 @@
 package lack
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
@@ -26,7 +26,7 @@ func (j *Judge) OwnSignIn(l Lack) (paths []string) {
 	if grant.ResolveExisting(dir) != filepath.Join(grant.ResolveExisting(filepath.Dir(folder)), below) {
 		return nil
 	}
-	entries, _ := os.ReadDir(dir) // a folder that can't be read offers nothing
+	entries, _ := localfs.ReadDir(dir) // a folder that can't be read offers nothing
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if entry.Type().IsRegular() && sandbox.IsSecret(path) && !sandbox.IsProtected(path) && isPlain(path) &&

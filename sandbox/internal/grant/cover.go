@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
@@ -53,7 +53,7 @@ func (p *Policy) Cover(grants []Mount, keep, hide []string, supervised bool) (Co
 		c.Grants = append(c.Grants, guarded.Grant{
 			Path: cagepath.Of(path), Write: m.Access == Writable, Programs: m.Programs, Git: m.Git,
 		})
-		if _, err := os.Stat(path + "/."); m.IsDir && err != nil {
+		if _, err := localfs.Stat(path + "/."); m.IsDir && err != nil {
 			return c, problem.New("a granted folder can't be opened: %v", err).Hint("check its permissions")
 		} else if m.IsDir {
 			v.guardPlaces(p, m)
@@ -101,7 +101,7 @@ func (v *view) guard(path string, rule guarded.Rule) {
 	}
 	v.paths[target] |= rule
 	target = cagepath.Host(target)
-	if info, err := os.Stat(target); rule == guarded.Secret && err == nil && info.IsDir() {
+	if info, err := localfs.Stat(target); rule == guarded.Secret && err == nil && info.IsDir() {
 		v.hide(target)
 	}
 }
@@ -157,7 +157,7 @@ func (v *view) hide(path string) { v.overlay(path, Hidden) }
 
 // overlay only ever takes access away, and never from a path that is granted by name.
 func (v *view) overlay(path string, access Access) {
-	path, err := filepath.EvalSymlinks(path)
+	path, err := localfs.EvalSymlinks(path)
 	if err != nil {
 		return // what doesn't exist can't be mounted over
 	}
@@ -166,7 +166,7 @@ func (v *view) overlay(path string, access Access) {
 	if named || !shown || above.Access == Hidden || access == ReadOnly && above.Access != Writable {
 		return
 	}
-	if info, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+	if info, err := localfs.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		v.mounts[path] = Mount{Path: path, Source: path, Access: access, IsDir: err == nil && info.IsDir()}
 	}
 }
@@ -201,7 +201,7 @@ func (v *view) firstUnshown(path string) string {
 		}
 		next := ""
 		for link := path; link != mount.Path; link = filepath.Dir(link) { // the link nearest the top decides
-			if target, err := os.Readlink(link); err == nil {
+			if target, err := localfs.Readlink(link); err == nil {
 				if !filepath.IsAbs(target) {
 					target = filepath.Join(filepath.Dir(link), target)
 				}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
 
@@ -24,7 +25,7 @@ func (v *view) mountOverGuarded(grants []guarded.Grant) {
 		if g.Write && (filepath.Base(g.Path) == ".git" || g.Git == guarded.NamedCommon) {
 			_ = os.Mkdir(filepath.Join(g.Path, "hooks"), 0o777) // so that there is something to cover
 		}
-		_ = filepath.WalkDir(g.Path, func(path string, entry fs.DirEntry, err error) error {
+		_ = localfs.WalkDir(g.Path, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
 				v.protect(path) // or the server could open it up again, and find no cover inside
 				return fs.SkipDir
@@ -34,7 +35,7 @@ func (v *view) mountOverGuarded(grants []guarded.Grant) {
 	}
 	for name, rule := range policy.Paths() {
 		path := cagepath.Host(name)
-		if info, err := os.Lstat(path); err == nil && rule != guarded.Pinned {
+		if info, err := localfs.Lstat(path); err == nil && rule != guarded.Pinned {
 			_ = v.coverEntry(path, fs.FileInfoToDirEntry(info), policy.Judge(name, info.IsDir()))
 		}
 	}
@@ -67,9 +68,9 @@ func (v *view) coverEntry(path string, entry fs.DirEntry, verdict guarded.Verdic
 
 func (v *view) coverSecret(path string, rule guarded.Rule) {
 	var content []byte
-	info, err := os.Lstat(path)
+	info, err := localfs.Lstat(path)
 	if err == nil && info.Mode().IsRegular() && info.Size() <= guarded.MaxView {
-		content, _ = os.ReadFile(path)
+		content, _ = localfs.ReadFile(path)
 	}
 	view := guarded.View(cagepath.Of(path), rule, content)
 	if len(content) > 0 && bytes.Equal(view, content) {

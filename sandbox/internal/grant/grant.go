@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -104,13 +105,13 @@ func (p *Policy) Resolve(name string, write bool) ([]Mount, error) {
 	if err := p.Check(name, path, write); err != nil {
 		return nil, err
 	}
-	info, err := os.Lstat(path)
+	info, err := localfs.Lstat(path)
 	// Git keeps no empty folder, so a fresh clone lacks the one for a server's output.
 	isFolder := strings.HasSuffix(name, "/") || !strings.Contains(filepath.Base(path), ".")
 	if errors.Is(err, fs.ErrNotExist) && write && Within(path, p.root) && isFolder {
 		err = os.MkdirAll(path, 0o777)
 		if err == nil {
-			info, err = os.Lstat(path)
+			info, err = localfs.Lstat(path)
 		}
 	}
 	switch {
@@ -186,7 +187,7 @@ func Absolute(path, root string) string {
 
 // ResolveExisting resolves the links in as much of path as exists.
 func ResolveExisting(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	if resolved, err := localfs.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	dir, name := filepath.Split(strings.TrimRight(path, string(filepath.Separator)))
@@ -198,10 +199,10 @@ func ResolveExisting(path string) string {
 
 // ReadSmall returns the content of a regular file of at most limit bytes, or nil. Opening a pipe would block.
 func ReadSmall(path string, limit int64) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+	if info, err := localfs.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
 		return nil
 	}
-	data, _ := os.ReadFile(path)
+	data, _ := localfs.ReadFile(path)
 	return data
 }
 

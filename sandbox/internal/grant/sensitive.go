@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -198,7 +199,7 @@ func sensitivePlaces(state, cache string) []place {
 }
 
 func isSymlink(path string) bool {
-	info, err := os.Lstat(path)
+	info, err := localfs.Lstat(path)
 	return err == nil && info.Mode()&os.ModeSymlink != 0
 }
 
@@ -257,7 +258,7 @@ func (p *Policy) commandPlaces(path string, write bool) []place {
 		top = filepath.FromSlash(before + "/.claude/worktrees/" + checkout)
 	}
 	byName := guarded.NewPolicy([]guarded.Grant{{Path: cagepath.Of(top)}}, nil)
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	var found []place
 	for dir := path; dir != top && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		isFolder := dir != path || err == nil && info.IsDir()

@@ -1,11 +1,11 @@
 package grant
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -69,7 +69,7 @@ func (p *Policy) WithRepositories(grants []Mount) []Mount {
 // usersFoldersIn returns the folders in a worktree's common git folder that are not git's, such as other worktrees.
 func usersFoldersIn(common Mount) (folders []string) {
 	byName := guarded.NewPolicy([]guarded.Grant{{Path: cagepath.Of(common.Path), Git: common.Git}}, nil)
-	entries, _ := os.ReadDir(common.Path)
+	entries, _ := localfs.ReadDir(common.Path)
 	for _, entry := range entries {
 		path := filepath.Join(common.Path, entry.Name())
 		if entry.IsDir() && byName.Judge(cagepath.Of(path), true).Rule&guarded.Secret != 0 {
@@ -77,7 +77,7 @@ func usersFoldersIn(common Mount) (folders []string) {
 		}
 	}
 	// One may also lie in a folder of git's, as after `git worktree add worktrees/fix` in a bare repository.
-	linked, _ := os.ReadDir(filepath.Join(common.Path, "worktrees"))
+	linked, _ := localfs.ReadDir(filepath.Join(common.Path, "worktrees"))
 	for _, entry := range linked {
 		top := filepath.Dir(store.GitPointer(filepath.Join(common.Path, "worktrees", entry.Name(), "gitdir"), ""))
 		if Within(filepath.Dir(top), common.Path) {
@@ -88,6 +88,6 @@ func usersFoldersIn(common Mount) (folders []string) {
 }
 
 func isRepository(dir string) bool {
-	head, err := os.Stat(filepath.Join(dir, "HEAD"))
+	head, err := localfs.Stat(filepath.Join(dir, "HEAD"))
 	return err == nil && head.Mode().IsRegular() && store.Exists(filepath.Join(dir, "objects"))
 }

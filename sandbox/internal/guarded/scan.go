@@ -3,7 +3,6 @@ package guarded
 import (
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // A Scanner finds the files that are guarded because a guarded name leads to them: the targets of symlinks, the
@@ -96,7 +96,7 @@ func (s *Scanner) GitConfigs() (files []string) {
 			if !isGits {
 				break
 			}
-			if info, err := os.Lstat(s.locate(name)); err == nil && info.Mode().IsRegular() {
+			if info, err := localfs.Lstat(s.locate(name)); err == nil && info.Mode().IsRegular() {
 				files = append(files, name)
 			}
 		}
@@ -185,7 +185,7 @@ func (s *Scanner) followLeads(folder string, found Findings, paths map[string]Ru
 			continue
 		}
 		target, _ := s.Follow(link)
-		if info, err := os.Lstat(s.locate(target)); err == nil && info.IsDir() {
+		if info, err := localfs.Lstat(s.locate(target)); err == nil && info.IsDir() {
 			rule = found.Judge(link, true).Rule &^ Pinned
 		} else if path.Base(link) != ".git" {
 			rule &^= Repository
@@ -234,10 +234,10 @@ var gitPaths = lazyregexp.New(`(?im)^\s*(hookspath|fsmonitor|path)\s*=\s*([^~\s]
 // read returns a small file's text, or "".
 func (s *Scanner) read(name string) string {
 	at := s.locate(name)
-	if info, err := os.Stat(at); err != nil || !info.Mode().IsRegular() || info.Size() > MaxView {
+	if info, err := localfs.Stat(at); err != nil || !info.Mode().IsRegular() || info.Size() > MaxView {
 		return ""
 	}
-	text, _ := os.ReadFile(at)
+	text, _ := localfs.ReadFile(at)
 	return string(text)
 }
 
@@ -249,7 +249,7 @@ func (s *Scanner) Follow(name string) (target string, links []string) {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(target, part)
-		text, err := os.Readlink(s.locate(next))
+		text, err := localfs.Readlink(s.locate(next))
 		if err != nil || len(links) == maxLinks {
 			target = next
 			continue

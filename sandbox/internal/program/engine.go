@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -50,17 +51,17 @@ func SessionFolder() string {
 // isOnlySocket reports whether a rootless daemon is all that this user has, and no context leads docker to it.
 // Such a user exports DOCKER_HOST in a shell, but a client doesn't pass that on.
 func isOnlySocket(own, system, settings string) bool {
-	if info, err := os.Stat(own); err != nil || info.Mode().Type() != os.ModeSocket {
+	if info, err := localfs.Stat(own); err != nil || info.Mode().Type() != os.ModeSocket {
 		return false
 	}
 	var config struct{ CurrentContext string }
-	data, _ := os.ReadFile(filepath.Join(settings, "config.json"))
+	data, _ := localfs.ReadFile(filepath.Join(settings, "config.json"))
 	_ = json.Unmarshal(data, &config) // docker reports a file that is invalid
 	if config.CurrentContext != "" && config.CurrentContext != "default" {
 		return false
 	}
 	// A socket can't be opened, but its permissions are checked first.
-	f, err := os.OpenFile(system, os.O_WRONLY, 0)
+	f, err := localfs.OpenFile(system, os.O_WRONLY, 0)
 	if err == nil {
 		_ = f.Close()
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -61,18 +62,18 @@ func Names(path, root string) (names []string) {
 	if prefix, _, isGlobal := strings.Cut(path, "/lib/node_modules/"); isGlobal {
 		folders = append(folders, filepath.Join(prefix, "bin"))
 	}
-	program, _ := os.Stat(path)
+	program, _ := localfs.Stat(path)
 	for _, dir := range folders {
 		manager, _ := managerOf(filepath.Join(dir, "shim"))
 		if manager != "" || !filepath.IsAbs(dir) || grant.Within(dir, root) || slices.Contains(grant.SystemFolders, dir) {
 			continue
 		}
-		entries, _ := os.ReadDir(dir)
+		entries, _ := localfs.ReadDir(dir)
 		for _, entry := range entries {
 			if entry.Type() != os.ModeSymlink {
 				continue
 			}
-			if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && os.SameFile(info, program) {
+			if info, err := localfs.Stat(filepath.Join(dir, entry.Name())); err == nil && os.SameFile(info, program) {
 				names = append(names, entry.Name())
 			}
 		}
@@ -82,7 +83,7 @@ func Names(path, root string) (names []string) {
 
 // isSharedPrefix is true for ~/.local, for npm's global prefix, and for a Node whose lib holds only global packages.
 func isSharedPrefix(prefix string) bool {
-	entries, _ := os.ReadDir(filepath.Join(prefix, "lib"))
+	entries, _ := localfs.ReadDir(filepath.Join(prefix, "lib"))
 	return len(entries) == 1 && entries[0].Name() == "node_modules" || isUserPrefix(prefix)
 }
 
@@ -119,7 +120,7 @@ func (p *Program) LeaveOutOtherTools() (commands map[string]string) {
 				commands[filepath.Base(link)], p.Needs = target, append(p.Needs, nodePackages(target)...)
 			}
 		case name == "ruby" || strings.HasPrefix(name, "python3."):
-			libraries, _ := filepath.Glob(filepath.Join(prefix, "lib", "lib"+name+".so*"))
+			libraries, _ := localfs.Glob(filepath.Join(prefix, "lib", "lib"+name+".so*"))
 			p.Needs = slices.Concat(p.Needs, libraries, existing(prefix, "lib/"+name))
 		default:
 			p.Needs = append(p.Needs, nodePackages(grant.ResolveExisting(need))...)
@@ -135,7 +136,7 @@ func standardLibrary(interpreter string) (parts []string) {
 		return nil
 	}
 	for _, pattern := range []string{"lib" + name + ".so*", filepath.Join(name, "*")} {
-		found, _ := filepath.Glob(filepath.Join(lib, pattern))
+		found, _ := localfs.Glob(filepath.Join(lib, pattern))
 		for _, path := range found {
 			if filepath.Base(path) != "site-packages" {
 				parts = append(parts, existing(lib, strings.TrimPrefix(path, lib))...)
@@ -165,7 +166,7 @@ func nodePackages(file string) []string {
 	visited := slices.Clone(folders)
 	for i := 0; i < len(visited); i++ {
 		var manifest struct{ Dependencies, OptionalDependencies, PeerDependencies map[string]string }
-		data, _ := os.ReadFile(filepath.Join(visited[i], "package.json"))
+		data, _ := localfs.ReadFile(filepath.Join(visited[i], "package.json"))
 		_ = json.Unmarshal(data, &manifest) // Node reports a file that is invalid
 		for _, list := range []map[string]string{
 			manifest.Dependencies, manifest.OptionalDependencies, manifest.PeerDependencies,
@@ -198,8 +199,8 @@ func (p *Program) addUserPackages(script, interpreter string) {
 		return
 	}
 	base := cmp.Or(os.Getenv("PYTHONUSERBASE"), grant.Absolute("~/.local", "/"))
-	folders, _ := filepath.Glob(filepath.Join(base, "lib", "python3*", "site-packages"))
-	source, _ := os.ReadFile(script)
+	folders, _ := localfs.Glob(filepath.Join(base, "lib", "python3*", "site-packages"))
+	source, _ := localfs.ReadFile(script)
 	for _, dir := range folders {
 		site := readSite(dir)
 		for _, match := range pythonImport().FindAllStringSubmatch(string(source), -1) {
@@ -226,7 +227,7 @@ type site struct {
 
 func readSite(dir string) *site {
 	s := &site{dir: dir, metadata: map[string]string{}, visited: map[[2]string]bool{}}
-	entries, _ := os.ReadDir(dir)
+	entries, _ := localfs.ReadDir(dir)
 	for _, entry := range entries {
 		if name, _, _ := strings.Cut(entry.Name(), "-"); strings.HasSuffix(entry.Name(), ".dist-info") {
 			s.metadata[projectName(name)] = entry.Name()
@@ -241,7 +242,7 @@ func projectName(name string) string {
 
 // topEntries returns the files and folders of the site that a project has installed.
 func (s *site) topEntries(project string) (entries []string) {
-	record, _ := os.ReadFile(filepath.Join(s.dir, s.metadata[project], "RECORD"))
+	record, _ := localfs.ReadFile(filepath.Join(s.dir, s.metadata[project], "RECORD"))
 	for line := range strings.Lines(string(record)) {
 		top := line[:strings.IndexAny(line+",", "/,")]
 		if top != ".." && top != "__pycache__" && !slices.Contains(entries, top) {
@@ -278,7 +279,7 @@ func (s *site) addProject(project, extra string) {
 	}
 	s.visited[[2]string{project, extra}] = true
 	s.entries = append(s.entries, s.topEntries(project)...)
-	metadata, _ := os.ReadFile(filepath.Join(s.dir, s.metadata[project], "METADATA"))
+	metadata, _ := localfs.ReadFile(filepath.Join(s.dir, s.metadata[project], "METADATA"))
 	for _, match := range pythonRequirement().FindAllStringSubmatch(string(metadata), -1) {
 		if match[3] == "" || projectName(match[3]) == extra || extra == everyExtra {
 			for wanted := range strings.SplitSeq(match[2], ",") {

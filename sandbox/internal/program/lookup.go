@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
@@ -49,7 +50,7 @@ func Find(name string) (string, bool) {
 		return path, ok
 	}
 	for _, pattern := range usualPlaces {
-		dirs, _ := filepath.Glob(grant.Absolute(pattern, "/"))
+		dirs, _ := localfs.Glob(grant.Absolute(pattern, "/"))
 		slices.Reverse(dirs) // the newest version first
 		if path, ok := findIn(dirs, name); ok {
 			return path, true
@@ -63,7 +64,7 @@ func findIn(dirs []string, name string) (string, bool) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+		if path, err := localfs.LookPath(filepath.Join(dir, name)); err == nil {
 			return path, true
 		}
 	}
@@ -75,7 +76,7 @@ func IsPath(command string) bool { return strings.ContainsAny(command, "/"+strin
 
 func locate(command, root string) (string, error) {
 	if IsPath(command) {
-		path, err := exec.LookPath(grant.Absolute(command, root))
+		path, err := localfs.LookPath(grant.Absolute(command, root))
 		if err != nil {
 			return "", problem.New("can't run %q: %v", command, errors.Unwrap(err)).
 				Hint("check that the file exists and is executable; in mcp.lock, a relative path starts at the project folder")

@@ -2,11 +2,11 @@ package program
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -73,10 +73,10 @@ func isOutsideScript(path, root string) bool {
 
 // readHead returns the start of a regular file.
 func readHead(path string) []byte {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+	if info, err := localfs.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil // opening a pipe would block
 	}
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return nil
 	}
@@ -89,7 +89,7 @@ func readHead(path string) []byte {
 // IsProgram reports whether Linux or macOS can execute a file. Its mode alone won't do, since some file systems
 // mark every file.
 func IsProgram(path string) bool {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	if err != nil || info.Mode()&0o111 == 0 {
 		return false
 	}
@@ -122,14 +122,14 @@ func (p *Program) add(path string) (run string) {
 		if !inSystem {
 			p.Needs = append(append(p.Needs, path), parts...)
 		}
-		target, err := os.Readlink(path)
+		target, err := localfs.Readlink(path)
 		if run == "" && (inSystem || len(parts) > 0 || err != nil) {
 			run = path
 		}
 		if err != nil {
 			break
 		}
-		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil && !filepath.IsAbs(target) {
+		if dir, err := localfs.EvalSymlinks(filepath.Dir(path)); err == nil && !filepath.IsAbs(target) {
 			target = filepath.Join(dir, target)
 		}
 		path = filepath.Clean(target)
@@ -163,7 +163,7 @@ func installation(path string) []string {
 		return existing(prefix, "bin", "lib", "pkg", "src", "go.env", "VERSION")
 	}
 	for _, mark := range installationMarks {
-		if found, _ := filepath.Glob(filepath.Join(prefix, mark)); len(found) > 0 {
+		if found, _ := localfs.Glob(filepath.Join(prefix, mark)); len(found) > 0 {
 			return existing(prefix, installationParts...)
 		}
 	}
@@ -172,11 +172,11 @@ func installation(path string) []string {
 
 // existing returns the named parts of prefix, but none that is a link out of it.
 func existing(prefix string, names ...string) []string {
-	resolvedPrefix, _ := filepath.EvalSymlinks(prefix)
+	resolvedPrefix, _ := localfs.EvalSymlinks(prefix)
 	var paths []string
 	for _, name := range names {
 		path := filepath.Join(prefix, name)
-		resolved, err := filepath.EvalSymlinks(path)
+		resolved, err := localfs.EvalSymlinks(path)
 		if err == nil && resolved != resolvedPrefix && grant.Within(resolved, resolvedPrefix) {
 			paths = append(paths, path)
 		}

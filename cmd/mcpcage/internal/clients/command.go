@@ -2,7 +2,6 @@ package clients
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -122,9 +122,9 @@ func (a *adoption) programOnOwnPath(words []string) string {
 		return words[0]
 	}
 	list, _ = a.guess(list)
-	usual, _ := exec.LookPath(words[0])
+	usual, _ := localfs.LookPath(words[0])
 	for _, dir := range filepath.SplitList(list) {
-		if found, err := exec.LookPath(filepath.Join(a.pathOf(dir, a.Edit.Dir), words[0])); err == nil && found == usual {
+		if found, err := localfs.LookPath(filepath.Join(a.pathOf(dir, a.Edit.Dir), words[0])); err == nil && found == usual {
 			break
 		} else if err == nil {
 			return found

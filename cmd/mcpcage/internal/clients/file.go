@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -39,12 +40,12 @@ type file struct {
 }
 
 func readRegular(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err != nil {
+	if info, err := localfs.Stat(path); err != nil {
 		return nil, err
 	} else if !info.Mode().IsRegular() || info.Size() > maxFile {
 		return nil, fmt.Errorf("the path is not a regular file, or is larger than %d MiB", maxFile>>20)
 	}
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +112,11 @@ func (p place) update(change func(*file) ([]byte, error)) error {
 
 // replace puts data where a path leads, in one step, with the same mode and owner, if that still holds old.
 func replace(path string, old, data []byte) error {
-	target, err := filepath.EvalSymlinks(path)
+	target, err := localfs.EvalSymlinks(path)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(target)
+	info, err := localfs.Stat(target)
 	if err != nil {
 		return err
 	}

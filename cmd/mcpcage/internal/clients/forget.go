@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -71,7 +72,7 @@ func ForgetSecrets(ctx context.Context, m host.Machine, names []string) (changed
 func allBackups(m host.Machine) (map[string]*file, error) {
 	backups := map[string]*file{}
 	dir := store.Backups.In(m.StateDir)
-	entries, err := os.ReadDir(dir)
+	entries, err := localfs.ReadDir(dir)
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
 		if strings.HasSuffix(path, freshSuffix) { // which a killed run left

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -58,7 +59,7 @@ func glob(dir string, patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
 		names := []string{pattern}
 		if strings.Contains(pattern, "*") {
-			names, _ = fs.Glob(os.DirFS(dir), pattern) // the patterns are valid
+			names, _ = fs.Glob(localfs.DirFS(dir), pattern) // the patterns are valid
 		}
 		for _, name := range names {
 			paths = append(paths, filepath.Join(dir, name))
@@ -159,7 +160,7 @@ func addOnPlaces(on system, project string, clients []*client) []place {
 // client's config. Otherwise it is dir.
 func projectOf(dir, home string) string {
 	for at := dir; at != home && at != filepath.Dir(at); at = filepath.Dir(at) {
-		info, err := os.Stat(at)
+		info, err := localfs.Stat(at)
 		if err != nil || at != dir && info.Mode()&os.ModeSticky != 0 { // anyone can put a file in a folder like /tmp
 			break
 		}
@@ -192,7 +193,7 @@ func (s Search) places(on system) ([]place, error) {
 		return nil, err
 	}
 	project := resolved(cmp.Or(s.Project, "."))
-	if info, err := os.Stat(project); err != nil || !info.IsDir() {
+	if info, err := localfs.Stat(project); err != nil || !info.IsDir() {
 		return nil, problem.New("there is no folder %s", project).
 			Hint("give --project the folder that holds the project's configs")
 	} else if s.Project == "" {

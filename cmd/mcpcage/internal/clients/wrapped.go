@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/installed"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -58,7 +58,7 @@ func (e *entry) hasNamesake() bool {
 	if runtime.GOOS != "windows" || e.folder == "" {
 		return false
 	}
-	found, err := exec.LookPath(filepath.Join(cmp.Or(e.workDir(), e.folder), e.command))
+	found, err := localfs.LookPath(filepath.Join(cmp.Or(e.workDir(), e.folder), e.command))
 	return err == nil && !installed.IsSelf(found)
 }
 

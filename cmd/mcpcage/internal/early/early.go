@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -46,7 +47,7 @@ func begin(args []string) {
 		return
 	}
 	g := &guess{cmp.Or(LockFlag(args), "mcp.lock"), store.ParsedLocks(cache), make(chan *lockfile.File, 1)}
-	if info, err := os.Stat(g.path); err != nil || !info.Mode().IsRegular() { // a pipe can't be read twice
+	if info, err := localfs.Stat(g.path); err != nil || !info.Mode().IsRegular() { // a pipe can't be read twice
 		return
 	}
 	pending.Store(g)

@@ -3,13 +3,13 @@ package host
 import (
 	"cmp"
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -69,7 +69,7 @@ func rootAlias(lock *lockfile.File) string {
 func protected(s *Server) []string {
 	paths := []string{s.lock.AbsPath()}
 	for _, path := range append(slices.Clip(s.options.PolicyFiles), PersonalPolicy()) {
-		if target, err := filepath.EvalSymlinks(path); err == nil && path != "" {
+		if target, err := localfs.EvalSymlinks(path); err == nil && path != "" {
 			paths = append(paths, target)
 		}
 	}
@@ -94,7 +94,7 @@ func (s *Server) Roots() (roots []monitor.Root) {
 		if !c.Uncaged {
 			root.Inside = cagepath.Of(root.Inside)
 		}
-		if info, err := os.Stat(root.Outside); err == nil && info.IsDir() {
+		if info, err := localfs.Stat(root.Outside); err == nil && info.IsDir() {
 			roots = append(roots, root)
 		}
 	}

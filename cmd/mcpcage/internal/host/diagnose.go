@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/monitor/upstream"
 	"github.com/mcpcage/mcpcage/monitor/upstream/oauth"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -225,7 +225,7 @@ func (d diagnosis) blamedScript() string {
 
 // hidesEnvFile reports whether the server is the project's own code, and can't see the project's .env.
 func (d diagnosis) hidesEnvFile() bool {
-	_, err := os.Stat(filepath.Join(d.server.lock.Root(), ".env"))
+	_, err := localfs.Stat(filepath.Join(d.server.lock.Root(), ".env"))
 	return err == nil && len(d.code.Packages) == 0 && d.config.Image == "" && !slices.Contains(d.config.Read, ".env")
 }
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/proxy"
 	"github.com/mcpcage/mcpcage/monitor/upstream"
@@ -60,7 +60,7 @@ func startFailure(s *Server, err error) monitor.ServerFailed {
 	held, waits := errors.AsType[waitingError](err)
 	unset, lacksValue := errors.AsType[noValueError](err)
 	isMissing := func(grant string) bool {
-		_, err := os.Stat(s.Memory().Resolve(grant))
+		_, err := localfs.Stat(s.Memory().Resolve(grant))
 		return err != nil
 	}
 	switch {

@@ -2,7 +2,6 @@ package host
 
 import (
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -52,13 +52,13 @@ func ReadEnvFile(path string, servers ...*Server) (map[string]string, error) {
 // readEnvText returns the file as UTF-8, with "\n" for each line break.
 func readEnvText(path string) (string, error) {
 	const maxSize = 1 << 20
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
 		return "", problem.New("the variables in %s can't be read: "+
 			"the file is missing, not a regular file, or larger than 1 MiB", path).
 			Hint("create the file, or correct its path")
 	}
-	data, err := os.ReadFile(path)
+	data, err := localfs.ReadFile(path)
 	if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
@@ -113,8 +114,8 @@ var unevenZones = map[string]string{
 
 func zoneOfFile(path string) string {
 	// The first link has the name that the user chose, and the last may have an old alias of it.
-	link, _ := os.Readlink(path)
-	resolved, _ := filepath.EvalSymlinks(path)
+	link, _ := localfs.Readlink(path)
+	resolved, _ := localfs.EvalSymlinks(path)
 	for _, target := range []string{link, path, resolved} {
 		_, name, isNamed := strings.Cut(target, "/zoneinfo/")
 		if isNamed {
@@ -135,13 +136,13 @@ func zoneOfFile(path string) string {
 
 // zoneWithData names the zone that a file is a copy of, or returns "".
 func zoneWithData(data []byte) (name string) {
-	declared, _ := os.ReadFile("/etc/timezone")
+	declared, _ := localfs.ReadFile("/etc/timezone")
 	for _, guess := range []string{strings.TrimSpace(string(declared)), "UTC"} {
 		if bytes.Equal(sandbox.ReadZone(filepath.Join(zoneFolder, guess)), data) {
 			return guess
 		}
 	}
-	_ = fs.WalkDir(os.DirFS(zoneFolder), ".", func(path string, entry fs.DirEntry, err error) error {
+	_ = fs.WalkDir(localfs.DirFS(zoneFolder), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return nil //nolint:nilerr // the rule will do
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor/upstream"
 	"github.com/mcpcage/mcpcage/monitor/upstream/oauth"
@@ -159,10 +160,10 @@ func pendingPath(s *Server) string {
 
 // PendingURL returns the address at which `lock` lacked a login for this name within the last hour, or "".
 func PendingURL(s *Server) string {
-	if info, err := os.Stat(pendingPath(s)); err != nil || time.Since(info.ModTime()) > time.Hour {
+	if info, err := localfs.Stat(pendingPath(s)); err != nil || time.Since(info.ModTime()) > time.Hour {
 		return ""
 	}
-	address, _ := os.ReadFile(pendingPath(s))
+	address, _ := localfs.ReadFile(pendingPath(s))
 	return string(address)
 }
 

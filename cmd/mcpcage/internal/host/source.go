@@ -5,13 +5,13 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/monitor/proxy"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
@@ -89,7 +89,7 @@ func (g *Group) readLock() (*lockfile.File, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	first := g.servers[0]
-	info, _ := os.Stat(first.lock.Path())
+	info, _ := localfs.Stat(first.lock.Path())
 	if len(g.servers) > 1 && g.lock != nil && proxy.Unchanged(info, g.lockInfo) {
 		return g.lock, nil
 	}
@@ -100,7 +100,7 @@ func (g *Group) readLock() (*lockfile.File, error) {
 
 // isCurrent reports whether the lock's file still holds its text.
 func isCurrent(lock *lockfile.File) bool {
-	f, err := os.Open(lock.Path())
+	f, err := localfs.Open(lock.Path())
 	if err != nil {
 		return false
 	}
@@ -151,7 +151,7 @@ func (src *source) Close() { src.connections.close() }
 
 func (src *source) Reload(isRetry bool) (*proxy.Version, *proxy.Rejection) {
 	old := src.current()
-	_, err := os.Stat(old.lock.Path())
+	_, err := localfs.Stat(old.lock.Path())
 	isGone := isRetry && errors.Is(err, fs.ErrNotExist) // editors and git take it away for a moment
 	lock, err := src.group.loadLock()
 	if isGone || lock != nil && !slices.Contains(lock.Names(), old.name) {

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -72,7 +72,7 @@ func (l ProxyLine) diagnoseLock() (reason, remedy string) {
 	if l.Lock == "" {
 		return "", ""
 	}
-	if info, err := os.Stat(l.Lock); err != nil || !info.Mode().IsRegular() {
+	if info, err := localfs.Stat(l.Lock); err != nil || !info.Mode().IsRegular() {
 		return "no mcp.lock was found at " + l.path(),
 			"give --lock in the client's entry the right path, or restore the file from version control"
 	}

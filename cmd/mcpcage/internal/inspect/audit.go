@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render"
@@ -24,7 +24,7 @@ type LogVerdict struct {
 
 // PublicKey returns the key that verifies this machine's log.
 func PublicKey(folder audit.Folder) (string, error) {
-	data, err := os.ReadFile(folder.PublicKey())
+	data, err := localfs.ReadFile(folder.PublicKey())
 	if err != nil {
 		return "", problem.New("there is no public key: %w", err).
 			Hint("mcpcage makes the key when it writes the log's first record").
@@ -40,7 +40,7 @@ func completeCheck(o audit.Check, folder audit.Folder) (c audit.Check, err error
 		return c, problem.New("--from can't be %q", o.From).Hint("give a day as in the name of its file, such as 2026-01-31")
 	}
 	for _, path := range append(o.Paths, o.Checkpoints...) {
-		if _, err := os.Stat(path); err != nil {
+		if _, err := localfs.Stat(path); err != nil {
 			return c, problem.New("%w", err).Hint("check the path")
 		} else if strings.Contains(filepath.Base(path), ".jsonl.") {
 			return c, problem.New("%s is not a day's file as it was written", path).Hint("unpack the file first")
@@ -55,7 +55,7 @@ func completeCheck(o audit.Check, folder audit.Folder) (c audit.Check, err error
 	}
 	if o.Key == "" {
 		c.Key, err = PublicKey(folder)
-	} else if data, err := os.ReadFile(o.Key); err == nil {
+	} else if data, err := localfs.ReadFile(o.Key); err == nil {
 		c.Key = strings.TrimPrefix(string(data), "\uFEFF")
 	} else if !strings.Contains(o.Key, "+") { // as every key does
 		return c, problem.New("%w", err).Hint("--key takes the line that `mcpcage audit key` prints, or a file that holds it")

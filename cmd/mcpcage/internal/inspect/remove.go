@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -235,7 +235,7 @@ func (l leftovers) data(o others) (items []leftover) {
 			stays:   "the server's state is still in " + home + "; delete that to forget its logins and data",
 			remove:  func(ctx context.Context) error { return s.Memory().DeleteHome(ctx, home) },
 		}
-		if target, err := os.Readlink(home); err == nil {
+		if target, err := localfs.Readlink(home); err == nil {
 			item.keptFor = "it is your link to " + target
 		} else if item.keptFor == "" {
 			item.keptFor = o.unreadable(worktrees)
@@ -296,7 +296,7 @@ func (o others) userOfSecret(name string) string {
 	}
 	user := o.user(func(s *host.Server) bool { return slices.Contains(host.SecretNames(s.Config()), name) })
 	for _, path := range slices.Sorted(maps.Keys(o.unread)) {
-		text, _ := os.ReadFile(path)
+		text, _ := localfs.ReadFile(path)
 		if user == "" && (slices.Contains(o.unread[path], name) || strings.Contains(string(text), name)) {
 			user = path + " may use it, and has moved or can't be read; `mcpcage secrets rm " + name + "` deletes it"
 		}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -26,7 +27,7 @@ func (p Program) versionFile() string { return store.Program.In(p.stateDir, "ver
 // All projects share the copy, so one that depends on an old release must not take the others back to it.
 func (p Program) CopyIsOutdated() bool {
 	path := CopyPath(p.stateDir)
-	version, _ := os.ReadFile(p.versionFile())
+	version, _ := localfs.ReadFile(p.versionFile())
 	return !store.Exists(path) || semver.Compare(string(version), p.version) <= 0 && !haveSameContent(p.path, path)
 }
 
@@ -50,7 +51,7 @@ func (p Program) UpdateCopy() error {
 }
 
 func copyProgram(from, to string) error {
-	data, err := os.ReadFile(from)
+	data, err := localfs.ReadFile(from)
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func copyProgram(from, to string) error {
 	}
 	err = os.Rename(to+".new", to)
 	if err != nil && runtime.GOOS == "windows" { // which can't replace a running program, but can move it
-		old, _ := filepath.Glob(to + ".old-*")
+		old, _ := localfs.Glob(to + ".old-*")
 		for _, path := range old {
 			_ = os.Remove(path)
 		}

@@ -9,13 +9,13 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -36,7 +36,7 @@ func Version() string {
 
 // OnPath is where the user has mcpcage installed, or "".
 var OnPath = sync.OnceValue(func() string {
-	path, err := exec.LookPath(Name)
+	path, err := localfs.LookPath(Name)
 	if err != nil {
 		return ""
 	}
@@ -55,7 +55,7 @@ type Program struct {
 func This(stateDir string) (Program, error) {
 	path, err := os.Executable()
 	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
+		path, err = localfs.EvalSymlinks(path)
 	}
 	return Program{path: path, onPath: OnPath(), version: Version(), stateDir: stateDir}, err
 }
@@ -67,16 +67,16 @@ func IsSelf(path string) bool {
 }
 
 func haveSameContent(self, path string) bool {
-	own, ownErr := os.Stat(self)
-	other, otherErr := os.Stat(path)
+	own, ownErr := localfs.Stat(self)
+	other, otherErr := localfs.Stat(path)
 	if errors.Join(ownErr, otherErr) != nil || !filepath.IsAbs(path) || own.Size() != other.Size() {
 		return false
 	}
 	if os.SameFile(own, other) {
 		return true
 	}
-	a, aErr := os.ReadFile(self)
-	b, bErr := os.ReadFile(path)
+	a, aErr := localfs.ReadFile(self)
+	b, bErr := localfs.ReadFile(path)
 	return aErr == nil && bErr == nil && bytes.Equal(a, b)
 }
 
@@ -134,7 +134,7 @@ func isGlobal(modules string) bool {
 
 // isLaunchedBy reports whether a command leads to the npm launcher that was installed with the program.
 func (p Program) isLaunchedBy(command string) bool {
-	target, err := filepath.EvalSymlinks(command)
+	target, err := localfs.EvalSymlinks(command)
 	modules := outermostModules(p.path)
 	return err == nil && modules != "" && target == filepath.Join(modules, Name, "bin", Name+".js")
 }

@@ -2,12 +2,12 @@ package review
 
 import (
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render"
 )
 
@@ -77,7 +77,7 @@ func waiting(wait *host.WaitError) render.Server {
 		return wait.Request()
 	}
 	var old *lockfile.Entry
-	data, _ := os.ReadFile(wait.Copy)
+	data, _ := localfs.ReadFile(wait.Copy)
 	if accepted, err := lockfile.Parse(s.Lock().Path(), data); err == nil {
 		old, _ = accepted.Entry(s.Name())
 	}

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -81,7 +81,7 @@ func (b base) resolve(ctx context.Context, s *host.Server, grant string) string 
 	}
 	changed, err := git(ctx, s.Lock(), "diff", "--name-only", "--no-relative", "--no-renames", "-z", b.commit, "--")
 	isLink := func(name string) bool {
-		_, err := os.Readlink(filepath.Join(store.CheckoutOf(s.Lock().Root()), name))
+		_, err := localfs.Readlink(filepath.Join(store.CheckoutOf(s.Lock().Root()), name))
 		return err == nil
 	}
 	if err != nil || slices.ContainsFunc(strings.Split(changed, "\x00"), isLink) {

@@ -1,8 +1,6 @@
 package review
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,13 +8,14 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := localfs.Stat(path)
 	return err == nil
 }
 
@@ -90,7 +89,7 @@ func (ed *editor) storeArguments(typed []string, first int, wantScript bool) err
 
 		// The program itself needs no grant; a script's other files do.
 		needed, why := []string{path}, namedByCommand
-		script, _ := filepath.EvalSymlinks(path)
+		script, _ := localfs.EvalSymlinks(path)
 		switch {
 		case wantScript && !isInstalled(path) && launcher.ScriptLanguage(script) != nil:
 			needed, why = append(ed.scriptFiles(script), path), "the server's script needs it"
@@ -132,7 +131,7 @@ func isToolsFolder(words []string, i int) bool {
 // asFolder ends the write grant of a project's folder with a slash, if its name could be a file's. A checkout that
 // lacks the folder then gets it made.
 func asFolder(grant, path string) string {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	isInside := filepath.IsLocal(grant) && grant != "." && grant[0] != '~'
 	if err == nil && info.IsDir() && isInside && strings.Contains(filepath.Base(path), ".") {
 		return grant + "/"
@@ -182,7 +181,7 @@ func checkTyped(command []string, paths speller) error {
 // keepVirtualEnvironment names a program of the active virtual environment by
 // its path, since a client won't have activated it.
 func (ed *editor) keepVirtualEnvironment(program string) string {
-	path, err := exec.LookPath(program)
+	path, err := localfs.LookPath(program)
 	if err != nil || filepath.Base(program) != program || !isInstalled(path) {
 		return program
 	}
@@ -221,7 +220,8 @@ func (ed *editor) noteCommand(old []string, isPackage bool) {
 			ed.note("read still grants " + grant + ", which only the old command named; " +
 				"remove that grant from mcp.lock if it isn't needed")
 		}
-		if entries, err := os.ReadDir(path); err == nil && len(entries) == 0 && filepath.IsLocal(grant) && grant[0] != '~' {
+		entries, err := localfs.ReadDir(path)
+		if err == nil && len(entries) == 0 && filepath.IsLocal(grant) && grant[0] != '~' {
 			ed.note(grant + " is empty, so git won't keep it, and another checkout will lack it")
 		}
 	}
@@ -239,9 +239,9 @@ func localModule(module string, paths speller) string {
 func (ed *editor) grantRead(path string, typedRelative bool, why string) error {
 	c := &ed.keys
 	covers := func(grant string) bool {
-		resolved, _ := filepath.EvalSymlinks(path)
+		resolved, _ := localfs.EvalSymlinks(path)
 		grant = ed.paths.stored(grant)
-		resolvedGrant, _ := filepath.EvalSymlinks(grant)
+		resolvedGrant, _ := localfs.EvalSymlinks(grant)
 		_, inside := store.Below(path, grant)
 		_, resolvedInside := store.Below(resolved, resolvedGrant)
 		return inside && resolvedInside

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/registry"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -178,7 +178,7 @@ func (ed *editor) addGrants(grants, typed []string, write bool) ([]string, error
 	for _, name := range typed {
 		path := ed.paths.absolute(name)
 		grant := ed.paths.grant(path, ed.paths.isRelative(name))
-		_, err := os.Stat(path)
+		_, err := localfs.Stat(path)
 		isFolder := meansFolder(name, path)
 		if write && isFolder && strings.Contains(filepath.Base(path), ".") && grant != "." {
 			grant += "/"
@@ -199,7 +199,7 @@ func (ed *editor) addGrants(grants, typed []string, write bool) ([]string, error
 		// A file with a mount of its own still couldn't be replaced, so its folder's grant takes its place.
 		if write && isFolder && len(ed.keys.MountAt) == 0 {
 			grants = without(grants, func(g string) bool {
-				file, err := os.Lstat(ed.paths.stored(g))
+				file, err := localfs.Lstat(ed.paths.stored(g))
 				return err == nil && file.Mode().IsRegular() && filepath.Dir(ed.paths.stored(g)) == path
 			})
 		}
@@ -212,7 +212,7 @@ func (ed *editor) addGrants(grants, typed []string, write bool) ([]string, error
 
 // meansFolder reports whether a typed name is a folder's. Where it is missing, a name with a dot is taken for a file's.
 func meansFolder(name, path string) bool {
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	if err == nil {
 		return info.IsDir()
 	}

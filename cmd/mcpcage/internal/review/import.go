@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -42,7 +43,7 @@ type mcpsumPolicy struct {
 
 func readImport(path string) ([]byte, error) {
 	const maxSize = 64 << 20 // as for a lock
-	f, err := os.Open(path)
+	f, err := localfs.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -77,8 +78,8 @@ func importLock(ctx context.Context, m host.Machine, r LockRequest, progress hos
 	if err != nil {
 		return nil, err
 	}
-	from, fromErr := os.Stat(r.Import)
-	to, toErr := os.Stat(r.Path)
+	from, fromErr := localfs.Stat(r.Import)
+	to, toErr := localfs.Stat(r.Path)
 	if fromErr != nil || toErr != nil || !os.SameFile(from, to) {
 		return Lock(ctx, m, r, progress)
 	}
@@ -90,7 +91,7 @@ func importLock(ctx context.Context, m host.Machine, r LockRequest, progress hos
 		return nil, err
 	}
 	report, err := Lock(ctx, m, r, progress)
-	if _, missing := os.Lstat(r.Path); missing != nil {
+	if _, missing := localfs.Lstat(r.Path); missing != nil {
 		return report, errors.Join(err, os.Rename(backup, r.Path))
 	}
 	if err == nil {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -174,7 +175,7 @@ func (e *Edit) readProjectProgram(r launcher.Request) error {
 
 // runsWithNode reports whether a script's first line, or else its extension, asks for plain node.
 func runsWithNode(script string) bool {
-	f, err := os.Open(script)
+	f, err := localfs.Open(script)
 	if err != nil {
 		return false
 	}

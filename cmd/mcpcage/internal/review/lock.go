@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
@@ -186,13 +187,13 @@ func storeAll(path string, draft *lockfile.Draft, jobs []*job) (bool, error) {
 // reserve makes an empty lock where there is none yet. Without the supervisor, a cage can protect only a file that
 // exists, and the server could otherwise write its own.
 func reserve(path string) (release func()) {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := localfs.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return func() {} // it exists, or else the server can't make it either
 	}
 	_ = f.Close()
 	return func() {
-		if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		if info, err := localfs.Stat(path); err == nil && info.Size() == 0 {
 			_ = os.Remove(path)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -23,7 +24,7 @@ type speller struct {
 func newSpeller(root string, personal bool) (speller, error) {
 	wd, err := os.Getwd()
 	if err == nil {
-		wd, err = filepath.EvalSymlinks(wd)
+		wd, err = localfs.EvalSymlinks(wd)
 	}
 	return speller{wd, root, sandbox.Home(), personal}, err
 }
@@ -49,7 +50,7 @@ func (s speller) from(dir, typed string) string {
 	path = sandbox.Absolute(path, dir)
 	// The system follows a link before "..", where cleaning the text wouldn't.
 	// And the project folder may have been reached through a link.
-	resolved, err := filepath.EvalSymlinks(path)
+	resolved, err := localfs.EvalSymlinks(path)
 	_, typedInside := store.Below(filepath.Clean(path), s.root)
 	_, inside := store.Below(resolved, s.root)
 	if err == nil && (slices.Contains(strings.Split(filepath.ToSlash(path), "/"), "..") || inside && !typedInside) {
@@ -81,7 +82,7 @@ func (s speller) portable(text string) string {
 	// $PWD may lead to the project folder through a link, which the cage doesn't have.
 	for dir := filepath.Clean(value); filepath.IsAbs(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		below, isSpelledSo := strings.CutPrefix(filepath.ToSlash(value), filepath.ToSlash(dir))
-		if resolved, _ := filepath.EvalSymlinks(dir); resolved == s.root && isSpelledSo {
+		if resolved, _ := localfs.EvalSymlinks(dir); resolved == s.root && isSpelledSo {
 			value = s.root + below
 			break
 		}

@@ -3,13 +3,13 @@ package review
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
@@ -54,7 +54,7 @@ func (j *job) propose(keys lockfile.Server, e Edit, secrets map[string]string) r
 // isHidden reports whether a grant of this very path gives more than a grant of its folder does.
 func isHidden(path string) bool {
 	path = sandbox.Resolve(path, "/")
-	info, err := os.Stat(path)
+	info, err := localfs.Stat(path)
 	isSpecial := err == nil && !info.IsDir() && !info.Mode().IsRegular()
 	return isSpecial || sandbox.IsSecret(path) || slices.Contains(strings.Split(filepath.ToSlash(path), "/"), ".git")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -207,7 +208,7 @@ func (e *Edit) anchorArguments() {
 func (ed *editor) grantCode() error {
 	e := ed.typed
 	ed.keys.WorkDir = ed.paths.portable(e.WorkDir)
-	if info, err := os.Stat(e.WorkDir); e.WorkDir != "" && (err != nil || !info.IsDir()) {
+	if info, err := localfs.Stat(e.WorkDir); e.WorkDir != "" && (err != nil || !info.IsDir()) {
 		return problem.New("the server's working folder %s doesn't exist", e.WorkDir).Hint("correct the path")
 	}
 	cage := ed.cage()

@@ -20,6 +20,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 	"github.com/mcpcage/mcpcage/sandbox/secrets"
@@ -99,7 +100,7 @@ func digestOf(data []byte) string { return inMemory("", data).Digest.String() }
 func pack(lock string, archives []install.Archive) (artifact, error) {
 	var packages []blob
 	for _, a := range archives {
-		b, err := newBlob(packageType, func() (io.ReadCloser, error) { return os.Open(a.Path) })
+		b, err := newBlob(packageType, func() (io.ReadCloser, error) { return localfs.Open(a.Path) })
 		if err != nil {
 			return artifact{}, err
 		}

@@ -16,6 +16,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
@@ -127,7 +128,7 @@ func LoadKey(stateDir, file string) (k Key, err error) {
 		}
 		_ = os.Chmod(file, 0o600) // as after a careless copy
 	}
-	f, err := os.Open(file)
+	f, err := localfs.Open(file)
 	if err != nil { // without the path, which may be a key that was given in its place
 		return k, refusal("the signing key can't be read: "+errors.Unwrap(err).Error(),
 			"give --signing-key the path of a file, or put the key itself in "+keyVariable)
