@@ -247,10 +247,15 @@ func TestStrictWaitsAtFirstUse(t *testing.T) {
 		wantText(t, c.close(0), "tools/list_changed")
 	}
 	wantApproval(w.run("--strict", "--", "hostile-server", "mode").shakeHands(), "approve", "--yes")
-	w.run("--strict", "--", "hostile-server", "mode").shakeHands().addNote().text(t)
+	// A proxy that still ran could write to the approvals while they are removed.
+	wantWorking := func(c *client) {
+		c.addNote().text(t)
+		c.close(0)
+	}
+	wantWorking(w.run("--strict", "--", "hostile-server", "mode").shakeHands())
 
 	w.lockHostile()
-	w.connect(false, "--strict").addNote().text(t) // a person typed it here
+	wantWorking(w.connect(false, "--strict")) // a person typed it here
 	must(t, os.RemoveAll(w.home+"/.local/state/mcpcage/approvals"))
 	w.mcpcage(0, "verify", "--strict")
 	wantApproval(w.connect(false, "--strict"), "approve", "--grants", "--yes")
