@@ -20,7 +20,6 @@ import (
 
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/landlock"
-	"github.com/mcpcage/mcpcage/sandbox/oci"
 )
 
 var (
@@ -34,7 +33,6 @@ var landlockPlace = os.Getenv("MCPCAGE_TEST_PLACE")
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	oci.Init()
 	landlock.Init()
 	code, err := runTests(m)
 	if err != nil {

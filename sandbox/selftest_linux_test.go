@@ -18,7 +18,6 @@ import (
 
 func TestMain(m *testing.M) {
 	sandbox.Init()
-	oci.Init()
 	m.Run()
 }
 

@@ -22,7 +22,6 @@ import (
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/landlock"
-	"github.com/mcpcage/mcpcage/sandbox/oci"
 )
 
 // An exitCode ends a command that has already said all there is to say.
@@ -97,7 +96,6 @@ func newParser(grammar *cli) (*kong.Kong, error) {
 
 func main() {
 	sandbox.Init()
-	oci.Init()
 	landlock.Init()
 	installed.DropNpmFolders()
 	err := run(os.Args[1:])

@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
-	"github.com/mcpcage/mcpcage/sandbox/oci"
+	"github.com/mcpcage/mcpcage/sandbox/oci/builtin"
 )
 
 // guard runs init, and prints its process number. When init has ended, however that came, the guard ends what is left
@@ -31,7 +31,7 @@ func guard(bundle string) error {
 	if err := enclose(); err != nil {
 		return fmt.Errorf("applying Landlock: %w", err)
 	}
-	if err := oci.LoadSeccomp(bundle); err != nil {
+	if err := builtin.LoadSeccomp(bundle); err != nil {
 		return fmt.Errorf("loading the seccomp filter: %w", err)
 	}
 	channels := initsChannels()

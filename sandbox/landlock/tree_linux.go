@@ -13,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/oci"
+	"github.com/mcpcage/mcpcage/sandbox/oci/builtin"
 )
 
 // scratchFolder is the part of a bundle that stands in for the file systems in memory, such as /tmp.
@@ -48,7 +49,7 @@ func plantTree(layout oci.Layout, links map[string]string) (supervisor.Tree, err
 			show(m.Destination, source)
 		}
 	}
-	for _, device := range append(slices.Clip(oci.DefaultDevices), "/dev/ptmx") {
+	for _, device := range append(slices.Clip(builtin.DefaultDevices), "/dev/ptmx") {
 		if source, err := filepath.EvalSymlinks(device); err == nil {
 			show(device, source)
 		}
@@ -59,7 +60,7 @@ func plantTree(layout oci.Layout, links map[string]string) (supervisor.Tree, err
 	tree["/proc/sys/kernel/hostname"] = tree.Host("/etc/hostname")
 
 	links = maps.Collect(maps.All(links))
-	maps.Copy(links, oci.DefaultLinks)
+	maps.Copy(links, builtin.DefaultLinks)
 	delete(links, "/dev/ptmx")
 	return tree, errors.Join(failure, makeEntries(layout.Dir, tree, folders, files, links))
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 	"github.com/mcpcage/mcpcage/sandbox/internal/rootfs"
+	"github.com/mcpcage/mcpcage/sandbox/oci/builtin"
 )
 
 // dockerBackend runs Docker, or Podman where that is installed in its place.
@@ -97,7 +98,7 @@ func dockerCommand(ctx context.Context, path string, b *bundle) (sandbox.Runtime
 func (e engine) cageFlags(b *bundle) []string {
 	spec := b.spec
 	network, user := "host", fmt.Sprintf("%d:%d", grant.UID(), grant.GID())
-	if hasNamespace(spec, specs.NetworkNamespace) {
+	if builtin.HasNamespace(spec, specs.NetworkNamespace) {
 		network = "none"
 	}
 	if e.isRootless {

@@ -12,6 +12,7 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cgroup"
+	"github.com/mcpcage/mcpcage/sandbox/oci/builtin"
 )
 
 // withCgroup returns a command whose init is put in a cgroup before it starts anything.
@@ -23,7 +24,7 @@ func withCgroup(cmd *exec.Cmd, b *bundle, initPid func() int) sandbox.RuntimeCom
 		b.releases = append(b.releases, group.Remove)
 		applied := sandbox.AppliedLimits{Unenforced: group.Unenforced}
 		i := slices.Index(applied.Unenforced, string(sandbox.PidsLimit))
-		if i >= 0 && hasNamespace(b.spec, specs.UserNamespace) && countsByNamespace() {
+		if i >= 0 && builtin.HasNamespace(b.spec, specs.UserNamespace) && countsByNamespace() {
 			applied.MaxProcesses = uint64(limits.Pids)
 			applied.Unenforced = slices.Delete(applied.Unenforced, i, i+1)
 		}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/oci/builtin"
 )
 
 func TestSeccompFilterFollowsTheProfile(t *testing.T) {
@@ -16,7 +17,7 @@ func TestSeccompFilterFollowsTheProfile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	program, err := compileSeccomp(spec.Linux.Seccomp)
+	program, err := builtin.CompileSeccomp(spec.Linux.Seccomp)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -85,7 +85,3 @@ func scratchMount(dir string) specs.Mount {
 func newMount(kind, dir string, options ...string) specs.Mount {
 	return specs.Mount{Destination: dir, Type: kind, Source: kind, Options: options}
 }
-
-func hasNamespace(spec *specs.Spec, kind specs.LinuxNamespaceType) bool {
-	return slices.ContainsFunc(spec.Linux.Namespaces, func(ns specs.LinuxNamespace) bool { return ns.Type == kind })
-}

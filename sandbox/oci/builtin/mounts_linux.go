@@ -1,4 +1,4 @@
-package oci
+package builtin
 
 import (
 	"errors"
