@@ -46,6 +46,18 @@ func usualPort(word string) string {
 	return ""
 }
 
+// impliedPorts returns the ports for a host such as IMAP_HOST that has none. Unlike in [usualPorts], a protocol may
+// have two, and its port alone says nothing about a host.
+func (s setting) impliedPorts() []string {
+	ports := map[string]string{"imap": "993", "smtp": "465 587", "ssh": "22", "sftp": "22", "clickhouse": "8443 8123"}
+	for _, word := range s.words() {
+		if ports[word] != "" {
+			return strings.Fields(ports[word])
+		}
+	}
+	return nil
+}
+
 // isProductPort reports whether a port belongs to a database or the like, so that no MCP server would listen on it.
 func isProductPort(port string) bool {
 	return usualPorts()[port] != "" && port != "80" && port != "443"
@@ -201,6 +213,11 @@ func hostsInPair(s setting, all []setting) []lockfile.Host {
 	}
 	list, _, _ := strings.Cut(s.value, "/")
 	hosts := parseHosts(list, port)
+	if hosts == nil && port == "" && (isHost || s.endsIn("server")) {
+		for _, implied := range s.impliedPorts() {
+			hosts = append(hosts, parseHosts(list, implied)...)
+		}
+	}
 	if hosts == nil && port == "" && (isHost || s.endsIn("endpoint url domain")) {
 		hosts = slices.DeleteFunc(parseHosts(list, usualPort("https")), lockfile.Host.IsAddress)
 	}

@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -16,8 +17,8 @@ const (
 	tenantWords = "site subdomain domain instance account org organization workspace tenant store shop"
 
 	// A name that ends in one of these has a login for a service, or says whose account is meant.
-	accountWords = `key apikey token apitoken accesstoken pat secret password credentials id sid login username email
-		cookie`
+	accountWords = secretWords + " password credentials id sid login username email cookie"
+	secretWords  = "key apikey token apitoken accesstoken pat secret"
 	// Only these may stand beside a service's name that is also an ordinary word.
 	loginWords = "mcp api access personal auth oauth client refresh developer user account app application team"
 	// A name of these words alone, such as BASE_URL, has the address of whichever service the server is for.
@@ -131,7 +132,8 @@ func isIn(list []string) func(string) bool {
 }
 
 // addServiceHosts proposes the API of each well-known service that the entry has a login for. The login is not
-// brokered, since only a recipe knows how the server sends it.
+// brokered, since only a recipe knows how the server sends it. If the entry names no service and no host, a login such
+// as API_KEY is for the service that the published package is named after.
 //
 // A server that has the project gets none. Nor does one that would get the project and has only the key of a model
 // that it isn't named after: such a key is often optional, and the project is then the server's main job.
@@ -141,15 +143,21 @@ func (p *proposer) addServiceHosts(hasProject bool) {
 	}
 	var hosts []Item
 	keepsProject := p.wantsProject() && p.mayGetProject()
-	for _, s := range p.logins() {
-		for _, service := range slices.DeleteFunc(s.services(), p.isElsewhere) {
+	logins := p.logins()
+	namesOne := slices.ContainsFunc(logins, func(s setting) bool { return s.services() != nil })
+	for _, s := range logins {
+		services, why := s.services(), "named by "+s.place
+		if !namesOne && len(p.hosts) == 0 && s.isPlainLogin() && !slices.Contains(p.FromFile, s.name) {
+			services, why = servicesInTitle(p.Keys), "for "+s.place+", going by the server's name"
+		}
+		for _, service := range slices.DeleteFunc(services, p.isElsewhere) {
 			if slices.Contains(p.FromFile, s.name) && !p.isNamedAfter(service) {
 				continue
 			}
 			isAside := slices.Contains(load().Models, service) && !p.isNamedAfter(service)
 			keepsProject = keepsProject && (isAside || p.recipe.Project == "read")
 			for _, host := range sharedHosts(service) {
-				hosts = append(hosts, Item{Value: host, Why: "named by " + s.place})
+				hosts = append(hosts, Item{Value: host, Why: why})
 			}
 		}
 	}
@@ -160,6 +168,23 @@ func (p *proposer) addServiceHosts(hasProject bool) {
 			p.addHost(h, item.Why)
 		}
 	}
+}
+
+// isPlainLogin reports whether a login's name, such as API_KEY, leaves open whose it is. Under a name such as
+// MCP_AUTH_TOKEN, it is one that the server asks of its own clients.
+func (s setting) isPlainLogin() bool {
+	isOther := func(word string) bool { return word == "mcp" || !isOneOf(loginWords+" "+accountWords, word) }
+	return s.endsIn(secretWords) && !slices.ContainsFunc(s.words(), isOther)
+}
+
+// servicesInTitle returns the well-known services in the name of a server's package or image, or else in its scope.
+func servicesInTitle(keys lockfile.Server) []string {
+	code, _ := codeOf(keys)
+	_, title, _ := strings.Cut(code, ":")
+	if names := (setting{name: path.Base(title)}).services(); names != nil {
+		return names
+	}
+	return setting{name: strings.TrimPrefix(path.Base(path.Dir(title)), "@")}.services()
 }
 
 // isNamedAfter reports whether the server's package, program or image has a service in its name.

@@ -40,6 +40,30 @@ func TestLoginForAKnownServiceProposesItsHosts(t *testing.T) {
 	})
 }
 
+func TestPlainLoginIsForTheServiceThatThePackageIsNamedAfter(t *testing.T) {
+	const todoist = "egress api.todoist.com"
+	wantProposals(t, map[string]string{
+		"API_KEY:=k -- npx todoist-mcp":                           todoist,
+		"-- uvx mcp-server-todoist --api-token t":                 todoist,
+		"API_KEY:=k -- npx @todoist/mcp":                          todoist,
+		"API_KEY:=k -- npx @github/todoist-mcp":                   todoist,
+		"API_KEY:=k -- npx @someone/mcp-linear":                   "egress api.linear.app",
+		"API_KEY:=k GH_TOKEN:=t -- npx todoist-mcp":               "egress api.github.com",
+		"API_KEY:=k TASKS_URL=https://a.example -- npx x-todoist": "egress a.example",
+		"-- npx todoist-mcp":                                      project,
+		"MCP_AUTH_TOKEN:=t -- npx todoist-mcp":                    project,
+		"CACHE_KEY=a USER_ID=1 -- npx todoist-mcp":                project,
+		"API_KEY:=k -- npx linear-algebra-mcp":                    project,
+		"API_KEY:=k -- npx github:someone/tasks":                  project,
+		"API_KEY:=k -- node todoist.js":                           project,
+	})
+	s := subject(t, "API_KEY:=k -- npx todoist-mcp")
+	s.FromFile = s.Keys.Env
+	if got := summary(s); got != project {
+		t.Errorf("a key from a shared file got %s", got)
+	}
+}
+
 func TestAnotherInstanceTakesThePlaceOfAServicesHosts(t *testing.T) {
 	wantProposals(t, map[string]string{
 		"GITLAB_TOKEN:=t GITLAB_API_URL=https://git.example/api -- npx any": "egress git.example",
