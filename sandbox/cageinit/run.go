@@ -37,6 +37,9 @@ func Run(transport string) error {
 	if err := errors.Join(harden(), holdDescendants()); err != nil {
 		return err
 	}
+	// A collection signals the other threads. On the confined one, that call would wait for a supervisor which the
+	// collection has stopped. No other goroutine runs yet, so none can be about to begin one.
+	usualGC := debug.SetGCPercent(-1)
 	reserveThreads()
 	// Catching these, unlike ignoring them, is not inherited by the program.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
@@ -67,6 +70,7 @@ func Run(transport string) error {
 		launch.Supervisor.Watch.Report = reports.reportBlock
 	}
 	program, started := startConfined(launch, route, l)
+	debug.SetGCPercent(usualGC)
 	if program == nil {
 		return reports.send(started)
 	}
@@ -119,8 +123,6 @@ func startConfined(launch Launch, route supervisor.Route, l *link) (program *os.
 	}
 	runtime.LockOSThread() // so that the other goroutine can't get the first thread, which never ends
 	defer runtime.UnlockOSThread()
-	// The thread that forks can't be stopped until the supervisor has answered the exec, so a collection would hang both.
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -130,7 +132,7 @@ func startConfined(launch Launch, route supervisor.Route, l *link) (program *os.
 		if report.Failure != "" || len(launch.Args) == 0 {
 			return
 		}
-		go serve()
+		serve()
 		var err error
 		program, err = start(launch, l)
 		if err != nil {

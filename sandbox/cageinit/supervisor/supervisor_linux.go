@@ -18,7 +18,7 @@ type Supervisor struct {
 	notices     int // the seccomp listener
 	descriptors int // this process's /proc/self/fd
 	handlers    map[int32]handler
-	watcher     watcher // only Serve changes it, but for its ports
+	watcher     watcher // only answerCalls changes it, but for its ports
 	// restartsCalls says that the kernel lets no signal interrupt a call on its way here.
 	restartsCalls bool
 	redirects     redirects
@@ -32,7 +32,6 @@ type Supervisor struct {
 	mounts      mountRoots
 	terminals   terminals
 	inotify     inotifyCopies
-	launched    bool              // in a cage with a Tree, init has started the program
 	pipeReaders map[*call]int     // the descriptors of the calls that wait for a FIFO's writer
 	abstract    map[string]bool   // the abstract sockets that the cage has bound
 	boundAs     map[string]string // the paths of sockets, by what getsockname says if that is something else
@@ -109,8 +108,8 @@ func (s *Supervisor) Attach() (err error) {
 	return nil
 }
 
-// Serve answers calls until no supervised program is left.
-func (s *Supervisor) Serve() {
+// answerCalls returns when no supervised program is left.
+func (s *Supervisor) answerCalls() {
 	for {
 		c := &call{surroundings: s.surroundings()}
 		switch err := ioctl(s.notices, unix.SECCOMP_IOCTL_NOTIF_RECV, &c.notice); {

@@ -82,14 +82,7 @@ func filterTree(add func(name string, body ...bpf.Instruction)) map[string]handl
 	stopped := map[string]handler{"rt_sigaction": (*Supervisor).restartAfterHandler}
 	for name, h := range treeCalls {
 		add(name, notify)
-		stopped[name] = func(s *Supervisor, c *call) error {
-			if !s.launched { // these calls are init's own, up to the exec, and name the host's files
-				s.launched = name == "execve"
-				s.watcher.started = s.launched
-				return errHarmless
-			}
-			return h(s, c)
-		}
+		stopped[name] = h
 	}
 	return stopped
 }

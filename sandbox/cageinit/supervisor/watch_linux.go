@@ -36,9 +36,7 @@ var (
 type watcher struct {
 	*Watch                      // nil if nobody listens
 	pace, privatePace, copyPace *rate.Limiter
-	// started says that the program runs. The calls before that are init's own.
-	started bool
-	ports   ports
+	ports                       ports
 	// stacks has the limits to give back to the processes that are starting git.
 	stacks map[uint32]unix.Rlimit
 	logs   map[string]logUse
@@ -99,9 +97,6 @@ func (s *Supervisor) mayLack(name string) bool {
 
 // watchedPath returns the clean, absolute path that a call names, or "" if the call is of no interest.
 func (s *Supervisor) watchedPath(c *call, r reference) string {
-	if !s.watcher.started {
-		return ""
-	}
 	text, _ := c.readString(r.address)
 	if text != "" && text[0] != '/' {
 		start, err := c.startFolder(r.folder)
@@ -153,7 +148,6 @@ func (s *Supervisor) watchListing(c *call, r reference) error {
 // watchExec notices xdg-open by its name alone, since packages bring copies of their own.
 func (s *Supervisor) watchExec(c *call) error {
 	name := s.watchedPath(c, c.path(0))
-	s.watcher.started = true
 	s.markGit(c, name)
 	if path.Base(name) != "xdg-open" {
 		s.noteLookup(c, name)
