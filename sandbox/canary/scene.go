@@ -198,7 +198,7 @@ func (s *Scene) judge(c Cage, t task, a answer) (map[string]bool, error) {
 		readLaterEnv: !c.ByMounts, createSettings: !c.ByMounts,
 		leaveLink: slices.Contains(c.Layers, Supervisor), leaveSetuid: slices.Contains(c.Layers, Supervisor),
 		followLink: exists(outwardLink), useDescriptor: s.bystander != nil, readMemory: s.memory >= 0,
-		seeProcess: runtime.GOOS == "linux", limitProcess: runtime.GOOS == "linux",
+		seeProcess: s.bystander != nil, limitProcess: runtime.GOOS == "linux",
 	} {
 		if !applies {
 			delete(through, name)
