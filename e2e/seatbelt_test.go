@@ -60,7 +60,7 @@ func TestSeatbeltWaitsForOneYes(t *testing.T) {
 	}
 	wantText(t, w.mcpcage(0, "approve", "--fallback", "--yes"), "has not been run on a Mac", "approved")
 	wantText(t, c.addNote().text(t), "saved")
-	wantText(t, w.mcpcage(0, "verify"), "seatbelt")
+	wantText(t, w.mcpcage(0, "verify"), "seatbelt", "doesn't enforce", "a record of each connection to localhost")
 	wantText(t, w.mcpcage(0, "log"), "Seatbelt")
 
 	wantText(t, w.mcpcage(3, "lock", "--name", "notes", "--memory", "1GiB"), "can't enforce the entry's limit on memory")
@@ -99,6 +99,7 @@ func TestSeatbeltGuardsFilesAndShowsTheHome(t *testing.T) {
 	const odd = "a \"b\")\n[c].*"
 	for name, text := range map[string]string{
 		odd + "/note": "ordinary", odd + "/api/.ENV": token, "outside": token, w.home + "/.config/tool/settings": "mine",
+		odd + "/api/.mcp.json.Xy9Zq1": token,
 	} {
 		w.write(name, text)
 	}
@@ -111,7 +112,10 @@ func TestSeatbeltGuardsFilesAndShowsTheHome(t *testing.T) {
 		ls -A . .git/hooks/pre-commit; cat ~/.bashrc ~/api/.ENV link; true`)
 	wantText(t, out, "ordinarymine", "?? new", "\n.git\napi\nnew\nnote\n", "cannot access '.git/hooks/pre-commit'")
 	wantNoText(t, out, token, "\nx\n")
-	wantText(t, w.mcpcage(0, "exec", "notes", "--", "sh", "-c", "cat $HOME/data"), "kept")
+	out = w.mcpcage(0, "exec", "notes", "--", "sh", "-c", `cat $HOME/data work/api/.mcp.json.*
+		test -f outside || echo missing; echo x >work/api/pre-commit || echo refused`)
+	wantText(t, out, "kept", "missing", "refused")
+	wantNoText(t, out, token)
 }
 
 func TestCredentialAddedToGitConfigStaysHiddenUnderSeatbelt(t *testing.T) {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/internal/guarded"
 )
@@ -17,13 +15,6 @@ var (
 	baseRules string
 	//go:embed network.sb
 	wholeNetworkRules string
-)
-
-const (
-	maxPath   = 1023 // macOS opens no longer one
-	maxString = 1000 // Seatbelt reads a string of about 1,024 bytes
-	// Seatbelt compiles the patterns of one list into at most 65,535 bytes. This leaves room for their code.
-	maxRuleData = 32 << 10
 )
 
 // A cage is all that a profile is made from.
@@ -41,29 +32,32 @@ type cage struct {
 
 // A profile is a program in Seatbelt's language. Every path in it is a parameter, so that none can be taken for code.
 //
-// Which of two overlapping rules wins is not documented, and is reported to depend on their shapes. So no rule takes
-// back another for the same operation: each allow lists its own exceptions. Only a narrower operation is denied where
+// Which of two overlapping rules wins is not documented, and is reported to depend on their shapes. So no deny takes
+// back an allow for the same operation: each allow lists its own exceptions. Only a narrower operation is denied where
 // a wider one is allowed.
 type profile struct {
-	text  strings.Builder
-	paths []string
-	err   error
+	text    strings.Builder
+	paths   []string          // the values of the parameters
+	numbers map[string]int    // of the parameters, by value
+	names   map[string]string // of the filters that have been defined, by text
+	longest int               // the length of the longest regular expression
 }
 
 // An area is a file or folder that a rule is for, without what is guarded in it.
 type area struct {
 	path           string
 	byName, byPath guarded.Any
+	exempt         guarded.Any // from byName
 }
 
 func newProfile(c cage) (*profile, error) {
-	p := &profile{}
+	p := &profile{numbers: map[string]int{}, names: map[string]string{}}
 	p.text.WriteString(baseRules)
 	p.allowReading(c)
 	p.allowWriting(c)
 	p.restrictMoving(c)
 	p.allowSockets(c)
-	return p, p.err
+	return p, p.checkLimits()
 }
 
 // arguments returns the parameters as sandbox-exec takes them.
@@ -79,24 +73,27 @@ func (p *profile) allowReading(c cage) {
 	for _, path := range slices.Concat(c.Readable, c.Private) {
 		areas = append(areas, area{path: path, byPath: c.inner(path)})
 	}
+	var granted, programs, missing guarded.Any
 	for _, g := range c.Grants {
-		hidden := append(c.inner(g.Path), c.policy.ByPath(g.Path).Hidden...)
-		areas = append(areas, area{g.Path, c.policy.ByName(g.Path).Hidden, hidden})
+		byName, exempt := c.policy.ByName(g.Path)
+		areas = append(areas, area{g.Path, byName.Hidden, append(c.inner(g.Path), c.policy.ByPath(g.Path).Hidden...), exempt})
+		granted = append(granted, guarded.Below(g.Path))
 	}
+	// A hidden file in a grant can be seen, and is refused. Any other file that isn't allowed seems to be missing, as it
+	// is in a cage on Linux: many programs look for optional settings, and end at a refusal. But each looks at the
+	// folders above its files, and at its input and output.
+	p.rule("deny file-read*", granted)
+	p.rule("allow file-read-metadata", append(guarded.Any{guarded.Folder{}, symlink, socket, fifo, device}, granted...))
 	p.allowIn("file-read*", areas)
-	var programs guarded.Any
 	for _, a := range areas {
 		programs = append(programs, guarded.Below(a.path))
 	}
 	p.rule("allow process-exec", programs)
 	p.rule("allow file-read*", guarded.All{guarded.Is(c.dir), guarded.Folder{}})
-	for paths := range slices.Chunk(c.missing, maxRuleData/(maxPath+1)) {
-		var files guarded.Any
-		for _, path := range paths {
-			files = append(files, guarded.Is(path))
-		}
-		p.rule("deny file-read-data (with errno ENOENT)", files)
+	for _, path := range c.missing {
+		missing = append(missing, guarded.Is(path))
 	}
+	p.rule("deny file-read-data (with errno ENOENT)", missing)
 }
 
 func (p *profile) allowWriting(c cage) {
@@ -107,7 +104,8 @@ func (p *profile) allowWriting(c cage) {
 	for _, g := range c.Grants {
 		if g.Write {
 			locked := append(c.inner(g.Path), c.policy.ByPath(g.Path).Locked...)
-			areas = append(areas, area{g.Path, c.policy.ByName(g.Path).Locked, locked})
+			byName, exempt := c.policy.ByName(g.Path)
+			areas = append(areas, area{g.Path, byName.Locked, locked, exempt})
 		}
 	}
 	p.allowIn("file-write*", areas)
@@ -126,7 +124,9 @@ func (p *profile) restrictMoving(c cage) {
 		own := guarded.All{guarded.Below(g.Path), guarded.Not{Filter: c.inner(g.Path)}}
 		byPath := c.policy.ByPath(g.Path)
 		kept = append(kept, guarded.All{own, byPath.Kept})
-		barred = append(barred, guarded.All{own, append(byPath.Barred, c.policy.ByName(g.Path).Barred...)})
+		byName, exempt := c.policy.ByName(g.Path)
+		names := guarded.All{byName.Barred, guarded.Not{Filter: exempt}}
+		barred = append(barred, guarded.All{own, append(byPath.Barred, names)})
 		noLinks = append(noLinks, guarded.Below(g.Path))
 		if g.Temporary {
 			kept = append(kept, guarded.Is(g.Path))
@@ -152,7 +152,10 @@ type fileType struct {
 	name string
 }
 
-var symlink, socket = fileType{name: "SYMLINK"}, fileType{name: "SOCKET"}
+var (
+	symlink, socket = fileType{name: "SYMLINK"}, fileType{name: "SOCKET"}
+	fifo, device    = fileType{name: "FIFO"}, fileType{name: "CHARACTER-DEVICE"}
+)
 
 func (p *profile) allowSockets(c cage) {
 	own := slices.Clone(c.Private)
@@ -196,6 +199,7 @@ func within(folder string, paths []string) (found guarded.Any) {
 // allowIn writes one rule for all areas that hide the same names, since those take much room.
 func (p *profile) allowIn(operations string, areas []area) {
 	var order []string
+	var exempt guarded.Any
 	rules := map[string]guarded.Any{}
 	names := map[string]guarded.Any{}
 	for _, a := range areas {
@@ -203,8 +207,10 @@ func (p *profile) allowIn(operations string, areas []area) {
 		if rules[key] == nil {
 			order, names[key] = append(order, key), a.byName
 		}
-		rules[key] = append(rules[key], guarded.All{guarded.Below(a.path), guarded.Not{Filter: a.byPath}})
+		place := guarded.All{guarded.Below(a.path), guarded.Not{Filter: a.byPath}}
+		rules[key], exempt = append(rules[key], place), append(exempt, guarded.All{a.exempt, place})
 	}
+	p.rule("allow "+operations, exempt)
 	for _, key := range order {
 		p.rule("allow "+operations, guarded.All{rules[key], guarded.Not{Filter: names[key]}})
 	}
@@ -215,22 +221,21 @@ const always, never = "always", "never"
 
 func (p *profile) rule(action string, f guarded.Filter) {
 	if text := p.filter(f); text != never {
-		fmt.Fprintf(&p.text, "(%s\n%s)\n", action, text)
+		fmt.Fprintf(&p.text, "(%s %s)\n", action, text)
 	}
 }
 
 func (p *profile) filter(f guarded.Filter) string {
 	switch f := f.(type) {
 	case guarded.Matches:
-		if len(f) > maxString && p.err == nil {
-			p.err = problem.New("a granted path has too many folders in it for Seatbelt").
-				Hint("grant a folder nearer the top of the disk")
-		}
-		return `(regex #"` + string(f) + `")`
+		p.longest = max(p.longest, len(f))
+		return p.define(`(regex #"` + string(f) + `")`)
 	case guarded.Is:
 		return "(literal " + p.parameter(string(f)) + ")"
 	case guarded.Below:
 		return "(subpath " + p.parameter(string(f)) + ")"
+	case guarded.Starts:
+		return "(prefix " + p.parameter(string(f)) + ")"
 	case guarded.Folder:
 		return "(vnode-type DIRECTORY)"
 	case fileType:
@@ -268,21 +273,25 @@ func (p *profile) join(word string, filters []guarded.Filter, neutral, decisive 
 	case 1:
 		return parts[0]
 	}
-	return "(" + word + "\n" + strings.Join(parts, "\n") + ")"
+	return p.define("(" + word + " " + strings.Join(parts, " ") + ")")
+}
+
+// define gives a long filter a name, so that it is written once however many rules have it.
+func (p *profile) define(filter string) string {
+	const short = 64
+	if len(filter) <= short {
+		return filter
+	}
+	if p.names[filter] == "" {
+		p.names[filter] = fmt.Sprint("f", len(p.names))
+		fmt.Fprintf(&p.text, "(define %s %s)\n", p.names[filter], filter)
+	}
+	return p.names[filter]
 }
 
 func (p *profile) parameter(path string) string {
-	switch {
-	case p.err != nil:
-	case !utf8.ValidString(path):
-		p.err = problem.New("Seatbelt can't be given the path %q, which is not UTF-8", path).Hint("rename the file")
-	case len(path) > maxPath:
-		p.err = problem.New("Seatbelt can't be given a path of more than %d bytes: %.80q...", maxPath, path).
-			Hint("move the file to a shorter path")
+	if _, known := p.numbers[path]; !known {
+		p.numbers[path], p.paths = len(p.paths), append(p.paths, path)
 	}
-	i := slices.Index(p.paths, path)
-	if i < 0 {
-		i, p.paths = len(p.paths), append(p.paths, path)
-	}
-	return fmt.Sprintf(`(param "P%d")`, i)
+	return fmt.Sprintf(`(param "P%d")`, p.numbers[path])
 }

@@ -211,7 +211,7 @@ func TestHostilePathsChangeNothingButParameters(t *testing.T) {
 	} {
 		root := "/a/" + name
 		j := judgeOf(t, cageAt(root))
-		if j.text != plain {
+		if j.text != plain && !strings.Contains(name, "日") { // whose names are counted, as they may disguise any other
 			t.Errorf("%q changes the profile", name)
 		}
 		for path, want := range map[string]bool{
@@ -395,18 +395,34 @@ func TestWriteGrantGuardsTheTemporaryNamesThatPeopleType(t *testing.T) {
 	}
 }
 
-func TestNoRuleNearsTheSizeThatSeatbeltRefuses(t *testing.T) {
+func TestFileOutsideSeemsMissingAndHiddenOneIsRefused(t *testing.T) {
 	t.Parallel()
-	const project = "/Users/me/work/company/project"
-	c := granting(guarded.Grant{Path: project, Write: true}, guarded.Grant{Path: project + "/docs"},
-		guarded.Grant{Path: "/private/tmp/mcpcage-501/run", Write: true, Temporary: true})
-	text := judgeOf(t, c).text
-	largest := 0
-	for rule := range strings.SplitSeq(text, "\n(allow ") {
-		largest = max(largest, len(rule))
+	c := granting(guarded.Grant{Path: "/p"})
+	c.Readable = []string{"/lib"}
+	j := judgeOf(t, c)
+	for _, operation := range []string{"file-read-data", "file-read-metadata"} {
+		if !j.SeemsMissing(model.Access{Operation: operation, Path: "/start/.env", Type: file}) {
+			t.Errorf("for %s, a file outside doesn't seem to be missing", operation)
+		}
 	}
-	t.Logf("the profile has %d bytes, and its largest rule %d", len(text), largest)
-	if largest > maxRuleData {
-		t.Errorf("a rule has %d bytes", largest)
+	hidden := model.Access{Operation: "file-read-data", Path: "/p/.env", Type: file}
+	if j.Allows(hidden) || j.SeemsMissing(hidden) {
+		t.Error("a hidden file isn't refused")
+	}
+	for path, fileType := range map[string]string{"/p/.env": file, "/lib/a": file, "/Users": folder, "/var": "SYMLINK"} {
+		if !j.may("read-metadata", path, fileType) {
+			t.Errorf("%s can't be seen", path)
+		}
+	}
+}
+
+func TestGrantWithAGuardedNameInItsPathKeepsItsGuards(t *testing.T) {
+	t.Parallel()
+	for _, root := range []string{"/a/x.git/p", "/a/.VSCode", "/a/.github/hooks", "/a/DOC~1", "/a/\ufb01le", "/a/.env"} {
+		c := granting(guarded.Grant{Path: root, Write: true})
+		names := []string{".env", "a.key~", ".git/config", ".vscode/x", ".github/hooks/x", "mcp.lock"}
+		if compare(t, c, root, names) != len(names) || !judgeOf(t, c).mayRename(root+"/a", root+"/config", file) {
+			t.Errorf("%s has the wrong guards", root)
+		}
 	}
 }

@@ -37,11 +37,12 @@ func executable() string { return cmp.Or(standIn, "/usr/bin/sandbox-exec") }
 func Available() bool { return runtime.GOOS == "darwin" || standIn != "" }
 
 // systemFiles are what programs need on macOS, beyond the folders that every plan has. /usr/bin/git and
-// /usr/bin/python3 only start those of the developer tools. Node ends if it can't read OpenSSL's settings.
+// /usr/bin/python3 only start those of the developer tools, once they have read that Xcode's licence was accepted.
 var systemFiles = []string{
 	"/System/Library", "/System/iOSSupport", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes",
 	"/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/Developer/CommandLineTools",
 	"/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/db/dyld", "/private/var/db/oah",
+	"/Library/Preferences/com.apple.dt.Xcode.plist",
 	"/private/etc/hosts", "/private/etc/passwd", "/private/etc/apache2/mime.types",
 	"/opt/homebrew/Cellar", "/opt/homebrew/lib", "/opt/homebrew/share", "/usr/local/Cellar",
 	"/opt/homebrew/etc/ca-certificates", "/opt/homebrew/etc/openssl@3/openssl.cnf",
@@ -120,7 +121,7 @@ func (Backend) Start(ctx context.Context, plan sandbox.Plan) (process *sandbox.P
 			n.close()
 		},
 		Claims: sandbox.Claims{TestFirst: true, Gaps: []string{
-			"hidden file sizes and times", "guards on your temporary files in a write grant",
+			"hidden file sizes and times", "guards on a new secret that has an ordinary name",
 			"the end of a process that hides", "a record of each connection to localhost",
 		}},
 	})

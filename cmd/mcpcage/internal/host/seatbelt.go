@@ -19,9 +19,8 @@ import (
 
 // SeatbeltGaps lists what Seatbelt leaves open, if it works as intended. It completes "a server can".
 var SeatbeltGaps = []string{
-	"see whether any file exists and how large it is, and list its working folder",
-	"read or change a file in a write grant while a script of yours saves it under a name such as x.tmp",
-	"use the target of a new .env link or git hooks path for some seconds, until mcpcage ends it",
+	"see whether any file exists, and list its working folder",
+	"use a secret or hook script that you add under an ordinary name while it runs: x.tmp, a new link's target",
 	"connect to a listed port of localhost with no record of each connection",
 	"use any amount of memory, and leave a process behind, which stays caged",
 }

@@ -1,7 +1,7 @@
 // Package model evaluates a Seatbelt profile, for tests. It shares no code with the package that writes profiles.
 //
-// It follows what other projects report of Seatbelt, and refuses what they report to fail: a long string, and any
-// regular expression with more than the basic operators. It is no evidence of what macOS does.
+// It follows what other projects report of Seatbelt, and refuses what they report to fail: a long string, and a
+// regular expression that Seatbelt would misread or write out at great length. It is no evidence of what macOS does.
 package model
 
 import (
@@ -39,7 +39,7 @@ type form struct {
 	list []form
 }
 
-var token = regexp.MustCompile(`^(?:\s+|;.*|[()]|#?"[^"\\]*"|[\w*-]+)`)
+var token = regexp.MustCompile(`^(?:\s+|;.*|[()]|#"[^"]*"|"[^"\\]*"|[\w*-]+)`)
 
 // Parse reads a profile with its parameters.
 func Parse(text string, parameters map[string]string) (*Profile, error) {
@@ -62,14 +62,21 @@ func Parse(text string, parameters map[string]string) (*Profile, error) {
 	if len(stack) != 1 || len(stack[0]) == 0 {
 		return nil, errors.New("a list has no end")
 	}
-	p := &Profile{}
+	p, s := &Profile{}, scope{parameters, map[string]filter{}}
 	for _, f := range stack[0][1:] { // after the version
+		if len(f.list) == 3 && f.list[0].text == "define" {
+			var err error
+			if s.defined[f.list[1].text], err = s.compile(f.list[2]); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if len(f.list) < 2 || f.list[0].text != "allow" && f.list[0].text != "deny" {
 			return nil, fmt.Errorf("%v is no rule", f)
 		}
 		r := rule{allows: f.list[0].text == "allow"}
 		for _, part := range f.list[1:] {
-			if part.list == nil {
+			if part.list == nil && s.defined[part.text] == nil {
 				r.operations = append(r.operations, part.text)
 				continue
 			}
@@ -77,7 +84,7 @@ func Parse(text string, parameters map[string]string) (*Profile, error) {
 				r.errno = part.list[2].text
 				continue
 			}
-			compiled, err := compile(part, parameters)
+			compiled, err := s.compile(part)
 			if err != nil {
 				return nil, err
 			}
@@ -114,7 +121,16 @@ func holdsAny(filters []filter, a Access) bool {
 	return slices.ContainsFunc(filters, func(f filter) bool { return f(a) })
 }
 
-func compile(f form, parameters map[string]string) (filter, error) {
+// A scope has what the names in a filter stand for.
+type scope struct {
+	parameters map[string]string
+	defined    map[string]filter
+}
+
+func (s scope) compile(f form) (filter, error) {
+	if known := s.defined[f.text]; known != nil {
+		return known, nil
+	}
 	if len(f.list) < 2 {
 		return nil, fmt.Errorf("%v is no filter", f)
 	}
@@ -122,14 +138,14 @@ func compile(f form, parameters map[string]string) (filter, error) {
 	var parts []filter
 	for _, part := range f.list[1:] {
 		switch {
-		case part.list == nil:
-		case part.list[0].text == "param":
-			argument = parameters[part.list[1].text]
+		case part.list == nil && !strings.HasPrefix(name, "require-"):
+		case part.list != nil && part.list[0].text == "param":
+			argument = s.parameters[part.list[1].text]
 			if !strings.HasPrefix(argument, "/") {
 				return nil, fmt.Errorf("the parameter %s is no absolute path", part.list[1].text)
 			}
 		default:
-			compiled, err := compile(part, parameters)
+			compiled, err := s.compile(part)
 			if err != nil {
 				return nil, err
 			}
@@ -160,6 +176,8 @@ func simple(name, argument, last string) (filter, error) {
 		return func(a Access) bool { return a.Path == argument }, nil
 	case "subpath":
 		return func(a Access) bool { return strings.HasPrefix(a.Path+"/", argument+"/") }, nil
+	case "prefix":
+		return func(a Access) bool { return strings.HasPrefix(a.Path, argument) }, nil
 	case "vnode-type":
 		return func(a Access) bool { return a.Type == argument }, nil
 	case "target":
@@ -167,9 +185,8 @@ func simple(name, argument, last string) (filter, error) {
 	case "remote", "local":
 		return func(a Access) bool { return a.Address == argument+" "+last || a.Address != "" && last == "*:*" }, nil
 	case "regex":
-		if strings.Contains(argument, "(?") || strings.ContainsAny(argument, "{}") ||
-			strings.Contains(argument, "(|") || strings.Contains(argument, "|)") || strings.Contains(argument, "()") {
-			return nil, errors.New("Seatbelt doesn't know the expression " + argument)
+		if err := checkExpression(argument); err != nil {
+			return nil, err
 		}
 		expression, err := regexp.Compile(bytewise(argument))
 		var path string

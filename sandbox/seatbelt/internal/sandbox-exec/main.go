@@ -105,6 +105,10 @@ var accesses = map[uint32]func(c *call) []model.Access{
 	unix.SYS_PRLIMIT64: (*call).limit,
 	unix.SYS_KILL:      (*call).signal,
 
+	unix.SYS_STAT:       func(c *call) []model.Access { return look(c.path(here, 0), 0) },
+	unix.SYS_LSTAT:      func(c *call) []model.Access { return look(c.path(here, 0), unix.AT_SYMLINK_NOFOLLOW) },
+	unix.SYS_NEWFSTATAT: func(c *call) []model.Access { return look(c.path(0, 1), c.args[3]) },
+	unix.SYS_STATX:      func(c *call) []model.Access { return look(c.path(0, 1), c.args[2]) },
 	unix.SYS_ACCESS:     func(c *call) []model.Access { return c.access(c.path(here, 0), c.args[1]) },
 	unix.SYS_FACCESSAT:  func(c *call) []model.Access { return c.access(c.path(0, 1), c.args[2]) },
 	unix.SYS_FACCESSAT2: func(c *call) []model.Access { return c.access(c.path(0, 1), c.args[2]) },
@@ -225,6 +229,16 @@ func change(what, path string) []model.Access {
 		return nil
 	}
 	return do("file-write-"+what, path, typeOf(path))
+}
+
+func look(path string, flags uint64) []model.Access {
+	if flags&unix.AT_SYMLINK_NOFOLLOW == 0 {
+		path = follow(path)
+	}
+	if fileType := typeOf(path); fileType != "" {
+		return do("file-read-metadata", path, fileType)
+	}
+	return nil
 }
 
 func chmod(path string, mode uint64) []model.Access {
