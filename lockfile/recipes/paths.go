@@ -65,6 +65,9 @@ func (p *proposer) splitPaths(value string) []string {
 	parts := strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == filepath.ListSeparator })
 	for i := range parts {
 		parts[i] = strings.TrimSpace(parts[i])
+		if label, path, _ := strings.Cut(parts[i], "="); isSpelledAsPath(path) && !strings.ContainsAny(label, "/ ") {
+			parts[i] = path // as in --vault notes=./notes
+		}
 	}
 	if store.Exists(value) || slices.ContainsFunc(parts, func(part string) bool { return !isSpelledAsPath(part) }) {
 		return []string{value}
@@ -103,6 +106,13 @@ func hasDataExtension(path string) bool { return isOneOf(dataExtensions, filepat
 // isStore reports whether the setting's name says that its path is where the server keeps things.
 func (s setting) isStore() bool { return s.endsIn("path") && s.mentions(storeWords) }
 
+// allowsWriting reports whether a name, such as ALLOWED_WRITE_DIRS, says that the server may write in its folder.
+func (s setting) allowsWriting() bool {
+	return s.mentions("write writable writeable") &&
+		!s.mentions("no non not never deny denied block blocked disable disallow disallowed exclude forbid forbidden "+
+			"protect protected restrict restricted")
+}
+
 func (s setting) isForSaving() bool { return s.isStore() || s.mentions(stateWords+" "+outputWords) }
 
 // meansFolder reports whether a path is a folder. For a missing path, that goes by the setting's name.
@@ -116,7 +126,8 @@ func (s setting) meansFolder(path string, isData bool) bool {
 func (p *proposer) isWritten(s setting, path string, isFolder bool) bool {
 	return s.isArgument && p.recipe.Writes || !s.isArgument && p.Writable ||
 		isFolder && !p.holdsCode(path) &&
-			(s.mentions(outputWords) || s.isForSaving() && (holdsOnlyData(path, "") || p.savesIn(path)))
+			(s.mentions(outputWords) || s.allowsWriting() ||
+				s.isForSaving() && (holdsOnlyData(path, "") || p.savesIn(path)))
 }
 
 // holdsCode reports whether a folder is the project, is above it, or is a part of it that other tools read.
