@@ -50,6 +50,8 @@ var (
 	hasLongSubdomain = lazyregexp.Matcher(`[a-zA-Z\d]{12}.*\..*\.`)
 	// A colon that no port follows.
 	hasOddColon = lazyregexp.Matcher(`:(\D|$|\d{6})`)
+	// The usual names of a header that carries a login.
+	isHeaderName = lazyregexp.Matcher(`(?i)^(authorization|(x-)?((api|auth|access|private)[-_]?)+(key|token))$`)
 	// What stands around the references in "Bearer ${A}", "Token token=${A}" or "a=${A}; b=${B}".
 	isHeaderFrame = lazyregexp.Matcher(`^([A-Za-z-]{1,20} +)?([A-Za-z_-]{1,20}=|[ ;,:"])*$`)
 )
@@ -85,6 +87,8 @@ func IsPlain(name, value string) bool {
 	case value == "" || value == "true" || value == "false":
 		return true
 	case toolchains.has(value) && (strings.TrimPrefix(name, "-") == "p" || !mayBeSecretName(name)):
+		return true
+	case isHeaderName(value) && mentions(name, "header") && lastWordIn(name, "header name"):
 		return true
 	case mayBeSecretName(name):
 		return false

@@ -84,7 +84,7 @@ func TestPlainValuesGoInTheLock(t *testing.T) {
 		"x --browser chrome --toolsets repos,issues --url https://api.example.com/v1 -v",
 		"docker run -i -e LOG_LEVEL=debug -v ./docs:/data img:1 /data", "env NODE_ENV=production npx -y pkg",
 		"x --dirs=./docs,./out --dsn sqlite:///docs/new.db file:./docs --output-dir shots",
-		"npx -y pkg -p typescript", "x --preset rust-analyzer pyright",
+		"npx -y pkg -p typescript", "x --preset rust-analyzer pyright", "x --auth-header-name X-API-Key",
 		"bash -c cd~docs~&&~node~a.js", "sh -c exec~npx~-y~pkg~\"$DIR\"",
 		"bash -lc cd~docs~&&~npx~pkg", `zsh -ic .~"$HOME/.nvm/nvm.sh";~nvm~use~20~>/dev/null~2>&1;~npx~pkg~$DIR`,
 	} {
