@@ -248,6 +248,18 @@ func (j *job) keepToProject() error {
 	return nil
 }
 
+// renamesItsTools reports whether the last two captures had tools, and no name in common.
+func (j *job) renamesItsTools() bool {
+	count := map[lockfile.Op]int{}
+	for _, c := range j.unstable {
+		if c.Kind == lockfile.Tool {
+			count[c.Op]++
+		}
+	}
+	tools := len(j.report.Definitions.List(lockfile.Tool))
+	return tools > 0 && count[lockfile.Added] == tools && count[lockfile.Removed] > 0
+}
+
 // Adopt locks the servers, whose keys a person has been shown. It refuses a locked server that has drifted.
 func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
 	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
@@ -276,6 +288,10 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 			if !isNew[j] && slices.ContainsFunc(j.report.Changes, lockfile.Change.Drift) {
 				return problem.New("mcp.lock has %q already, with other definitions than the server lists now", s.Name()).
 					Hint("see %s", s.Command("diff"))
+			}
+			if isNew[j] && j.renamesItsTools() {
+				return problem.New("%q gives all its tools new names at each start, so none of them could be locked", s.Name()).
+					Hint("if one of the server's own settings fixes those names, add that to the entry")
 			}
 			j.report.Findings = s.Findings(nil, j.report.Definitions)
 			return nil
