@@ -66,10 +66,10 @@ var handlers = map[string]handler{
 var watchedCalls = map[string]handler{
 	"stat":       func(s *Supervisor, c *call) error { return s.watchLookup(c, c.path(0)) },
 	"lstat":      func(s *Supervisor, c *call) error { return s.watchLookup(c, c.path(0)) },
-	"access":     func(s *Supervisor, c *call) error { return s.watchLookup(c, c.path(0)) },
+	"access":     func(s *Supervisor, c *call) error { return s.watchAccess(c, c.path(0), c.mode(1)) },
 	"chdir":      func(s *Supervisor, c *call) error { return s.watchLookup(c, c.path(0)) },
-	"faccessat":  func(s *Supervisor, c *call) error { return s.watchLookup(c, c.pathAt(0)) },
-	"faccessat2": func(s *Supervisor, c *call) error { return s.watchLookup(c, c.pathAt(0)) },
+	"faccessat":  func(s *Supervisor, c *call) error { return s.watchAccess(c, c.pathAt(0), c.mode(2)) },
+	"faccessat2": func(s *Supervisor, c *call) error { return s.watchAccess(c, c.pathAt(0), c.mode(2)) },
 	"execve":     (*Supervisor).watchExec,
 
 	"rt_sigaction": (*Supervisor).restartAfterHandler,
