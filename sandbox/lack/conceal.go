@@ -58,7 +58,21 @@ func (j *Judge) MayHaveChosen(text Text, l Lack) bool {
 // so unasked, and a call that needs what is there fails.
 func (j *Judge) IsCredentialProbe(l Lack) bool {
 	return j.discreet && l.Kind == supervisor.Missing && grant.Within(l.Path, sandbox.Home()) && !isDocument(l.Path) &&
-		j.IsSensitive(l)
+		j.IsSensitive(l) && !j.isSought(l.Path)
+}
+
+// isSought reports whether a sensitive path is likely what a server answers from, so that an answer without it is just
+// empty. That is true of what a client has stored, such as its history, and of a place that the server is named for.
+// Libraries look only at a client's folder itself and at its settings, to learn which clients the user has.
+func (j *Judge) isSought(path string) bool {
+	isNamedFor := func(word string) bool { return strings.Contains(strings.ToLower(strings.Join(j.Titles, " ")), word) }
+	folder := j.policy.ClientFolder(grant.ResolveExisting(path))
+	if folder == "" {
+		return path == filepath.Join(sandbox.Home(), ".ssh", "config") && isNamedFor("ssh")
+	}
+	isStored := filepath.Base(path) != filepath.Base(folder) && !endsWithAny(path, ".json", ".jsonc", ".toml", ".yaml")
+	isTop := filepath.Dir(folder) == grant.ResolveExisting(sandbox.Home())
+	return isStored || isTop && isNamedFor(strings.TrimPrefix(filepath.Base(folder), "."))
 }
 
 // conceals reports whether nobody may learn from a note that a path exists. A folder that only holds a sensitive place,

@@ -198,6 +198,16 @@ func sensitivePlaces(state, cache string) []place {
 	return places
 }
 
+// ClientFolder returns the place of a client's settings that a resolved path is or lies in, or "".
+func (p *Policy) ClientFolder(path string) string {
+	for _, sensitive := range p.places() {
+		if sensitive.what == clientSettings && withinFold(path, sensitive.path) {
+			return sensitive.path
+		}
+	}
+	return ""
+}
+
 func isSymlink(path string) bool {
 	info, err := localfs.Lstat(path)
 	return err == nil && info.Mode()&os.ModeSymlink != 0
