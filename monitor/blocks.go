@@ -53,6 +53,10 @@ type BlockedCall struct {
 	Failed    bool
 	// Later says that the block happened before the call.
 	Later bool
+	// Content is the JSON of a tool's content, if that is what the note would be added to. The server wrote it.
+	Content []byte
+	// Refused is the last feature that the server asked for during the call, and that mcp.lock doesn't allow. It may be "".
+	Refused lockfile.Feature
 }
 
 // A Note is added to a call's answer. The zero value adds nothing.
@@ -124,6 +128,15 @@ func (m *Monitor) noteBlock(ev Blocked) {
 	}
 }
 
+// noteRefused tells the open calls of a request that the server may not send. Any of them may have needed it.
+func (m *Monitor) noteRefused(method string) {
+	if feature, isKnown := inputFeatures[method]; isKnown {
+		for _, c := range m.calls.byServerID {
+			c.refused = feature
+		}
+	}
+}
+
 // watchBlocks readies a call that is about to be forwarded.
 func (m *Monitor) watchBlocks(c *call) {
 	if c.forwarded || m.remote() {
@@ -144,10 +157,12 @@ func (m *Monitor) watchBlocks(c *call) {
 }
 
 // notes explains a call's blocks, the latest first.
-func (c *call) notes(failed bool) (notes []Note) {
+func (c *call) notes(failed bool, content mcp.Value) (notes []Note) {
 	best := Vague
 	for _, b := range slices.Backward(c.blocks) {
-		note := b.Explain(BlockedCall{Arguments: c.excerpt, Failed: failed, Later: b.earlier})
+		note := b.Explain(BlockedCall{
+			Arguments: c.excerpt, Failed: failed, Later: b.earlier, Content: content, Refused: c.refused,
+		})
 		repeats := func(old Note) bool { return old.Text == note.Text || note.Subject != "" && old.Subject == note.Subject }
 		if note.Text == "" || slices.ContainsFunc(notes, repeats) {
 			continue
@@ -167,11 +182,13 @@ func (c *call) notes(failed bool) (notes []Note) {
 }
 
 // advice returns what to add to the server's own answer, or "".
-func (c *call) advice(failed bool) string { return joinNotes(c.notes(failed), "\nmcpcage: ") }
+func (c *call) advice(failed bool, content mcp.Value) string {
+	return joinNotes(c.notes(failed, content), "\nmcpcage: ")
+}
 
 // ownAdvice returns what to add to the monitor's refusal, or "".
 func (c *call) ownAdvice() string {
-	return joinNotes(slices.DeleteFunc(c.notes(true), func(note Note) bool { return note.Rank == Quotation }), " ")
+	return joinNotes(slices.DeleteFunc(c.notes(true, nil), func(note Note) bool { return note.Rank == Quotation }), " ")
 }
 
 // joinNotes puts the advice after the last note that has a fix.
@@ -203,7 +220,7 @@ func joinNotes(notes []Note, separator string) string {
 // is any, so that gets them too if its schema leaves room.
 func (m *Monitor) withAdvice(c *call, result mcp.Object, failed bool) mcp.Object {
 	const member = "mcpcage"
-	advice := c.advice(failed)
+	advice := c.advice(failed, result.Get("content"))
 	if advice == "" {
 		return result
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor/internal/capture"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
@@ -37,6 +38,7 @@ type call struct {
 	blocks  []block
 	excerpt []byte // of the arguments
 	offered bool   // the user was offered a grant for it
+	refused lockfile.Feature
 
 	// These serve a server's requests for input.
 	fingerprint [sha256.Size]byte

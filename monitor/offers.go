@@ -54,7 +54,7 @@ func (m *Monitor) offerBeforeAnswer(c *call, msg *mcp.Message) bool {
 	if !c.abilities.Form || c.offered {
 		return false
 	}
-	notes := c.notes(msg.Error != nil || msg.Result.Get("isError").Kind() == 't')
+	notes := c.notes(msg.Error != nil || msg.Result.Get("isError").Kind() == 't', nil)
 	if !slices.ContainsFunc(notes, func(note Note) bool { return note.Offer != nil }) {
 		return false
 	}

@@ -94,7 +94,7 @@ func (m *Monitor) passError(c *call, e mcp.Error) {
 		e.Code >= firstOwnCode && e.Code <= lastOwnCode: // would pass for the proxy's own refusal
 		e.Code = mcp.CodeInternal
 	}
-	if why := c.advice(true); why != "" {
+	if why := c.advice(true, nil); why != "" {
 		e.Message += "\nmcpcage: " + why
 	}
 	m.deliver(c, c.serverDecision(Allow, RuleError, ""), c.failure(e))

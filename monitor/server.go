@@ -29,6 +29,7 @@ func (m *Monitor) fromServer(ev FromServer) {
 		}
 		const reason = "the allow key in mcp.lock doesn't let the server send this request to the client"
 		m.emit(request{method: msg.Method}.serverDecision(Deny, RuleNotAllowed, reason))
+		m.noteRefused(msg.Method)
 	}
 	live := m.entry.Server.Resources == lockfile.ResourcesLive
 	if live && msg.Method == resourcesChanged && msg.ID == nil {

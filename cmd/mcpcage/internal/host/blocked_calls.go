@@ -48,7 +48,7 @@ func (s *serving) watchBlocks(ctx context.Context) func(supervisor.Block) {
 	s.source.earlyHosts.Clear()
 	s.source.hasAnswered.Store(false)
 	if !s.config.Uncaged && ctx.Err() == nil {
-		s.source.proxy.ReportBlock(monitor.Blocked{Key: "arguments", Explain: w.explainArguments, Scope: monitor.LaterCalls})
+		s.source.proxy.ReportBlock(monitor.Blocked{Key: "arguments", Explain: w.explainAnswer, Scope: monitor.LaterCalls})
 	}
 	return func(b supervisor.Block) {
 		switch {
@@ -72,6 +72,9 @@ func (w *blockWatch) note(b supervisor.Block) {
 	}
 	judge := w.judge()
 	l, ok := judge.Confirm(b)
+	if b.Kind == supervisor.Private && !judge.IsMet(l) {
+		w.noteSaved(b.Name)
+	}
 	if !ok && l.Path != "" && b.Kind != supervisor.Program && w.source.group.AskClient {
 		w.reportAbsent(b)
 	}
@@ -413,10 +416,8 @@ func (w *blockWatch) explainWithoutGrant(
 	return note
 }
 
-// explainArguments is asked about every answer. It covers the ways of looking for a file that the supervisor doesn't
-// see.
+// explainArguments covers the ways of looking for a file that the supervisor doesn't see.
 func (w *blockWatch) explainArguments(call monitor.BlockedCall) monitor.Note {
-	w.source.hasAnswered.Store(true)
 	if !call.Failed && !bytes.Contains(call.Arguments, []byte(`"/`)) && !bytes.Contains(call.Arguments, []byte(`"~/`)) {
 		return monitor.Note{}
 	}

@@ -1,0 +1,55 @@
+package host
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/monitor"
+	"github.com/mcpcage/mcpcage/render/problem"
+)
+
+const cageHome = "/mcpcage/home/"
+
+// explainAnswer is asked about every answer.
+func (w *blockWatch) explainAnswer(call monitor.BlockedCall) monitor.Note {
+	w.source.hasAnswered.Store(true)
+	if call.Refused == "" {
+		return w.explainArguments(call)
+	}
+	wanted := map[lockfile.Feature]string{
+		lockfile.Roots:       "asked which folders the client has open",
+		lockfile.Elicitation: "tried to ask the user a question",
+		lockfile.Sampling:    "tried to use the client's model",
+	}[call.Refused]
+	call.Later = false
+	// The command is no [monitor.Fix], which would give way to doctor. That offers no change of mcp.lock.
+	text := happened(w.Server, call, wanted+", which mcp.lock doesn't allow") + " To allow that, ask the user to run " +
+		w.Command("lock --name", "--allow", string(call.Refused)) + " and then call again."
+	return monitor.Note{Text: text, Rank: monitor.Exact}
+}
+
+// noteSaved takes a path of the cage that the server has written. If that is in its home and the call's answer names
+// it, a note says where the file is, since no program outside the cage can open that path.
+func (w *blockWatch) noteSaved(path string) {
+	below, inHome := strings.CutPrefix(path, cageHome)
+	top, _, _ := strings.Cut(below, "/")
+	if !inHome || top == ".cache" {
+		return
+	}
+	explain := func(call monitor.BlockedCall) monitor.Note {
+		if call.Failed || !bytes.Contains(call.Content, []byte(cageHome+top)) {
+			return monitor.Note{}
+		}
+		text := fmt.Sprintf("This result names a file that %q saved in its own home. Only its cage has the path %s.",
+			w.name, cageHome)
+		if home, _ := HomeOf(w.Server); home != "" && w.source.group.AskClient { // a doubt about it has stopped the start
+			text += " On this machine, that folder is " + problem.ShellWord(home) + "."
+		} else if !keepsHome(w.Server) {
+			text += " The file is lost when the server ends."
+		}
+		return monitor.Note{Text: text}
+	}
+	w.source.proxy.ReportBlock(monitor.Blocked{Key: "saved " + top, Explain: explain, Expendable: true})
+}

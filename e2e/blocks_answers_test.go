@@ -1,0 +1,68 @@
+//go:build linux && full
+
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+)
+
+func TestRefusedRequestIsToldWithItsCommand(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockScripted("")
+	c := w.connect(false)
+	const ask = `console.log(JSON.stringify({jsonrpc: "2.0", id: "q", method: "roots/list"})), "guessed"`
+	wantText(t, w.runScript(c, ask), "guessed", "which folders", "`mcpcage lock --name quiet --allow roots")
+	wantExactly(t, w.runScript(c, `1`), "1")
+}
+
+func TestResultThatNamesAFileInTheServersHomeSaysWhereThatIs(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockScripted("")
+	c := w.connect(false)
+	const save = `var d = process.env.HOME + "/pictures"; fs.mkdirSync(d, {recursive: true});
+		fs.writeFileSync(d + "/a.png", "");`
+	wantExactly(t, w.runScript(c, save+`"saved"`), "saved")
+	note := w.runScript(c, save+`d + "/a.png"`)
+	saved, _ := filepath.Glob(w.homesDir() + "/*/pictures/a.png")
+	if len(saved) != 1 {
+		t.Fatal("found", saved)
+	}
+	wantText(t, note, "that folder is "+filepath.Dir(filepath.Dir(saved[0])))
+}
+
+func TestEmptyAnswerWithoutAClientsHistoryGetsANote(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockScripted("")
+	note := w.runScript(w.connect(false), `fs.readdirSync(process.env.HOME + "/.claude/projects")`)
+	wantText(t, note, "nothing", "may be wrong", "suggests no grant")
+}
+
+func TestServerThatOnlyAsksWhetherItCanWriteGetsANote(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.write("vault/a.md", "")
+	w.lockScripted("", "--read", "vault")
+	c := w.connect(false)
+	wantExactly(t, w.runScript(c, `fs.accessSync("vault", fs.constants.R_OK)`), "undefined")
+	const test = `fs.accessSync("vault", fs.constants.W_OK)`
+	note := w.runScript(c, test)
+	wantText(t, note, "nothing", "--write "+w.path("vault"))
+	w.follow(note)
+	wantExactly(t, w.runScript(c, test), "undefined")
+}
+
+func TestProtectLeavesAServerThatRenamesItsTools(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.write("mode/own.json", `{"initialize":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}}},
+		"tools":[{"name":"read_@RANDOM@","inputSchema":{"type":"object"}}]}`)
+	w.setMode("definitions own.json")
+	const config = `{"mcpServers": {"notes": {"command": "hostile-server", "args": ["mode"]}}}`
+	w.write(".mcp.json", config)
+	wantText(t, w.mcpcage(1, "protect", "--fix", "--yes"), "left as it was", "new names at each start")
+	wantExactly(t, w.read(".mcp.json"), config)
+}
