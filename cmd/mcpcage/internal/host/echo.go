@@ -28,6 +28,13 @@ type credential struct{ name, value string }
 
 func (c credential) isShort() bool { return len(c.value) < minSecretLength }
 
+// mayBeChance reports whether definitions could have the value whatever the server is given, as they could any word.
+func (c credential) mayBeChance() bool {
+	const longestWord = 16
+	isOther := func(r rune) bool { return r < 'a' || r > 'z' }
+	return c.isShort() || len(c.value) <= longestWord && !strings.ContainsFunc(c.value, isOther)
+}
+
 // isStock recognises the passwords of development databases, which are everyday words and keep nobody out.
 func (c credential) isStock() bool {
 	return slices.Contains(strings.Fields("root admin test user pass password secret guest demo example local "+
@@ -91,10 +98,11 @@ func (c credential) countIn(defs *lockfile.Definitions) (n int) {
 
 // SecretIn names a credential of the server's whose value is in the definitions, or returns "". A short value counts
 // only if the definitions have it more often than the known ones do, and not at all if those are nil. A stock password
-// never counts.
+// never counts. A longer word counts as a short value does, but always if the known definitions are nil.
 func (v Variables) SecretIn(defs, known *lockfile.Definitions) string {
 	for _, c := range slices.DeleteFunc(v.credentials(), credential.isStock) {
-		if n := c.countIn(defs); n > 0 && (!c.isShort() || known != nil && n > c.countIn(known)) {
+		n := c.countIn(defs)
+		if known == nil && n > 0 && !c.isShort() || known != nil && n > 0 && (!c.mayBeChance() || n > c.countIn(known)) {
 			return c.name
 		}
 	}
@@ -121,11 +129,11 @@ func (v Variables) newRedactor(settings lockfile.Audit) (r sensitive.Redactor) {
 	return r
 }
 
-// CheckNoSecretIn fails if freshly captured definitions hold a credential. If they mention a short one, it starts the
-// server once more with another value, to see whether the mention goes away.
+// CheckNoSecretIn fails if freshly captured definitions hold a credential. If they may mention one by chance, it
+// starts the server once more with another value, to see whether the mention goes away.
 func CheckNoSecretIn(ctx context.Context, s *Server, permit approval.Permit, defs *lockfile.Definitions) error {
 	v := s.Variables()
-	if name := v.SecretIn(defs, nil); name != "" {
+	if name := v.SecretIn(defs, defs); name != "" {
 		return SecretError(s, name)
 	}
 	for _, c := range v.credentials() {
