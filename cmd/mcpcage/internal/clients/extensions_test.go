@@ -39,3 +39,19 @@ func TestExtensionsThatCanAddServersAreListedAndNarrowTheVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyCodeInCursorsExtensionsNarrowsTheVerdict(t *testing.T) {
+	const withCode, theme = `{"publisher": "acme", "name": "a", "main": "a.js"}`, `{"publisher": "acme", "name": "b"}`
+	for _, c := range []struct {
+		editor, manifest string
+		mayAdd           bool
+	}{{"cursor", withCode, true}, {"cursor", theme, false}, {"vscode", withCode, false}} {
+		top := makeTree(t, map[string]string{"home/." + c.editor + "/extensions/acme.a-1.0.0/package.json": c.manifest})
+		on := system{os: "linux", home: top + "/home", root: top, getenv: func(string) string { return "" }}
+		survey := &Survey{Servers: []*row{{Status: caged}}, Extensions: Search{Project: top + "/app"}.extensions(on)}
+		said := survey.Answer().Text(render.Style{})
+		if strings.Contains(said, "every server") == c.mayAdd || strings.Contains(said, "no declaration") != c.mayAdd {
+			t.Errorf("%+v:\n%s", c, said)
+		}
+	}
+}
