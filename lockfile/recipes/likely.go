@@ -1,7 +1,9 @@
 package recipes
 
 import (
+	"encoding/json"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,8 +35,7 @@ func LikelyHosts(keys lockfile.Server, tried []string, installed string) (hosts 
 	title := setting{name: strings.NewReplacer("@", "", "/", "-").Replace(r.Name)}
 	isRelated := func(host string) bool {
 		if len(tried) == 0 {
-			label, _, _ := strings.Cut(siteOf(host), ".")
-			return len(label) > len("mcp") && strings.Contains(title.squeezed(), strings.ReplaceAll(label, "-", ""))
+			return isNamedFor(title, host)
 		}
 		return slices.ContainsFunc(tried, func(other string) bool { return siteOf(other) == siteOf(host) })
 	}
@@ -50,8 +51,7 @@ func LikelyHosts(keys lockfile.Server, tried []string, installed string) (hosts 
 	}
 	if isPackage && installed != "" {
 		const maxFromCode = 8
-		inCode := apiHostsIn(filepath.Join(installed, "node_modules", r.Name))
-		inCode = slices.DeleteFunc(inCode, func(host string) bool { return !isRelated(host) || IsTelemetry(host) })
+		inCode := hostsInCode(filepath.Join(installed, "node_modules"), r.Name, title, tried, isRelated)
 		hosts = append(hosts, inCode[:min(len(inCode), maxFromCode)]...)
 	}
 	slices.Sort(hosts)
@@ -78,36 +78,103 @@ func siteOf(host string) string {
 	return strings.Join(labels[max(0, len(labels)-2):], ".")
 }
 
-// apiHostsIn returns the hosts of those addresses in a package's own code that look like an API's, and not a page's.
-func apiHostsIn(folder string) (hosts []string) {
-	readCode(folder, func(code []byte) {
-		for _, found := range webAddress().FindAllSubmatch(code, -1) {
-			host := string(found[1])
-			subdomain := setting{name: strings.TrimSuffix(host, siteOf(host))}
-			isAPI := subdomain.mentions("api "+signInWords) || apiPath().Match(found[2])
-			if isAPI && !subdomain.mentions("docs developer developers help support") && !slices.Contains(hosts, host) {
-				hosts = append(hosts, host)
-			}
-		}
+// tellingWords returns the words of a package's name that may stand for its service.
+func tellingWords(title setting) []string {
+	return slices.DeleteFunc(title.words(), func(word string) bool {
+		return len(word) <= len("mcp") || isOneOf("server tools client node modelcontextprotocol", word)
 	})
+}
+
+// isNamedFor reports whether a package's name has that of a host's site, or a word that the site's API is named for.
+func isNamedFor(title setting, host string) bool {
+	label, _, _ := strings.Cut(siteOf(host), ".")
+	first, _, _ := strings.Cut(host, ".")
+	owner, isAPI := cutAPI(label)
+	words := tellingWords(title)
+	return len(label) > len("mcp") && strings.Contains(title.squeezed(), strings.ReplaceAll(label, "-", "")) ||
+		isAPI && (slices.Contains(words, owner) || slices.Contains(words, first))
+}
+
+// cutAPI takes the ending off a label such as googleapis.
+func cutAPI(label string) (owner string, found bool) {
+	return strings.CutSuffix(strings.TrimSuffix(label, "s"), "api")
+}
+
+// hostsInCode returns the related hosts that look like an API's, the likeliest first. It reads a package's own code, the
+// parts of its libraries that are named like it, and for the hosts that give out tokens, its libraries for signing in.
+func hostsInCode(modules, name string, title setting, tried []string, isRelated func(string) bool) (hosts []string) {
+	collect := func(library string, isWanted func(file string) bool, takes func(host string) bool) {
+		readCode(filepath.Join(modules, library), isWanted, func(code []byte) {
+			for _, found := range webAddress().FindAllSubmatch(code, -1) {
+				host := string(found[1])
+				if !slices.Contains(hosts, host) && isAPI(host, found[2], title, tried) && takes(host) && !IsTelemetry(host) {
+					hosts = append(hosts, host)
+				}
+			}
+		})
+	}
+	all := func(string) bool { return true }
+	collect(name, all, isRelated)
+
+	var manifest struct{ Dependencies map[string]string }
+	data, _ := localfs.ReadFile(filepath.Join(modules, name, "package.json"))
+	_ = json.Unmarshal(data, &manifest) // any other file names no library
+	libraries := slices.DeleteFunc(slices.Sorted(maps.Keys(manifest.Dependencies)), func(library string) bool {
+		return !filepath.IsLocal(library)
+	})
+	words := tellingWords(title)
+	isNamedLikeIt := func(file string) bool {
+		parts := strings.FieldsFunc(file[len(modules):], func(r rune) bool { return strings.ContainsRune(`/\@-_.`, r) })
+		return slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(words, part) })
+	}
+	signsIn := func(library string) bool { return strings.Contains(library, "auth") }
+	for _, library := range libraries {
+		if !signsIn(library) {
+			collect(library, isNamedLikeIt, isRelated)
+		}
+	}
+	givesTokens := func(host string) bool {
+		first, _, _ := strings.Cut(host, ".")
+		hasSameSite := func(other string) bool { return siteOf(other) == siteOf(host) }
+		return isOneOf(signInWords, first) && (isRelated(host) || slices.ContainsFunc(hosts, hasSameSite))
+	}
+	for _, library := range libraries {
+		if signsIn(library) {
+			collect(library, all, givesTokens)
+		}
+	}
 	return hosts
 }
 
-// readCode visits each file of an npm package's own code.
-func readCode(folder string, visit func(code []byte)) {
+// isAPI reports whether an address looks like an API's, and not a page's. start is the first part of its path.
+func isAPI(host string, start []byte, title setting, tried []string) bool {
+	subdomain := setting{name: strings.TrimSuffix(host, siteOf(host))}
+	label, _, _ := strings.Cut(siteOf(host), ".")
+	_, isSiteOfAPIs := cutAPI(label)
+	if isSiteOfAPIs && subdomain.mentions("www "+strings.Join(tellingWords(title), " ")) {
+		return true
+	}
+	isBelow := func(other string) bool { return subdomain.name != "" && strings.HasSuffix(other, "."+host) }
+	isLikely := subdomain.mentions("api "+signInWords) || apiPath().Match(start) || slices.ContainsFunc(tried, isBelow)
+	return isLikely && !subdomain.mentions("docs developer developers help support")
+}
+
+// readCode visits the wanted files of an npm package's own code.
+func readCode(folder string, isWanted func(file string) bool, visit func(code []byte)) {
 	const maxBytes = 32 << 20
 	left := int64(maxBytes)
 	_ = localfs.WalkDir(folder, func(file string, e fs.DirEntry, err error) error { // which returns no error
 		if err != nil || e.Name() == "node_modules" && e.IsDir() {
 			return fs.SkipDir
 		}
-		info, err := e.Info()
-		if err != nil || !info.Mode().IsRegular() || !isOneOf(".js .mjs .cjs", filepath.Ext(file)) || info.Size() > left {
-			return nil //nolint:nilerr // such a file is left out
+		if !e.Type().IsRegular() || !isOneOf(".js .mjs .cjs", filepath.Ext(file)) || !isWanted(file) {
+			return nil
 		}
-		left -= info.Size()
-		code, _ := localfs.ReadFile(file)
-		visit(code)
+		if info, err := e.Info(); err == nil && info.Size() <= left {
+			left -= info.Size()
+			code, _ := localfs.ReadFile(file)
+			visit(code)
+		}
 		return nil
 	})
 }

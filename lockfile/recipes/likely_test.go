@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,6 +37,36 @@ func TestLikelyHosts(t *testing.T) {
 				t.Fatal(err)
 			}
 			if err := os.WriteFile(file, []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		keys := lockfile.Server{Command: []string{"npx", "-y", c.name}}
+		if got := strings.Join(LikelyHosts(keys, strings.Fields(c.tried), installed), " "); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestLikelyHostsInLibraries(t *testing.T) {
+	for _, c := range []struct{ name, tried, want string }{
+		{"acme-mail-mcp", "", "mail.acmeapis.example oauth2.acmeapis.example"},
+		{"server-mail-mcp", "", "mail.acmeapis.example oauth2.acmeapis.example"},
+		{"mail-mcp", "oauth2.acmeapis.example", "mail.acmeapis.example"},
+		{"other-mcp", "", ""},
+		{"other-mcp", "tenants.dev.shop.example", "dev.shop.example"},
+	} {
+		installed := t.TempDir()
+		for name, text := range map[string]string{
+			c.name + "/package.json":   `{"dependencies": {"acmeapis": "1", "acme-auth": "1", "../mail": "1"}}`,
+			c.name + "/index.js":       "`https://dev.shop.example/${org}`, 'https://shop.example/'",
+			"acmeapis/apis/mail/v1.js": `"https://mail.acmeapis.example/", "https://api.other.example/"`,
+			"acmeapis/apis/disk/v1.js": `"https://disk.acmeapis.example/"`,
+			"acme-auth/index.js":       `"https://oauth2.acmeapis.example/token", "https://storage.acmeapis.example/"`,
+			"../mail/index.js":         `"https://outside.acmeapis.example/"`,
+			"mail-extra/index.js":      `"https://undeclared.acmeapis.example/"`,
+		} {
+			file := filepath.Join(installed, "node_modules", name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(text), 0o644)); err != nil {
 				t.Fatal(err)
 			}
 		}
