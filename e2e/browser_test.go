@@ -11,7 +11,7 @@ import (
 
 func TestPlaywrightOpensAPage(t *testing.T) {
 	t.Parallel()
-	chromium := needProgram(t, "chromium")
+	needProgram(t, "chromium")
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		w.useRegistry()
 		page := func(w http.ResponseWriter, r *http.Request) {
@@ -21,7 +21,7 @@ func TestPlaywrightOpensAPage(t *testing.T) {
 		second, secondSaw := serveAPI(t, false, page)
 		w.mcpcage(0, "lock", "--name", "browser", "--egress", "localhost:"+port+",www.api.test:"+port,
 			"--egress-private", "www.api.test", "--",
-			"npx", "-y", "@playwright/mcp@0.0.83", "--headless", "--isolated", "--no-sandbox", "--executable-path", chromium)
+			"npx", "-y", "@playwright/mcp@0.0.83")
 		w.useNames()
 		c := w.connect(false)
 		for _, host := range []string{"localhost:" + port, "www.api.test:" + port} {
@@ -39,6 +39,14 @@ func TestPlaywrightOpensAPage(t *testing.T) {
 			t.Errorf("it opened a page that is not listed: %s", text)
 		}
 		c.close(0)
+
+		// Most servers use the library, which looks for a build of its own, and many ask it for a window.
+		wantText(t, w.mcpcage(0, "exec", "browser", "--", "node", "-e", `(async () => {
+			for (const headless of [true, false]) {
+				const browser = await require("/mcpcage/install/node_modules/playwright-core").chromium.launch({headless})
+				console.log(headless, await (await browser.newPage()).evaluate("'sum ' + (1 + 2)"))
+				await browser.close()
+			}})()`), "true sum 3", "false sum 3")
 	})
 }
 

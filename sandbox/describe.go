@@ -82,6 +82,7 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	if err := p.addHome(c, env); err != nil {
 		return err
 	}
+	p.addChromium(c, self, env)
 	if temporary := p.temporary; temporary != "" {
 		env["TMPDIR"] = temporary
 		cover.Grants = append(cover.Grants, guarded.Grant{Path: temporary, Write: true, Temporary: true})

@@ -143,6 +143,7 @@ func Init() {
 	if filepath.Base(os.Args[0]) == filepath.Base(cageBrowser) {
 		os.Exit(0)
 	}
+	standInForChromium()
 	var err error
 	switch args := os.Args[1:]; {
 	case len(args) == 2 && args[0] == cageinit.Command:

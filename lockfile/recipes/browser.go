@@ -1,18 +1,11 @@
 package recipes
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 )
-
-// Browsers are the places of a Chromium that can start in a cage, the best first. A snap can't.
-var Browsers = []string{
-	"/opt/google/chrome/chrome", "/usr/bin/chromium", "/usr/lib64/chromium-browser/chromium-browser",
-	"/opt/microsoft/msedge/msedge",
-}
 
 // With one of these flags, a server attaches to a browser outside the cage.
 const attachingFlags = "cdpendpoint endpoint extension browserurl wsendpoint autoconnect u w"
@@ -39,15 +32,8 @@ func (p *proposer) addBrowser() {
 		joined, _ := launcher.CutFlag(flag)
 		return joined == "" && given[flagName(flag)] || slices.Contains(p.Keys.Command, flag)
 	})
-	switch {
-	case given[flagName(p.recipe.Browser[last])] || given["e"] || given["channel"]:
-	case p.Browser == "":
+	if !p.HasBrowser && !given[flagName(p.recipe.Browser[last])] && !given["e"] && !given["channel"] {
 		p.note("the server needs Chromium or Google Chrome, and the system's folders have neither; install one first")
-	default:
-		flags = append(flags, p.recipe.Browser[last]+"="+p.Browser)
-		if strings.HasPrefix(p.Browser, "/opt/") {
-			p.addGrant("read", filepath.Dir(p.Browser), "the browser")
-		}
 	}
 	if len(flags) > 0 {
 		why := "so that a browser starts in the cage, with no window"

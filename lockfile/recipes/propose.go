@@ -23,8 +23,8 @@ type Subject struct {
 	AboveProject bool
 	// Writable says that the person wants the paths in the variables writable.
 	Writable bool
-	// Browser is the first of [Browsers] that this machine has, or "".
-	Browser string
+	// HasBrowser says that this machine has a Chromium that a cage can run.
+	HasBrowser bool
 
 	// Expand fills in ~ and ${root}.
 	Expand func(text string) string
@@ -158,6 +158,11 @@ func (p *proposer) addRecipeKeys() {
 	for _, name := range r.InstallScripts {
 		if !slices.Contains(p.Keys.InstallScripts, name) && p.Keys.Image == "" {
 			p.add(Item{Key: "install_scripts", Value: name, Why: fromRecipe})
+		}
+	}
+	for _, argument := range r.Open {
+		if !slices.Contains(p.Keys.Open, argument) {
+			p.add(Item{Key: "open", Value: argument, Why: "its schema leaves that argument out"})
 		}
 	}
 	if r.Resources != "" && p.Keys.Resources != r.Resources && p.Keys.Resources != lockfile.ResourcesOff {

@@ -22,7 +22,7 @@ func subject(t *testing.T, text string) Subject {
 		}
 	}
 	s := Subject{
-		Values: map[string]string{}, Root: root, InProject: true, Browser: "/usr/bin/chromium",
+		Values: map[string]string{}, Root: root, InProject: true, HasBrowser: true,
 		Expand:   func(text string) string { return lockfile.ExpandRoot(text, root) },
 		MayGrant: func(path string, _ bool) bool { return !strings.Contains(path[len(root):], "keys") },
 		IsHidden: func(string) bool { return false },
@@ -194,7 +194,7 @@ func TestRecipesAreProposed(t *testing.T) {
 		token + ":=t GITLAB_API_URL=https://gitlab.com/api/v4" + gitlab: brokered,
 		token + ":=t GITLAB_API_URL=https://git.example/api" + gitlab:   "egress git.example",
 
-		"-- npx @playwright/mcp": devPorts + "command --headless --isolated --no-sandbox --executable-path=/usr/bin/chromium",
+		"-- npx @playwright/mcp": devPorts + "command --headless --isolated --no-sandbox",
 		"-- npx @playwright/mcp --headless --user-data-dir=p --executable-path /usr/bin/b": devPorts +
 			"write ./p; command --no-sandbox",
 		"-- npx @playwright/mcp --cdp-endpoint http://localhost:9222": "egress localhost:9222",

@@ -47,10 +47,12 @@ type Recipe struct {
 	// Env has the variables that make the server keep its data in its home, or stop its telemetry.
 	Env []string
 
-	// Browser has the flags that start this machine's Chromium in a cage. The last one takes its path.
+	// Browser has the flags for a browser in a cage. The last one takes another browser's path, and is not proposed.
 	Browser        []string
 	InstallScripts []string `toml:"install_scripts"`
 	Resources      lockfile.ResourceMode
+	// Open has entries of open, for the arguments that a tool reads although its schema leaves them out.
+	Open []string
 	// Note tells a person what no proposal covers.
 	Note string
 }

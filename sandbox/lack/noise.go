@@ -173,6 +173,8 @@ func (j *Judge) weighOutside(l Lack, isSystem bool) Weight {
 	switch {
 	case l.Path == "/", matches(manifests, filepath.Base(l.Path)), matches(landmarks, l.Path):
 		return Noise
+	case l.Path == "/var/tmp": // SQLite looks for a temporary folder
+		return Noise
 	case matches(serviceSockets, filepath.Base(l.Path)):
 		return Major
 	case isSystem && mode&fs.ModeSocket != 0:

@@ -45,9 +45,7 @@ func (j *job) propose(keys lockfile.Server, e Edit, secrets map[string]string) r
 		subject.Values[name] = subject.Expand(value)
 	}
 	maps.Copy(subject.Values, secrets)
-	if i := slices.IndexFunc(recipes.Browsers, exists); i >= 0 {
-		subject.Browser = recipes.Browsers[i]
-	}
+	subject.HasBrowser = sandbox.Chromium() != ""
 	return recipes.Propose(subject)
 }
 
