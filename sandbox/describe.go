@@ -96,6 +96,9 @@ func (p *Plan) describe(c Config, supervised bool) error {
 	if err := p.addOwn(c, self); err != nil {
 		return err
 	}
+	if err := p.addBesideCode(c, supervised); err != nil {
+		return err
+	}
 	p.addWorkingFolder(cagepath.Of(c.dir))
 	p.respellPaths()
 	slices.SortFunc(p.Mounts, grant.ByPath)
@@ -157,6 +160,7 @@ func (p *Plan) supervisorConfig(cover grant.Cover) *supervisor.Config {
 	}
 	for _, m := range p.Mounts {
 		area := supervisor.Area{Path: m.Path, Writable: m.Access == grant.Writable, IsFile: !m.IsDir}
+		area.Pinned, area.OnlyData = p.besideCode[m.Path]
 		showsGrant := slices.ContainsFunc(p.granted, func(g grant.Mount) bool {
 			return g.Source == m.Source && g.Access != grant.Hidden && !g.Programs
 		})

@@ -54,6 +54,8 @@ type Plan struct {
 	temporary string   // the run's temporary folder, or ""
 	stderr    io.Writer
 
+	besideCode map[string][]string // the pinned names in each folder of Config.BesideCode that is writable
+
 	homeChanged func() bool // reports whether another cage has changed the links in the kept home; may be nil
 	releases    []func()    // of what the cage holds on the host
 }

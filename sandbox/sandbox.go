@@ -94,6 +94,9 @@ type Config struct {
 	Read, Write    []string
 	AllowNet       bool
 	AllowSensitive bool
+	// BesideCode has folders of the installed packages, by their paths in the cage, to which the program may add data.
+	// That is kept as long as Home is.
+	BesideCode []string
 	// Relay is given the connections that are meant for outside a cage with no network.
 	// It is closed along with the Process.
 	Relay *egress.Relay
@@ -175,6 +178,9 @@ func Check(c Config) error {
 
 // CheckGrant reports why a path can't be granted under c, if it can't.
 func CheckGrant(c Config, path string, write bool) error {
+	if write && IsBesideCode(path) { // the packages may not be installed yet
+		return nil
+	}
 	_, err := newPolicy(c).Resolve(path, write)
 	return err
 }

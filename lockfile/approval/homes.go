@@ -188,9 +188,14 @@ func (m *Memory) mayBeRenamed(home Home, owner HomeOwner, here project) bool {
 	return home.is(here) && !slices.Contains(m.lock.Names(), home.Server) && !slices.Contains(home.Twins, owner.Name)
 }
 
-// holdsData reports whether the home has a file with content. It follows no link.
-func (h Home) holdsData() (found bool) {
-	_ = localfs.WalkDir(h.Dir, func(_ string, entry fs.DirEntry, err error) error {
+// holdsData includes what the server keeps beside its code.
+func (h Home) holdsData() bool {
+	return hasContent(h.Dir) || hasContent(filepath.Join(filepath.Dir(h.Dir), ".beside-code", filepath.Base(h.Dir)))
+}
+
+// hasContent reports whether a folder has a file with content. It follows no link.
+func hasContent(dir string) (found bool) {
+	_ = localfs.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			found = !errors.Is(err, fs.ErrNotExist) // what can't be read may be data
 		} else if entry.Type().IsRegular() {

@@ -84,9 +84,9 @@ func (m *Memory) DeleteHome(ctx context.Context, dir string) error {
 		return err
 	}
 	defer release()
-	// The cage keeps beside a home what it has moved out of it, and a record of its links.
+	// The cage keeps beside a home what it has moved out of it, a record of its links, and the data among its code.
 	beside := func(kind string) string { return filepath.Join(m.homesDir(), kind, filepath.Base(dir)) }
-	for _, path := range []string{dir, beside(".set-aside"), beside(".links"), beside(".views")} {
+	for _, path := range []string{dir, beside(".set-aside"), beside(".links"), beside(".views"), beside(".beside-code")} {
 		makeDeletable(path)
 		if err := os.RemoveAll(path); err != nil {
 			return err

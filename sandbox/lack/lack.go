@@ -36,7 +36,7 @@ type Lack struct {
 
 // The kinds that only a judge can tell.
 const (
-	// OwnFiles is a write to the server's installed code or image, which no grant can allow.
+	// OwnFiles is a write to the server's installed code or image, which is no path of the host's.
 	OwnFiles supervisor.BlockKind = "own-files"
 	// NoBrowser is a search for a browser. Path is the folder of that browser, or "" if the host lacks it too.
 	NoBrowser supervisor.BlockKind = "no-browser"

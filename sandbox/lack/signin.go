@@ -1,6 +1,7 @@
 package lack
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 
@@ -13,11 +14,31 @@ import (
 // OwnSignIn returns what a server must write to use a secret file in the folder that is named for its package: that
 // folder, and then the file and the secret files beside it, which the folder's grant would hide. The package's author
 // chose its name, so only a person at a terminal may be offered these.
-func (j *Judge) OwnSignIn(l Lack) (paths []string) {
+func (j *Judge) OwnSignIn(l Lack) []string {
+	if paths := j.signInAt(l, filepath.Dir(l.Path)); slices.Index(paths, l.Path) > 0 {
+		return paths
+	}
+	return nil
+}
+
+// SignInBeside is OwnSignIn for that folder itself, or an ordinary file in it. A server stops at the first file that it
+// misses, such as its settings, so its blocks don't show that it needs its token next.
+func (j *Judge) SignInBeside(l Lack) []string {
+	switch {
+	case j.IsSensitive(l):
+		return nil
+	case isFolder(l.Path):
+		return j.signInAt(l, l.Path)
+	}
+	return j.signInAt(l, filepath.Dir(l.Path))
+}
+
+// signInAt returns the package's own folder and the secret files in dir, if dir lies in that folder and has any.
+func (j *Judge) signInAt(l Lack, dir string) (paths []string) {
 	if j.blind || l.Kind != supervisor.Missing && l.Kind != supervisor.Hidden {
 		return nil
 	}
-	folder, dir := j.ownSettings(l.Path), filepath.Dir(l.Path)
+	folder := cmp.Or(j.ownSettings(l.Path), j.likelyOwnSettings(l.Path))
 	if folder == "" || !grant.Within(dir, folder) || j.isSensitive(folder, true) || j.isSensitive(dir, true) {
 		return nil
 	}
@@ -34,7 +55,7 @@ func (j *Judge) OwnSignIn(l Lack) (paths []string) {
 			paths = append(paths, path)
 		}
 	}
-	if !slices.Contains(paths, l.Path) {
+	if paths == nil {
 		return nil
 	}
 	return slices.Insert(paths, 0, folder)

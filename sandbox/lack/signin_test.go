@@ -52,6 +52,22 @@ func TestSignInIsOfferedOnlyFromThePackagesOwnFolder(t *testing.T) {
 			t.Errorf("%+v: a note names %s", c, g.Path)
 		}
 	}
+	for _, c := range []struct {
+		name, file string
+		want       int
+	}{
+		{"notes-mcp", "notes-mcp/theme.json", 3}, {"server-notes-login-mcp", "notes-mcp", 3},
+		{"notes-mcp", "notes-mcp/mcp.json", 0}, {"mail-mcp", "notes-mcp/theme.json", 0}, {"linked-mcp", "linked-mcp", 0},
+		{"other-mcp", "other", 0}, {"taken-mcp", "taken-mcp", 0},
+	} {
+		cage.Command = []string{"npx", "-y", "@ann/" + c.name}
+		j := NewJudge(cage, Package)
+		j.IsWithheld = func(path string) bool { return strings.Contains(path, "taken-mcp") }
+		l, _ := j.Confirm(block("missing /mcpcage/home/.config/" + c.file))
+		if got := j.SignInBeside(l); len(got) != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
 }
 
 func TestSearchForAClipboardAtStartIsNoise(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 // NeededToStart returns what a server that failed to start may have failed for, if the lack can be that.
 // For a file in a tool's folder of the home, that is the folder: the server stopped at the first file that it missed.
 func (j *Judge) NeededToStart(l Lack) (Lack, bool) {
-	isMajor := j.Weigh(l, false) == Major
+	isMajor := j.Weigh(l, false) == Major || l.Kind == OwnFiles
 	if l.Kind != supervisor.Missing || j.InProject(l) || j.IsSensitive(l) {
 		return l, isMajor
 	}

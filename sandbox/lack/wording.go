@@ -81,12 +81,11 @@ func (j *Judge) NoteDeed(l Lack) string {
 // Tip says what helps where a grant doesn't, in words that the server didn't choose. It is "" for most kinds.
 func (l Lack) Tip() string {
 	return map[supervisor.BlockKind]string{
-		OwnFiles: "no grant allows that; point the server at its home or at a folder that it may write, " +
-			"with its own flag or variable",
+		OwnFiles: "a package's server can be allowed to add data there, but never to add code or to change an installed file",
 		supervisor.OwnCopy: "with a grant, the server uses the user's file, and its own copy is set aside and not merged, " +
 			"so first save what only that copy has",
-		NoBrowser: "a caged browser must be an installed one, with no window and with --no-sandbox; " +
-			"the server's own flags may have to say so",
+		NoBrowser: "a cage runs the system's Google Chrome, or a Chromium that is not a snap; " +
+			"any other browser needs a grant, and the server's own flags for no window and no sandbox",
 		supervisor.ListeningAtRandom: "that port changes at each start; to reach it, " +
 			"give the server a fixed port with its own flag or variable, and grant that port with --listen",
 	}[l.Kind]

@@ -67,6 +67,10 @@ type Area struct {
 	Temporary bool
 	// Complete says that it shows a whole folder of the host, so that a file which is missing there is no block.
 	Complete bool
+	// OnlyData says that it is a folder of an installed package, to which nothing that [MayBeCode] can be added.
+	// Pinned has the names that the package has there.
+	OnlyData bool     `json:",omitempty"`
+	Pinned   []string `json:",omitempty"`
 }
 
 // A Route says where a TCP connection should go in place of where it is meant to. It may block.

@@ -100,6 +100,8 @@ func (s *Supervisor) symlink(c *call, textAddress uint64, r reference) error {
 	e, err := s.findNew(c, r, false)
 	if err == nil && e.host != "" {
 		err = s.checkSymlink(e.host, text)
+	} else if err == nil && e.area.OnlyData { // it could lead to code in the home
+		err = unix.EPERM
 	}
 	if err != nil {
 		return err

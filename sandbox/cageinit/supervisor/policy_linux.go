@@ -108,6 +108,8 @@ type verdict struct {
 	guarded.Verdict
 	area *Area  // nil if the path is in none
 	host string // "" unless the path is in a grant
+	// isCode says that the path is beside installed code, and might pass for a part of that.
+	isCode bool
 }
 
 var unnamed = Area{Writable: true}
@@ -122,13 +124,14 @@ func (p *policy) judge(name string, isFolder bool) verdict {
 			continue
 		}
 		if a.Source == "" {
-			return verdict{area: a}
+			isBesideCode := a.OnlyData && name != a.Path
+			return verdict{area: a, isCode: isBesideCode && MayBeCode(name[len(a.Path)+1:], isFolder, a.Pinned)}
 		}
 		if !a.Temporary {
 			p.refresh(name, a)
 		}
 		host := a.Source + name[len(a.Path):]
-		return verdict{p.found.Judge(host, isFolder), a, host}
+		return verdict{Verdict: p.found.Judge(host, isFolder), area: a, host: host}
 	}
 	return verdict{}
 }
@@ -143,7 +146,7 @@ func (v verdict) checkChange() error {
 	switch {
 	case v.area != nil && v.area.Path == "/proc":
 		return unix.EACCES
-	case v.area == nil || !v.area.Writable || v.inDevices() || v.host != "" && !v.Write:
+	case v.area == nil || !v.area.Writable || v.inDevices() || v.host != "" && !v.Write || v.isCode:
 		return unix.EROFS
 	case v.Locked():
 		return unix.EACCES

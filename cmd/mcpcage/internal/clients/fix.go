@@ -103,11 +103,10 @@ func (s *step) offerRefused(offer Offer) (isGranted bool) {
 		if isGranted && len(s.Edit.Egress) > 0 {
 			question += "    The server could send what it reads to the hosts that you have allowed.\n"
 		}
-		if offer(question + "Allow that?") {
+		if r.IsOwnData || offer(question+"Allow that?") {
 			e, g := &s.Edit, r.Grants
 			e.Read, e.Write = append(e.Read, g.Read...), append(e.Write, g.Write...)
 			e.Egress, e.EgressPrivate = append(e.Egress, g.Egress...), append(e.EgressPrivate, g.EgressPrivate...)
-			e.Env = append(e.Env, g.Env...)
 			isGranted, leadsOn = true, leadsOn || len(s.Report.Tried) == 0 && r.MayLeadOn()
 		}
 	}

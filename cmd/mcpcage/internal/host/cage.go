@@ -44,6 +44,7 @@ func (s *Server) Cage() sandbox.Config {
 		Limits:   sandbox.Limits{Memory: c.MemoryBytes(), CPUs: c.CPUs, Pids: c.Pids},
 		StateDir: s.machine.StateDir, CacheDir: s.machine.CacheDir,
 	}
+	cage.BesideCode, cage.Write = besideCode(c.Write), slices.DeleteFunc(cage.Write, sandbox.IsBesideCode)
 	s.machine.chooseOnMac(&cage, s.whySeatbelt() != nil, s.SeatbeltWait())
 	if s.proxied {
 		cage.Client = s.client()
@@ -53,6 +54,11 @@ func (s *Server) Cage() sandbox.Config {
 		cage.MountAt = append(cage.MountAt, sandbox.MountPoint{Grant: Expand(grant, root), Path: Expand(at, root)})
 	}
 	return cage
+}
+
+// besideCode returns the write grants that show nothing of the host.
+func besideCode(write []string) []string {
+	return slices.DeleteFunc(slices.Clone(write), func(grant string) bool { return !sandbox.IsBesideCode(grant) })
 }
 
 // rootAlias returns the project folder as the lock's path spells it, if a symlink makes that another path.

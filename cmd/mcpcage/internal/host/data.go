@@ -3,25 +3,31 @@ package host
 import (
 	"context"
 	"fmt"
-	"slices"
+	"path"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
-	"github.com/mcpcage/mcpcage/lockfile/recipes"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
-// RemedyForOwnFiles offers [recipes.DataVariable] for a write among the server's code. isMet says that it has that.
+// RemedyForOwnFiles offers to let the server add data to the folder of its package in which it tried to write.
+// isMet says that it may do so by now.
 func (s *Server) RemedyForOwnFiles(l lack.Lack) (r Remedy, isMet bool) {
-	if l.Kind != lack.OwnFiles || !s.Code().IsPackage {
+	if l.Kind != lack.OwnFiles || !s.Code().IsPackage || cagepath.Differs { // where a grant is always of a drive
 		return Remedy{}, false
 	}
 	cage, _ := s.Code().Installed(context.Background()) // which only looks; without the code, nothing is offered
-	entry := recipes.DataVariable(s.config, l.Path, cage.NodePackages)
-	isSame := func(own string) bool { return lockfile.VariableName(own) == lockfile.VariableName(entry) }
-	if env := s.Granted().Env; entry == "" || slices.ContainsFunc(env, isSame) { // the user's own value stays
-		return Remedy{}, slices.Contains(env, entry)
+	folder := sandbox.FolderForData(cage, l.Path)
+	for _, granted := range s.Cage().BesideCode {
+		isMet = isMet || path.Clean(granted) == folder
 	}
-	text := fmt.Sprintf("%q gets %s, so that it keeps its data in its own home.\n", s.name, entry) +
-		"Its code names that variable. Data that it saved uncaged is not copied there.\n"
-	return Remedy{Text: text, Grants: lockfile.Grants{Env: []string{entry}}}, false
+	if folder == "" || isMet || problem.Escape(folder) != folder || strings.Contains(folder, "${") {
+		return Remedy{}, isMet
+	}
+	text := fmt.Sprintf("%q may keep data beside its code, in %s.\n", s.name, folder) +
+		"It can't change that code or add any. Data that it saved uncaged is not copied there.\n"
+	return Remedy{Text: text, Grants: lockfile.Grants{Write: []string{folder}}, IsOwnData: true}, false
 }

@@ -25,6 +25,8 @@ type Remedy struct {
 	Grants lockfile.Grants
 	// IsSignIn says that the grants are of an earlier sign-in, which a recipe names or the package is named for.
 	IsSignIn bool
+	// IsOwnData says that the grant shows the server nothing of the user's, so that it needs no question.
+	IsOwnData bool
 }
 
 // Consequences returns the lines that go before the question, escaped.
@@ -70,7 +72,10 @@ func (s *Server) signIn(l lack.Lack) Remedy {
 	if r := s.recipesSignIn(l); r.IsSignIn {
 		return r
 	}
-	paths := s.Judge().OwnSignIn(l)
+	return s.ownSignIn(s.Judge().OwnSignIn(l))
+}
+
+func (s *Server) ownSignIn(paths []string) Remedy {
 	if paths == nil {
 		return Remedy{}
 	}
@@ -124,6 +129,9 @@ func (s *Server) RemedyForLack(judge *lack.Judge, l lack.Lack) Remedy {
 		return Remedy{Text: text, Grants: lockfile.Grants{Listen: []string{l.Path}}}
 	}
 	if r := s.signIn(l); r.IsSignIn {
+		return r
+	}
+	if r := s.ownSignIn(judge.SignInBeside(l)); r.IsSignIn {
 		return r
 	}
 	if r, _ := s.RemedyForOwnFiles(l); r.Text != "" {

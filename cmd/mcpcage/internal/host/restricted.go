@@ -36,6 +36,7 @@ func (e *WaitError) Restricted() (restricted *Server, cleanUp func()) {
 	s.restricted, s.personal = true, lockfile.Grants{}
 	s.options.EnvFile, s.options.AsClient = nil, false
 	s.config.Env, s.config.Secrets, s.options.Pasted = placeholders(e.server.config)
+	s.config.Write = besideCode(e.server.config.Write)
 	var made []string
 	s.config.Read, s.config.MountAt, made = projectGrants(e.server.config, s.Cage(), s.Memory())
 	return s, func() {

@@ -52,7 +52,6 @@ func offerBlocked(
 		var e review.Edit
 		g := r.Grants
 		e.Read, e.Write, e.Listen, e.Egress, e.EgressPrivate = g.Read, g.Write, g.Listen, g.Egress, g.EgressPrivate
-		e.Env = g.Env
 		_, err := review.Grant(ctx, s, e, false)
 		if err == nil {
 			s, err = s.ReadPersonal()
@@ -117,7 +116,7 @@ func blockedPaths(s *host.Server) (blocked []block) {
 		if r, isMet := s.RemedyForOwnFiles(l.Lack); isMet || s.IsListedSince(l.Lack) {
 			continue
 		} else if r.Text != "" {
-			remedy = "to keep that in its own home, run " + s.Command("grant", "--env", r.Grants.Env[0])
+			remedy = "to let it keep data there, run " + s.Command("grant", "--write", problem.ShellWord(r.Grants.Write[0]))
 		}
 		item := render.Blocked{Detail: "the server " + deed, Hints: []string{remedy}, Time: l.Time}
 		blocked = append(blocked, block{item, s.RemedyForLack(judge, l.Lack)})

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/approval"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 // Confirm shows a report, and returns nil if a person then says yes to the question, or did so beforehand.
@@ -48,7 +49,7 @@ func (j *job) admitForLock(edit *Edit) (err error) {
 func (j *job) hasAgreed(wait *host.WaitError, edit Edit) bool {
 	// The plan spells out the grants of a local server, with each path as the lock has it and not where it leads.
 	s := j.server
-	misleads := func(grant string) bool { return !s.Memory().InProject(grant) }
+	misleads := func(grant string) bool { return !s.Memory().InProject(grant) && !sandbox.IsBesideCode(grant) }
 	paths := slices.Concat(s.Config().Read, s.Config().Write)
 	inPlan := j.adopted != nil && !s.IsRemote() && !slices.ContainsFunc(paths, misleads) &&
 		(!edit.Unattended || !j.holdsMoreThanAPlan(edit))

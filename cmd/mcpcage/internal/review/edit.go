@@ -185,6 +185,8 @@ func (ed *editor) addGrants(grants, typed []string, write bool) ([]string, error
 		}
 		_, inside := store.Below(path, ed.paths.root)
 		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case write && sandbox.IsBesideCode(path): // which only the cage has
+			grant, isFolder = path, false
 		case missing && write && inside && isFolder:
 			ed.note(grant + " didn't exist, so it is made as a folder")
 		case missing && write && inside:
