@@ -136,6 +136,8 @@ var (
 	// In a .git that is granted by name, these still name commands.
 	gitCommands = []string{"hooks", "config", "config.worktree", "commondir", "gitdir", "modules", "worktrees"}
 	sampleWords = []string{"example", "sample", "template", "dist", "tpl", "tmpl"}
+	// Such a file has no second extension of six or more characters, unless it is a copy or a sample.
+	settingsEndings = []string{".json", ".jsonc", ".toml", ".yaml", ".yml", "rc"}
 	// What editors and tools add to the name of a swap file, a backup or a copy that is being saved.
 	copySuffixes = []string{
 		"~", "#", ".un", ".tmp", ".temp", ".rej", ".lock",
@@ -251,6 +253,7 @@ func originalOf(name string) string {
 	if !strings.HasPrefix(name, ".") || strings.HasPrefix(name, ".#") {
 		name = strings.TrimPrefix(strings.TrimPrefix(name, "."), "#")
 	}
+	name = withoutRandomPart(name)
 	for before := ""; before != name; {
 		before = name
 		for _, suffix := range copySuffixes {
@@ -262,6 +265,24 @@ func originalOf(name string) string {
 			name = name[:i]
 		}
 		name = withoutMark(name)
+	}
+	return name
+}
+
+// withoutRandomPart cuts off what mktemp and rsync add to a settings file's name, as in ".mcp.json.Xy9Zq1", and what
+// macOS's sed and editors add to any name: ".!123!name" and "name.sb-0a1b2c3d-AbCdEf".
+func withoutRandomPart(name string) string {
+	if rest, isSed := strings.CutPrefix(name, ".!"); isSed {
+		_, name, _ = strings.Cut(rest, "!")
+	}
+	dot := strings.LastIndexByte(name, '.')
+	if dot <= 0 || len(name)-dot < len(".XXXXXX") {
+		return name
+	}
+	stem, added := name[:dot], name[dot+1:]
+	isSettings := slices.ContainsFunc(settingsEndings, func(end string) bool { return strings.HasSuffix(stem, end) })
+	if strings.HasPrefix(added, "sb-") || isSettings && !slices.Contains(sampleWords, added) {
+		return stem
 	}
 	return name
 }

@@ -10,7 +10,7 @@ func TestNames(t *testing.T) {
 	for want, names := range map[Rule]string{
 		0: `main.go .env/bin/python src/app.env.ts locales/key.ts head.1 turkey.json
 			old.json a-copy.ts .github/workflows/ci.yml package.json Cargo.lock head/index.ts
-			.gitignore .gitattributes a~b notes~
+			.gitignore .gitattributes a~b notes~ .mcp.json.example .npmrc.sample app.key.svelte .! .!1!
 			node_modules/x/.env node_modules/x/.git/config lib/site-packages/x/server.key docs/environment.md`,
 		Secret: `.env a/b/.env.local .env-prod prod.env .env.example.local .npmrc .netrc id_rsa x/.ssh/config tls.key
 			example.com.key terraform.tfstate terraform.tfstate.backup terraform.tfstate.1700000000.backup .docker/config.json
@@ -21,7 +21,8 @@ func TestNames(t *testing.T) {
 		Sample: `.env.example .env.sample.tmp example.env`,
 		Key:    `ca.pem id_rsa.pub deploy_key gcp-key.json credentials+copy.json`,
 		Secret | Runs: `.envrc .mcp.json .mcp.json.bak .vscode/mcp.json .github/mcp.json opencode.json mcp.json
-			.mcp+copy.json .mcp+(2).json .mcp_BACKUP_12.json .mcp.json.bak1 .mcp.json.backup-20270101`,
+			.mcp+copy.json .mcp+(2).json .mcp_BACKUP_12.json .mcp.json.bak1 .mcp.json.backup-20270101
+			.mcp.json.Xy9Zq1 ..mcp.json.AbCdEf .!123!.mcp.json .mcp.json.sb-0a1b2c3d-AbCdEf`,
 		Settings | Runs: `.vscode/settings.json .claude/settings.local.json a.code-workspace
 			.amp/settings.jsonc .kiro/agents/dev.json .claude/agents/team/a.md`,
 		Runs: `.vscode/tasks.json .VSCODE/x a/.idea/b/c .devcontainer/Dockerfile mcp.lock bare/HEAD .husky/pre-commit
