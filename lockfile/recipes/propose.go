@@ -94,6 +94,8 @@ func Propose(s Subject) Proposal {
 	recipe, hasRecipe := For(s.Keys)
 	p := &proposer{Subject: s, recipe: recipe, settings: unpacked(settingsOf(s)), hosts: s.Keys.HostRules().Allow}
 	p.HasRecipe = hasRecipe
+	p.noteAWSLogin()
+	p.fillRegion()
 	// At another instance, the broker might not be able to check the certificate, so a token stays a variable.
 	if isElsewhere := p.addOwnHosts(); !isElsewhere && !s.Keys.AllowNet {
 		hasProject := p.mayGetProject() || p.isGranted(s.Root, false)
@@ -137,8 +139,7 @@ func (p *proposer) addRecipeKeys() {
 	r := p.recipe
 	for _, entry := range r.Env {
 		name := lockfile.VariableName(entry)
-		isDeclared := func(own string) bool { return lockfile.VariableName(own) == name }
-		if slices.ContainsFunc(slices.Concat(p.Keys.Env, p.Keys.Secrets), isDeclared) {
+		if p.declares(name) {
 			continue
 		}
 		why := "to turn off its telemetry"
@@ -148,7 +149,10 @@ func (p *proposer) addRecipeKeys() {
 		p.add(Item{Key: "env", Value: entry, Why: why})
 	}
 	port := r.Listen
-	if i := slices.IndexFunc(p.settings, func(s setting) bool { return s.name == "--port" }); i >= 0 {
+	movesPort := func(s setting) bool {
+		return slices.Contains(r.ListenSettings, s.name) || r.ListenSettings == nil && s.name == "--port"
+	}
+	if i := slices.IndexFunc(p.settings, movesPort); i >= 0 {
 		port = p.settings[i].value
 	}
 	_, err := strconv.ParseUint(port, 10, 16)
@@ -172,6 +176,12 @@ func (p *proposer) addRecipeKeys() {
 	if p.SignIn.IsZero() && r.Note != "" && !p.Keys.AllowNet && !p.Keys.AllowSensitiveMount {
 		p.note("%s", r.Note)
 	}
+}
+
+// declares reports whether the server's keys give it a variable.
+func (p *proposer) declares(name string) bool {
+	isIt := func(entry string) bool { return lockfile.VariableName(entry) == name }
+	return slices.ContainsFunc(slices.Concat(p.Keys.Env, p.Keys.Secrets), isIt)
 }
 
 func (p *proposer) add(item Item) {

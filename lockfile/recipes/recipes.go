@@ -3,7 +3,7 @@
 // [Propose] reads a server's own arguments and variables, and adds what its recipe says.
 //
 // A [Recipe] grants nothing by itself. It is shown to a person as a proposal, and what they accept becomes plain keys
-// in mcp.lock. The recipes are in recipes.toml, which is parsed when the first one is asked for.
+// in mcp.lock. The recipes are in recipes.toml, of which only the part that is asked for gets parsed.
 package recipes
 
 import (
@@ -26,14 +26,16 @@ type Recipe struct {
 	// Programs are those that a line may name apart from the package, besides the one with the package's name.
 	Programs []string
 
-	// Hosts are entries of egress.
+	// Hosts are entries of egress. {region} stands for the value of AWS_REGION.
 	Hosts []string
 	// SelfHosted names the variables and flags that point the server at another instance, in place of Hosts.
 	SelfHosted []string `toml:"self_hosted"`
 	// Secrets are entries of secrets, each with its host.
 	Secrets []string
-	// Listen is the port on which the server waits for a browser, unless its --port names another.
-	Listen string
+	// Listen is the port on which the server waits for a browser, unless one of the variables and flags in
+	// ListenSettings names another. Those default to --port.
+	Listen         string
+	ListenSettings []string `toml:"listen_settings"`
 
 	// Project is "read" for a server whose main job is the project. It gets that in place of its hosts off this machine.
 	// "none" is for a server that has no use for the project.
@@ -60,20 +62,38 @@ type Recipe struct {
 //go:embed recipes.toml
 var source string
 
+// A book is what recipes.toml has before its first recipe.
 type book struct {
 	Telemetry []string
 	Ordinary  []string
 	Models    []string
 	Services  map[string][]string
-	Recipes   []Recipe `toml:"recipe"`
 }
 
-var load = sync.OnceValue(func() (b book) {
-	if _, err := toml.Decode(source, &b); err != nil {
+const recipeHeader = "[[recipe]]"
+
+var load = sync.OnceValue(func() book {
+	head, _, _ := strings.Cut(source, recipeHeader)
+	return decode[book](head)
+})
+
+func decode[T any](text string) (value T) {
+	if _, err := toml.Decode(text, &value); err != nil {
 		panic(err) // the file is a part of the program
 	}
-	return b
-})
+	return value
+}
+
+// recipesWith parses only the recipes that contain a text. A proxy may look up its recipe while its server starts, and
+// that must not get slower as the file grows.
+func recipesWith(text string) (found []Recipe) {
+	for _, table := range strings.Split(source, recipeHeader)[1:] {
+		if strings.Contains(table, text) {
+			found = append(found, decode[Recipe](table))
+		}
+	}
+	return found
+}
 
 // For returns the recipe for the code that a server runs. Code that only has the name of a published server has none:
 // an alias, a folder, a git source, a pulled artifact, or a line that adds other packages or runs another program.
@@ -82,7 +102,7 @@ func For(s lockfile.Server) (Recipe, bool) {
 	if code == "" {
 		return Recipe{}, false
 	}
-	for _, r := range load().Recipes {
+	for _, r := range recipesWith(`"` + code + `"`) {
 		if slices.Contains(r.Code, code) && (program == "" || slices.Contains(r.Programs, program)) {
 			return r, true
 		}
@@ -110,7 +130,12 @@ func codeOf(s lockfile.Server) (code, program string) {
 		program = r.Bin
 	}
 	if r.Python {
-		return "pypi:" + strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(r.Name)), program
+		normalize := strings.NewReplacer("_", "-", ".", "-").Replace
+		name := normalize(strings.ToLower(r.Name))
+		if normalize(program) == name {
+			program = ""
+		}
+		return "pypi:" + name, program
 	}
 	return "npm:" + r.Name, program
 }

@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -42,12 +43,19 @@ func TestARecipeIsForThePublishedPackageAlone(t *testing.T) {
 }
 
 func TestEveryRecipeMakesValidKeys(t *testing.T) {
-	meta, err := toml.Decode(source, &book{})
+	var whole struct {
+		book
+		Recipe []Recipe
+	}
+	meta, err := toml.Decode(source, &whole)
 	if err != nil || len(meta.Undecoded()) > 0 {
 		t.Fatal(err, meta.Undecoded())
 	}
+	if !reflect.DeepEqual(whole.book, load()) || !reflect.DeepEqual(whole.Recipe, recipesWith("")) {
+		t.Fatal("the file's parts don't add up to the file")
+	}
 	seen := map[string]bool{}
-	for _, r := range load().Recipes {
+	for _, r := range whole.Recipe {
 		for _, code := range r.Code {
 			kind, name, _ := strings.Cut(code, ":")
 			s := map[string]lockfile.Server{"npm": line("npx " + name), "pypi": line("uvx " + name), "image": {Image: name}}
@@ -57,6 +65,7 @@ func TestEveryRecipeMakesValidKeys(t *testing.T) {
 			seen[code] = true
 		}
 		for _, entry := range r.Hosts {
+			entry = strings.Replace(entry, regionMark, "us-east-1", 1)
 			if h, err := lockfile.ParseHost(entry); err != nil || IsTelemetry(h.Name) {
 				t.Errorf("%s has the host %s: %v", r.Code, entry, err)
 			}
@@ -70,6 +79,24 @@ func TestEveryRecipeMakesValidKeys(t *testing.T) {
 			t.Errorf("%s has project = %q", r.Code, r.Project)
 		}
 	}
+}
+
+func TestLookingUpARecipeParsesNoOther(t *testing.T) {
+	s := line("npx @modelcontextprotocol/server-github")
+	one, all := testing.AllocsPerRun(1, func() { For(s) }), testing.AllocsPerRun(1, func() { recipesWith("") })
+	if one > all/10 {
+		t.Errorf("one recipe takes %v allocations, and all take %v", one, all)
+	}
+}
+
+func TestRecipeNamesTheSettingThatMovesItsPort(t *testing.T) {
+	wantProposals(t, map[string]string{
+		"-- npx drawio-mcp-server":                       "listen 3333",
+		"-- npx drawio-mcp-server --extension-port 4000": "listen 4000",
+		"-- npx drawio-mcp-server --port 4000":           "listen 3333",
+		"PORT=7000 -- npx @next-ai-drawio/mcp-server":    "listen 7000",
+		"-- npx agentation-mcp --port 4000":              "listen 4000",
+	})
 }
 
 // The lines are those of the servers' READMEs.

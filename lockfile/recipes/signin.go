@@ -61,7 +61,7 @@ func SignInFor(s Subject) (g lockfile.Grants) {
 
 // SignInPaths returns the paths of all recipes' sign-ins but those of one. They start with "~/".
 func SignInPaths(except SignIn) (paths []string) {
-	for _, r := range load().Recipes {
+	for _, r := range recipesWith("sign_in") {
 		paths = slices.Concat(paths, r.SignIn.Read, r.SignIn.Write)
 	}
 	own := slices.Concat(except.Read, except.Write)
