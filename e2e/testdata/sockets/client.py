@@ -2,7 +2,7 @@
 
 The arguments are three ports at api.test: of an HTTPS server, an echo server, and one that resets a connection.
 """
-import asyncio, contextlib, ctypes, errno, fcntl, os, select, signal, socket, ssl, subprocess, sys, threading
+import asyncio, contextlib, ctypes, errno, fcntl, os, select, signal, socket, ssl, struct, subprocess, sys, threading
 import urllib.request
 from socket import AF_INET6, AF_UNIX, IPPROTO_TCP, SOCK_DGRAM, SOL_SOCKET
 
@@ -117,6 +117,30 @@ assert other.recvmsg(99) == (b"pingpong", [], 0, one.getsockname())
 with socket.socket(type=SOCK_DGRAM) as fresh:
     fresh.sendmsg([b"flagged"], [], socket.MSG_DONTWAIT, one.getsockname())
     assert one.recv(9) == b"flagged"
+
+    # Each datagram goes to its own address, whatever the flags, and whatever was sent before it.
+    assert fresh.sendmsg([b"qui", b"et"], [], socket.MSG_NOSIGNAL, ("127.0.0.1", other.getsockname()[1])) == 5
+    assert other.recv(9) == b"quiet"
+    fails(errno.EDESTADDRREQ, fresh.sendmsg, [b"nowhere"])
+    fails(errno.EMSGSIZE, fresh.sendto, bytes(70000), one.getsockname())
+    fresh.connect(one.getsockname())
+    fresh.sendto(b"aside", ("127.0.0.1", other.getsockname()[1]))
+    fresh.send(b"peer")
+    assert (one.recv(9), other.recv(9)) == (b"peer", b"aside")
+
+    kept = []
+
+    def pin(data):
+        kept.append(ctypes.create_string_buffer(data))
+        return ctypes.addressof(kept[-1])
+
+    def message(data, to):
+        name = struct.pack("H", socket.AF_INET) + struct.pack("!H4B8x", to.getsockname()[1], 127, 0, 0, 1)
+        return struct.pack("PIPN24xI4x", pin(name), len(name), pin(struct.pack("PN", pin(data), len(data))), 1, 0)
+
+    both = ctypes.create_string_buffer(message(b"first", one) + message(b"second", other))
+    assert ctypes.CDLL(None).sendmmsg(fresh.fileno(), both, 2, socket.MSG_NOSIGNAL) == 2
+    assert struct.unpack_from("56xI60xI", both) == (5, 6) and (one.recv(9), other.recv(9)) == (b"first", b"second")
 
 for name in ("/tmp/own.sock", "\0own", "\0own", ""):
     with socket.socket(AF_UNIX) as listener, socket.socket(AF_UNIX) as s:

@@ -16,9 +16,7 @@ const maxDatagram = 1 << 16
 // addresses, so whatever the program sends comes to the supervisor. That answers DNS and netlink, delivers to the
 // cage's own sockets, and discards the rest.
 type mailbox struct {
-	inbox *os.File // the far end
-	// sendsTo is where the datagrams in the inbox are meant to go.
-	sendsTo netip.AddrPort
+	inbox *os.File // the far end, whose datagrams are for the socket's peer
 	// unread describes the datagrams that the program has yet to read, after some that it read with no supervised call.
 	unread     []delivery
 	unreadSize int
@@ -61,14 +59,14 @@ func (s *Supervisor) collect(sock *socket) (hasMore bool) {
 		if err != nil || n == 0 {
 			return false
 		}
-		s.forward(sock, datagramBuffer()[:n])
+		s.forward(sock, datagramBuffer()[:n], sock.peer)
 	}
 	return true
 }
 
-func (s *Supervisor) forward(sock *socket, data []byte) {
+func (s *Supervisor) forward(sock *socket, data []byte, to netip.AddrPort) {
 	const dnsPort = 53
-	t, to := s.sockets, sock.sendsTo
+	t := s.sockets
 	if sock.family == unix.AF_NETLINK {
 		sock.deliver(answerNetlink(data), netip.AddrPort{})
 		return
@@ -133,8 +131,12 @@ func (sock *socket) forgetRead() {
 	}
 }
 
-// aim says where the socket's next datagrams go.
-func (s *Supervisor) aim(c *call, sock *socket, to netip.AddrPort) error {
+// readDestination returns an address that the caller wants to send to, which must be on loopback.
+func (s *Supervisor) readDestination(c *call, sock *socket, address uint64, size int) (netip.AddrPort, error) {
+	to, err := c.readAddress(sock, address, size)
+	if err != nil {
+		return to, err
+	}
 	if to.Addr().IsUnspecified() {
 		to = netip.AddrPortFrom(loopbackFor(to.Addr()), to.Port())
 	}
@@ -142,11 +144,9 @@ func (s *Supervisor) aim(c *call, sock *socket, to netip.AddrPort) error {
 		if to.Port() != 0 && s.isForOtherHost(c, to) {
 			c.block = Block{Kind: Datagram}
 		}
-		return unix.ENETUNREACH
+		return to, unix.ENETUNREACH
 	}
-	s.collect(sock)
-	sock.sendsTo, sock.isReported = to, !s.isForOtherHost(c, to)
-	return nil
+	return to, nil
 }
 
 func (s *Supervisor) connectDatagrams(c *call, sock *socket) error {
@@ -155,55 +155,127 @@ func (s *Supervisor) connectDatagrams(c *call, sock *socket) error {
 	}
 	if family, err := c.readBytes(c.arguments[1], 2); err == nil && binary.NativeEndian.Uint16(family) == unix.AF_UNSPEC {
 		s.collect(sock)
-		sock.local, sock.peer, sock.sendsTo = netip.AddrPort{}, netip.AddrPort{}, netip.AddrPort{}
+		sock.local, sock.peer = netip.AddrPort{}, netip.AddrPort{}
 		return nil
 	}
-	to, err := c.readAddress(sock, c.arguments[1], c.int(2))
+	to, err := s.readDestination(c, sock, c.arguments[1], c.int(2))
 	if err == nil {
-		err = s.aim(c, sock, to)
-	}
-	if err == nil {
-		s.sockets.assignFor(sock, sock.sendsTo)
+		s.collect(sock)
+		s.sockets.assignFor(sock, to)
+		sock.isReported = !s.isForOtherHost(c, to)
 	}
 	return err
 }
 
+func (sock *socket) isUDP() bool {
+	return sock.kind == unix.SOCK_DGRAM && sock.family != unix.AF_NETLINK
+}
+
 func (s *Supervisor) sendTo(c *call, sock *socket) error {
-	return s.send(c, sock, c.arguments[4], c.int(5))
-}
-
-// The fields of a msghdr, as offsets on a 64-bit machine.
-const nameAt, nameSizeAt, partsAt, partCountAt, controlSizeAt, flagsAt = 0, 8, 16, 24, 40, 48
-
-// sendMessage takes a sendmsg, or a sendmmsg, all of whose messages go where the first does.
-func (s *Supervisor) sendMessage(c *call, sock *socket) error {
-	header, err := c.readBytes(c.arguments[1], partsAt)
-	if err != nil {
-		return err
-	}
-	size := binary.NativeEndian.Uint32(header[nameSizeAt:])
-	return s.send(c, sock, binary.NativeEndian.Uint64(header[nameAt:]), int(size))
-}
-
-// send lets the kernel go on, which can only put the datagram in the inbox.
-func (s *Supervisor) send(c *call, sock *socket, address uint64, size int) error {
-	if sock.kind != unix.SOCK_DGRAM || sock.family == unix.AF_NETLINK || address == 0 || size == 0 {
+	if !sock.isUDP() {
 		return errHarmless
 	}
-	to, err := c.readAddress(sock, address, size)
+	return s.send(c, sock, span{c.arguments[4], uint64(c.int(5))}, []span{{c.arguments[1], c.arguments[2]}})
+}
+
+// The fields of a msghdr, as offsets on a 64-bit machine. A mmsghdr adds the number of bytes that were sent.
+const (
+	nameAt, nameSizeAt, partsAt, partCountAt, controlSizeAt, flagsAt = 0, 8, 16, 24, 40, 48
+	sentAt, messageSize                                              = 56, 64
+)
+
+// maxParts is the kernel's limit on the parts of a message, and on the messages of a call.
+const maxParts = 1024
+
+// A span is a piece of the caller's memory, as an iovec gives it.
+type span struct{ Address, Size uint64 }
+
+// readMessage returns where the msghdr at an address has its sockaddr and its data.
+func (c *call) readMessage(at uint64) (name span, parts []span, err error) {
+	word := binary.NativeEndian.Uint64
+	header, err := c.readBytes(at, flagsAt)
+	if err != nil {
+		return name, nil, err
+	} else if word(header[partCountAt:]) > maxParts {
+		return name, nil, unix.EMSGSIZE
+	}
+	parts = make([]span, word(header[partCountAt:]))
+	raw, err := c.readBytes(word(header[partsAt:]), binary.Size(parts))
 	if err == nil {
-		err = s.aim(c, sock, to)
+		_, err = binary.Decode(raw, binary.NativeEndian, parts)
+	}
+	return span{word(header[nameAt:]), uint64(binary.NativeEndian.Uint32(header[nameSizeAt:]))}, parts, err
+}
+
+func (s *Supervisor) sendMessage(c *call, sock *socket) error {
+	if !sock.isUDP() {
+		return errHarmless
+	}
+	return s.sendMessageAt(c, sock, c.arguments[1])
+}
+
+func (s *Supervisor) sendMessageAt(c *call, sock *socket, at uint64) error {
+	name, parts, err := c.readMessage(at)
+	if err != nil {
+		return err
+	}
+	return s.send(c, sock, name, parts)
+}
+
+// sendMessages fails only if the first message does.
+func (s *Supervisor) sendMessages(c *call, sock *socket) error {
+	if !sock.isUDP() {
+		return errHarmless
+	}
+	count := min(uint64(uint32(c.arguments[2])), maxParts)
+	for i := range count {
+		at := c.arguments[1] + i*messageSize
+		outcome := s.sendMessageAt(c, sock, at)
+		if size, isSent := errors.AsType[returned](outcome); isSent {
+			outcome = s.put(c, at+sentAt, int32Bytes(int(size)))
+		}
+		if outcome != nil && i == 0 {
+			return outcome
+		} else if outcome != nil {
+			return returned(i)
+		}
+	}
+	return returned(count)
+}
+
+// send takes the datagram from the caller's memory, since in the inbox it would have lost its address.
+func (s *Supervisor) send(c *call, sock *socket, name span, parts []span) (err error) {
+	const maxPayload = 65507
+	to := sock.peer
+	if name.Address != 0 && name.Size != 0 {
+		to, err = s.readDestination(c, sock, name.Address, int(name.Size))
+	} else if !to.IsValid() {
+		err = unix.EDESTADDRREQ
 	}
 	if err != nil {
 		return err
+	}
+	var data []byte
+	for _, part := range parts {
+		if part.Size > uint64(maxPayload-len(data)) {
+			return unix.EMSGSIZE
+		}
+		piece, err := c.readBytes(part.Address, int(part.Size))
+		if err != nil {
+			return err
+		}
+		data = append(data, piece...)
 	}
 	if !sock.local.IsValid() {
 		s.sockets.assign(sock, sock.unspecified(), 0)
 	}
-	if !sock.isReported {
-		c.block, sock.isReported = Block{Kind: Datagram}, true
+	s.collect(sock) // what the program has written comes first
+	if isOwnAddress(to.Addr()) {
+		s.forward(sock, data, to)
+	} else if s.isForOtherHost(c, to) {
+		c.block = Block{Kind: Datagram}
 	}
-	return errHarmless
+	return returned(len(data))
 }
 
 // receive has store put the next datagram, and the sockaddr of its sender, in the caller's memory.
@@ -238,24 +310,22 @@ func (s *Supervisor) receiveFrom(c *call, sock *socket) error {
 }
 
 func (s *Supervisor) receiveMessage(c *call, sock *socket) error {
-	const maxParts, partSize = 1024, 16
-	at, word := c.arguments[1], binary.NativeEndian.Uint64
+	at := c.arguments[1]
 	return s.receive(c, sock, c.int(2), func(data, from []byte) (stored int, err error) {
-		header, err := c.readBytes(at, flagsAt)
+		name, parts, err := c.readMessage(at)
 		if err != nil {
 			return 0, err
 		}
-		parts, err := c.readBytes(word(header[partsAt:]), int(min(word(header[partCountAt:]), maxParts))*partSize)
-		for ; err == nil && len(parts) > 0; parts = parts[partSize:] {
-			n := int(min(uint64(len(data)-stored), word(parts[partSize/2:])))
-			err, stored = s.put(c, word(parts), data[stored:stored+n]), stored+n
+		for ; err == nil && len(parts) > 0; parts = parts[1:] {
+			n := int(min(uint64(len(data)-stored), parts[0].Size))
+			err, stored = s.put(c, parts[0].Address, data[stored:stored+n]), stored+n
 		}
 		flags := 0
 		if stored < len(data) {
 			flags = unix.MSG_TRUNC
 		}
 		noControl := make([]byte, flagsAt-controlSizeAt)
-		return stored, errors.Join(err, s.putSized(c, word(header[nameAt:]), at+nameSizeAt, from),
+		return stored, errors.Join(err, s.putSized(c, name.Address, at+nameSizeAt, from),
 			s.put(c, at+controlSizeAt, append(noControl, int32Bytes(flags)...)))
 	})
 }

@@ -53,7 +53,7 @@ var imitatedCalls = map[string]handler{
 	"getsockopt":  ifImitated((*Supervisor).tellOption),
 	"sendto":      ifImitated((*Supervisor).sendTo),
 	"sendmsg":     ifImitated((*Supervisor).sendMessage),
-	"sendmmsg":    ifImitated((*Supervisor).sendMessage),
+	"sendmmsg":    ifImitated((*Supervisor).sendMessages),
 	"recvfrom":    ifImitated((*Supervisor).receiveFrom),
 	"recvmsg":     ifImitated((*Supervisor).receiveMessage),
 	"ioctl":       (*Supervisor).tellInterface,
@@ -70,6 +70,9 @@ func isolatingCalls(sharedNetwork bool) map[string]handler {
 	}
 	return calls
 }
+
+// The families of the ioctls of sockets.
+const ofDevice, ofWireless = 0x8900, 0x8b00
 
 // ifAny gives the verdict if the loaded word has one of the values.
 func ifAny(verdict bpf.Instruction, values ...uint32) (body instructions) {
@@ -106,7 +109,6 @@ func addIsolation(add func(name string, body ...bpf.Instruction), sharedNetwork 
 		return
 	}
 	// Any socket answers these about the host's devices.
-	const ofDevice, ofWireless = 0x8900, 0x8b00
 	rule("ioctl", 1, instructions{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: ^uint32(0xff)}},
 		ifAny(notify, ofDevice), ifAny(fail(unix.ENODEV), ofWireless), goOn)
 	ofProtocol := instructions{when(bpf.JumpNotEqual, unix.SOL_SOCKET), notify, argument(2)}
@@ -115,12 +117,10 @@ func addIsolation(add func(name string, body ...bpf.Instruction), sharedNetwork 
 		ifAny(notify, unix.SO_REUSEPORT, unix.SO_DOMAIN, unix.SO_TYPE, unix.SO_PROTOCOL, unix.SO_ACCEPTCONN),
 		otherwise(allow))
 
-	// Only a datagram's address is of interest. Browsers send their many messages with MSG_NOSIGNAL,
-	// and Node receives with flags.
+	// Only a datagram's address is of interest. Browsers and Node receive their many messages with flags.
 	rule("sendto", 5, ifAny(allow, 0), otherwise(notify))
-	unlessNoSignal := instructions{when(bpf.JumpBitsSet, unix.MSG_NOSIGNAL), allow, notify}
-	rule("sendmsg", 2, unlessNoSignal)
-	rule("sendmmsg", 3, unlessNoSignal)
+	add("sendmsg", notify)
+	add("sendmmsg", notify)
 	rule("recvmsg", 2, instructions{when(bpf.JumpBitsSet, ^uint32(unix.MSG_PEEK|unix.MSG_TRUNC)), allow, notify})
 	// musl reads netlink's answer with a buffer of this size, and doesn't wait for it.
 	const muslBuffer = 8192
