@@ -71,7 +71,7 @@ func applyLandlockAlone(launch Launch) error {
 		var covered []string // what the host has where the cage shows something else
 		for inner, shown := range c.Tree {
 			if inner != point && guarded.Within(inner, point) && shown != source+inner[len(point):] && source == point {
-				covered = append(covered, inner)
+				covered = append(covered, guarded.Spelling(inner))
 			}
 		}
 		err = errors.Join(err, allowRunning(ruleset, source, covered))
@@ -85,10 +85,11 @@ func applyLandlockAlone(launch Launch) error {
 // allowRunning lets the programs below a path run. A right holds for all that is below its rule, so a folder above one
 // that is covered, such as a home below /usr/share, gets none, and each of its other entries gets one.
 func allowRunning(ruleset int, name string, covered []string) error {
-	if slices.Contains(covered, name) {
+	spelling := guarded.Spelling(name) // a listing may have it in another case than the cage's table
+	if slices.Contains(covered, spelling) {
 		return nil
 	}
-	if slices.ContainsFunc(covered, func(inner string) bool { return guarded.Within(inner, name) }) {
+	if slices.ContainsFunc(covered, func(inner string) bool { return guarded.Within(inner, spelling) }) {
 		entries, _ := os.ReadDir(name) // what can't be listed doesn't run
 		var err error
 		for _, entry := range entries {

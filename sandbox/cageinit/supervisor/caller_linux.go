@@ -35,6 +35,7 @@ type call struct {
 // surroundings say what a call's paths lead to. They are empty for a cage with namespaces.
 type surroundings struct {
 	tree        Tree
+	ways        ways
 	terminals   terminals
 	seesNetwork bool
 }

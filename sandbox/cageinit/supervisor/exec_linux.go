@@ -102,6 +102,9 @@ func (s *Supervisor) execute(c *call, r reference, index int) error {
 	case err != nil:
 		return err
 	case found.isPlain && c.kernelFindsBy(r, f):
+		if found.prefix == nil && index == 1 {
+			s.markPreloading(c, f)
+		}
 		return errHarmless
 	}
 	var rest []uint64

@@ -137,8 +137,11 @@ func (s *Supervisor) marksFor(c *call, host string, e *indexEntry) uint32 {
 // stand-in nor change a guarded file.
 func (c *call) gitCommand() (command string, arguments []string) {
 	line, _ := c.readProc("cmdline")
-	words := strings.Split(string(line), "\x00")
-	for i := 1; i < len(words); i++ {
+	return splitGitArguments(strings.Split(string(line), "\x00")[1:])
+}
+
+func splitGitArguments(words []string) (command string, arguments []string) {
+	for i := 0; i < len(words); i++ {
 		switch word := words[i]; {
 		case word == "-c" || word == "-C" || word == "--git-dir" || word == "--work-tree":
 			i++

@@ -77,6 +77,7 @@ func openExactly(name string, flags int, mode uint32) (int, error) {
 
 // at returns the file at a path with no symlink before its last name, whether or not it exists.
 func (c *call) at(name string) (*file, error) {
+	name = c.respell(name)
 	fd, err := openExactly(c.tree.Host(name), unix.O_PATH|unix.O_NOFOLLOW, 0)
 	if err == nil {
 		c.hold(fd)
@@ -250,7 +251,7 @@ func (c *call) readLink(name string) (string, error) {
 	case isOwnProcess(name) && strings.Count(name, "/") > 2 && !isListedByPs(name):
 		return "", unix.EACCES
 	}
-	target, err := os.Readlink(c.tree.Host(name))
+	target, err := os.Readlink(c.tree.Host(c.respell(name)))
 	if err == nil && c.tree != nil {
 		target, err = c.readLinkExactly(name)
 	}
@@ -316,6 +317,7 @@ func (c *call) findName(f *file) bool {
 	if !isShown {
 		return false
 	}
+	name = c.respell(name)
 	if there, err := c.at(name); err == nil && there.isSame(f) {
 		f.path = name
 		return true

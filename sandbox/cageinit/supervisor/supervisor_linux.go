@@ -31,6 +31,7 @@ type Supervisor struct {
 	git         gitViews
 	mounts      mountRoots
 	terminals   terminals
+	ways        ways
 	inotify     inotifyCopies
 	pipeReaders map[*call]int     // the descriptors of the calls that wait for a FIFO's writer
 	abstract    map[string]bool   // the abstract sockets that the cage has bound
@@ -49,7 +50,7 @@ func New(c Config, route Route) (*Supervisor, error) {
 		return nil, err
 	}
 	s := &Supervisor{route: route, descriptors: descriptors, policy: newPolicy(c), abstract: map[string]bool{}}
-	s.boundAs = map[string]string{}
+	s.boundAs, s.ways = map[string]string{}, c.Tree.ways()
 	s.own.records, s.old, s.watcher = c.Records, oldDrafts{}, newWatcher(c.Watch)
 	go s.own.sweep()
 	s.startScan() // while the program starts

@@ -54,6 +54,7 @@ var treeCalls = map[string]handler{
 
 // filterTree adds the rules of a cage with a Tree, which must come before the others. It returns their handlers.
 func filterTree(add func(name string, body ...bpf.Instruction)) map[string]handler {
+	addPreloading(add)
 	// The C library's fstat is a stat of the empty path, and too common to stop.
 	statAt := func(flags uint32) instructions {
 		return slices.Concat(instructions{argument(flags), when(bpf.JumpBitsNotSet, unix.AT_EMPTY_PATH), notify,
@@ -64,20 +65,7 @@ func filterTree(add func(name string, body ...bpf.Instruction)) map[string]handl
 	add("statx", statAt(2)...)
 	add("rt_sigaction", ifOfRestartedSignal(notify)...)
 	add("name_to_handle_at", fail(unix.ENOSYS))
-
-	// A descriptor that is open for reading is enough to set a file's flags, version or encryption, unless its mount
-	// is read-only. These are the families of the file systems' ioctls. A rule that doesn't decide restores the number.
-	// The number of setEncryption wrongly says that it passes no data.
-	const mapExtents, setEncryption, passesData = 0xc020660b, 0x800c6613, 1 << 30
-	const zfs, ceph, smb, f2fs = 0x83, 0x97, 0xcf, 0xf5
-	changesFile := instructions{}
-	for _, family := range []uint32{'f', 'v', 'X', 'r', zfs, ceph, smb, f2fs} {
-		changesFile = append(changesFile, when(bpf.JumpEqual, family<<8|passesData), fail(unix.ENOTTY))
-	}
-	add("ioctl", slices.Concat(instructions{
-		argument(1), when(bpf.JumpEqual, mapExtents), allow, when(bpf.JumpEqual, setEncryption), fail(unix.ENOTTY),
-		bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: 0xff00 | passesData},
-	}, changesFile, instructions{bpf.LoadAbsolute{Off: numberOffset, Size: 4}})...)
+	add("ioctl", onlyAllowedIoctls()...)
 
 	stopped := map[string]handler{"rt_sigaction": (*Supervisor).restartAfterHandler}
 	for name, h := range treeCalls {
@@ -114,7 +102,7 @@ func (s *Supervisor) ownCall() *call {
 }
 
 func (s *Supervisor) surroundings() surroundings {
-	return surroundings{s.tree, s.terminals, s.sharedNetwork}
+	return surroundings{s.tree, s.ways, s.terminals, s.sharedNetwork}
 }
 
 // openInTree takes the index of the call's flags.

@@ -21,10 +21,12 @@ func unlessFromGit() instructions {
 	}
 }
 
+// maxStarting bounds the processes whose limit is yet to be restored.
+const maxStarting = 1000
+
 // markGit takes a call that runs a program.
 func (s *Supervisor) markGit(c *call, program string) {
 	w := &s.watcher
-	const maxStarting = 1000
 	var old unix.Rlimit
 	if w.Walks || s.tree != nil || path.Base(program) != "git" || s.lacks(program) || len(w.stacks) >= maxStarting ||
 		unix.Prlimit(int(c.thread), unix.RLIMIT_STACK, nil, &old) != nil || old.Max != unix.RLIM_INFINITY {
