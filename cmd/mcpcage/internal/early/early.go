@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -34,7 +35,15 @@ func init() {
 		usual := debug.SetGCPercent(800)
 		time.AfterFunc(200*time.Millisecond, func() { debug.SetGCPercent(usual) })
 		begin(os.Args[2:])
+	} else if len(os.Args) > 1 && !strings.HasPrefix(os.Args[1], "__") { // not a cage's helper, which stays small
+		delayFirstCollection()
 	}
+}
+
+// delayFirstCollection lets the heap reach 16 MiB, which most commands never do. Go's own start is at 4 MiB.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func begin(args []string) {
