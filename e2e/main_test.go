@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 
 func runTests(m *testing.M) (code int, err error) {
 	// The tests mostly wait, so two cores can take more than two. The command line still wins.
-	parallel := 8
+	parallel := 9  // all of TestNothingOutlivesTheProxy, which runs alone
 	if isFullRun { // whose tests do more work, and have more to fear from a busy machine
 		parallel = 4
 	}
@@ -82,7 +82,7 @@ func runTests(m *testing.M) (code int, err error) {
 }
 
 func build(pkg, cgo string, flags ...string) error {
-	cmd := exec.Command("go", append(append([]string{"build", "-o", binDir + "/"}, flags...), pkg)...)
+	cmd := exec.Command("go", append(append([]string{"build", "-ldflags=-w", "-o", binDir + "/"}, flags...), pkg)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
@@ -121,6 +121,7 @@ func needProgram(t testing.TB, name string) string {
 }
 
 // needFull leaves a test to -tags full, because it needs the network, root, another runtime or much time.
+// All that the full run adds must be skipped here, since .ci/run doesn't repeat a test in which nothing was skipped.
 func needFull(t testing.TB) {
 	t.Helper()
 	if !isFullRun {
@@ -162,6 +163,11 @@ func noBus() string { return "DBUS_SESSION_BUS_ADDRESS=unix:path=" + filepath.Jo
 type setup struct {
 	runtime string
 	root    bool
+}
+
+// setups are those that the tests of the cage run under. The quick run skips all but the usual one.
+var setups = []setup{
+	{"runc", true}, {"runc", false}, {"docker", true}, {"builtin", true}, {"builtin", false}, {"landlock", false},
 }
 
 // usual is the setup of tests that aren't about the cage.
