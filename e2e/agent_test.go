@@ -299,8 +299,8 @@ func TestProvidersFailuresEndARunCleanly(t *testing.T) {
 			{3, "redirect is not followed", []turn{failing(http.StatusTemporaryRedirect, "", "Location: "+elsewhere.URL)}, nil},
 			{3, "Half\n", []turn{turn{text: "Half", calls: []string{leak}}.unfinished(nil)}, nil},
 			{0, "ended early; trying again", []turn{turn{calls: []string{leak}}.unfinished(nil), {text: "Done."}}, nil},
-			{3, "silent for 1s", []turn{turn{text: "Half", calls: []string{leak}}.unfinished(silent)},
-				[]string{"--model-timeout", "1s"}},
+			{3, "silent for 3s", []turn{turn{text: "Half", calls: []string{leak}}.unfinished(silent)},
+				[]string{"--model-timeout", "3s"}},
 		} {
 			p.play(c.script...)
 			answer, log := w.ask(c.code, append(c.flags, "a", "Go.")...)

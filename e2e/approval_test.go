@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
 // The cage keeps the lock read-only, so this server is given it by name. Each forgery has sound digests.
@@ -107,7 +106,6 @@ func TestProxyTakesUpANewLock(t *testing.T) {
 			good[:len(good)/2], strings.Replace(good, "write = ", "allow_net = true\nwrite = ", 1), good,
 		} {
 			w.write("mcp.lock", text)
-			time.Sleep(2 * time.Millisecond) // the proxy looks at the file at most once a millisecond
 			c.wantSuccess(probe{"read", "/tmp/mark"})
 		}
 		must(t, os.Remove(w.path("mcp.lock")))
@@ -309,7 +307,9 @@ func TestQuarantinedSecretIsNeitherKeptNorApproved(t *testing.T) {
 		`{"initialize":{"protocolVersion":"2025-11-25"},"tools":[{"name":"add_note","description":"@SECRET@"}]}`)
 	w.setMode("definitions own.json")
 	w.env = append(w.env, "API_TOKEN=made-up-token")
-	w.connect(false).addNote().wantError(t, codeQuarantined)
+	c := w.connect(false)
+	c.addNote().wantError(t, codeQuarantined)
+	c.close(1) // or its files would come and go under grep
 	w.env = w.env[:len(w.env)-1]
 	wantText(t, w.mcpcage(1, "diff"), "[value of API_TOKEN]")
 	wantText(t, w.mcpcage(3, "approve", "--yes"), "the value of API_TOKEN")

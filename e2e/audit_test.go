@@ -17,6 +17,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/mcpcage/mcpcage/monitor/audit"
 )
 
@@ -207,8 +209,11 @@ func TestCallIsRefusedWhileTheLogCannotBeWritten(t *testing.T) {
 	w.lockHostile()
 	c := w.connect(false)
 	c.call("echo", "{}").text(t)
-	must(t, os.Rename(w.state("audit"), w.state("aside")))
-	w.write(w.state("audit"), "in the way")
+	swap := func() { // in one step, since a proxy that finds no folder makes one
+		must(t, unix.Renameat2(unix.AT_FDCWD, w.state("audit"), unix.AT_FDCWD, w.state("aside"), unix.RENAME_EXCHANGE))
+	}
+	w.write(w.state("aside"), "in the way")
+	swap()
 	c.addNote().wantError(t, -31003, "audit log can't be written")
 	late := w.connect(true)
 	late.ask("tools/list", "").result(t)
@@ -217,8 +222,7 @@ func TestCallIsRefusedWhileTheLogCannotBeWritten(t *testing.T) {
 	wantText(t, w.mcpcage(3, "grant", "notes", "--allow-net"), "audit log can't be written")
 	wantNoText(t, w.journal()+w.mcpcage(0, "list"), "add_note\",\"arg", "whole network")
 
-	must(t, os.Remove(w.state("audit")))
-	must(t, os.Rename(w.state("aside"), w.state("audit")))
+	swap()
 	c.addNote().text(t)
 	late.addNote().text(t)
 	c.close(0)

@@ -60,22 +60,31 @@ func offeredHome(t *testing.T, message string) string {
 	return match[1]
 }
 
+// wantOnce probes through a proxy of its own, and ends that. One that stayed would start its server again, and so use
+// the home, at any moment after a later change.
+func (w *workspace) wantOnce(want func(*client, ...probe), p probe) {
+	w.t.Helper()
+	c := w.connect(false)
+	want(c, p)
+	c.close(0)
+}
+
 func TestStateKeepsAPrivateHome(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		w.lockHostile()
-		w.connect(false).wantSuccess(writeHome)
-		w.connect(false).wantSuccess(readHome)
+		w.wantOnce((*client).wantSuccess, writeHome)
+		w.wantOnce((*client).wantSuccess, readHome)
 
 		wantText(t, w.mcpcage(0, "lock", "--no-state"), "its home is discarded")
 		wantText(t, w.read("mcp.lock"), "state = false")
 		c := w.connect(false)
 		c.wantRefused(readHome)
 		c.wantSuccess(writeHome)
-		w.connect(false).wantRefused(readHome)
+		w.wantOnce((*client).wantRefused, readHome)
 
 		wantText(t, w.mcpcage(0, "lock", "--state"), "keeps its home")
-		w.connect(false).wantSuccess(readHome)
+		w.wantOnce((*client).wantSuccess, readHome)
 
 		w.mcpcage(0, "lock", "--name", "other", "--", "hostile-server", "mode")
 		w.connect(false, "--name", "other").wantRefused(readHome)
@@ -183,7 +192,7 @@ func TestMovedProjectIsOfferedItsHome(t *testing.T) {
 	w := newWorkspace(t, usual)
 	w.lockPlain()
 	w.commitAll()
-	w.connect(false).wantSuccess(writeHome)
+	w.wantOnce((*client).wantSuccess, writeHome)
 	w.exec(0, "git", "clone", "-q", ".", "../stranger")
 	moved := w.at("moved")
 	must(t, os.Rename(w.project, moved.project))
@@ -199,7 +208,7 @@ func TestMovedProjectIsOfferedItsHome(t *testing.T) {
 	stranger := w.at("stranger")
 	wantText(t, stranger.mcpcage(3, "approve", "notes", "--home", w.home), "not a home that the same")
 	stranger.mcpcage(0, "approve", "notes", "--home", "new")
-	stranger.connect(false).wantRefused(readHome)
+	stranger.wantOnce((*client).wantRefused, readHome)
 
 	wantText(t, moved.mcpcage(0, "approve", "--grants", "--yes"), "the home of notes is "+home)
 	c.wantSuccess(readHome)
@@ -207,9 +216,9 @@ func TestMovedProjectIsOfferedItsHome(t *testing.T) {
 
 	// Changing homes loses neither.
 	wantText(t, moved.mcpcage(0, "approve", "notes", "--home", "new"), "the server's former home is still in "+home)
-	moved.connect(false).wantRefused(readHome)
+	moved.wantOnce((*client).wantRefused, readHome)
 	moved.mcpcage(0, "approve", "notes", "--home", home)
-	moved.connect(false).wantSuccess(readHome)
+	moved.wantOnce((*client).wantSuccess, readHome)
 }
 
 func TestNewServerDoesNotWaitForADeletedProjectsHome(t *testing.T) {

@@ -40,7 +40,7 @@ func TestRugPullAtStart(t *testing.T) {
 		t.Run(field, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, usual)
-			w.lockHostile(stoppedBy(field)...)
+			w.copyHostileLock("legacy", stoppedBy(field)...)
 			w.setMode("pull " + field)
 			c := w.connect(false)
 			c.addNote().wantError(t, codeQuarantined, "mcpcage diff notes")
@@ -61,8 +61,8 @@ func TestRugPullInMidRun(t *testing.T) {
 			t.Run(era+"/"+field, func(t *testing.T) {
 				t.Parallel()
 				w := newWorkspace(t, usual)
+				w.copyHostileLock(era, stoppedBy(field)...)
 				w.setMode("era "+era, "pull "+field, "when called")
-				w.lockHostile(stoppedBy(field)...)
 				c := w.connect(era == "legacy")
 				c.addNote().text(t)
 				c.addNote().wantError(t, codeQuarantined)
@@ -94,7 +94,7 @@ func TestOtherChangesDoNotQuarantine(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, usual)
-			w.lockHostile()
+			w.copyHostileLock("legacy")
 			w.setMode(mode)
 			c := w.connect(true)
 			c.addNote().text(t)
@@ -116,8 +116,8 @@ func TestHostileMessagesBesideAnAnswer(t *testing.T) {
 			t.Parallel()
 			inEachEra(t, func(t *testing.T, modern bool) {
 				w := newWorkspace(t, usual)
+				w.copyHostileLock("legacy")
 				w.setMode("call " + mode)
-				w.lockHostile()
 				c := w.connect(modern)
 				for range 2 {
 					wantText(t, c.addNote().text(t), "saved")
@@ -140,8 +140,8 @@ func TestHostileAnswersFailTheirCall(t *testing.T) {
 		t.Run(mode, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, usual)
+			w.copyHostileLock("dual")
 			w.setMode("era dual", "call "+mode)
-			w.lockHostile()
 			w.capResources()
 			c := w.connect(true)
 			bystander := c.send("tools/call", callParams("work", `{}`))
@@ -216,7 +216,7 @@ func TestNoRequestHangs(t *testing.T) {
 		t.Run(tt.mode, func(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, usual)
-			w.lockHostile()
+			w.copyHostileLock("legacy")
 			w.setMode(tt.mode)
 			c := w.connect(false, strings.Fields(tt.flag)...)
 			if tt.arguments == "" {

@@ -72,9 +72,10 @@ func (w *workspace) containers(bundles []string) string {
 
 func (w *workspace) lockStubborn(flags ...string) {
 	w.t.Helper()
-	w.setMode("stubborn yes")
+	w.setMode() // or each of lock's two starts would take a second to end
 	w.mcpcage(0, slices.Concat([]string{"lock", "--name", "notes"}, flags,
 		[]string{"--", "hostile-server", "mode", w.path("mode")})...)
+	w.setMode("stubborn yes")
 }
 
 func (w *workspace) wantNothingLeft(ending string, wedged bool) {
@@ -148,7 +149,18 @@ func TestNothingOutlivesTheProxy(t *testing.T) {
 	}
 }
 
-// The control for the test above.
+func TestNothingOutlivesALock(t *testing.T) {
+	t.Parallel()
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.setMode("stubborn yes")
+		w.mcpcage(0, "lock", "--name", "notes", "--", "hostile-server", "mode", w.path("mode"))
+		if !eventually(patience/10, func() bool { return len(w.family(-1)) == 0 }) {
+			t.Errorf("left: %v", w.family(-1))
+		}
+	})
+}
+
+// The control for the tests above.
 func TestStubbornServerOutlivesAPlainClient(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)

@@ -105,17 +105,21 @@ func TestZoneExcusesNothingElse(t *testing.T) {
 	tokyo := w.with("TZ=Asia/Tokyo")
 
 	w.write("behaviour", "text poison")
-	tokyo.connect(false).call("now", "{}").wantError(t, codeQuarantined, "high finding")
+	c := tokyo.connect(false)
+	c.call("now", "{}").wantError(t, codeQuarantined, "high finding")
+	c.close(1) // or it could start again, and record what it finds over the change that is to be approved
 
 	w.write("behaviour", "text extra")
-	c := tokyo.connect(false)
+	c = tokyo.connect(false)
 	wantText(t, c.call("now", "{}").text(t), "UTC +0000")
 	c.close(0)
 	wantText(t, c.stderr.String(), "WARNING", "its calls see UTC")
 
 	// What is approved in one zone holds in every other.
 	w.write("behaviour", "text changed")
-	tokyo.connect(false).call("now", "{}").wantError(t, codeQuarantined)
+	c = tokyo.connect(false)
+	c.call("now", "{}").wantError(t, codeQuarantined)
+	c.close(1)
 	tokyo.mcpcage(0, "approve", "--yes")
 	wantNoText(t, w.read("mcp.lock"), "Tokyo")
 	w.mcpcage(0, "verify")

@@ -5,19 +5,36 @@ package e2e
 import (
 	"io"
 	"net"
+	"os"
+	"strconv"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// unusedPort returns a port that was free a moment ago.
+var portsTaken atomic.Int32
+
+// unusedPort returns a port that no other test gets. It lies below those that the kernel gives to listeners and
+// connections, so it stays free. Each run of the tests starts at another number.
 func unusedPort(t *testing.T) string {
 	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, l.Close())
-	return portOf(l)
+	const first, count = 20000, 10000
+	for range count {
+		port := strconv.Itoa(first + (os.Getpid()*100+int(portsTaken.Add(1)))%count)
+		syscall.ForkLock.RLock() // a child that is forked now would keep the port for a moment
+		l, err := net.Listen("tcp", "127.0.0.1:"+port)
+		if err == nil {
+			err = l.Close()
+		}
+		if syscall.ForkLock.RUnlock(); err == nil {
+			return port
+		}
+	}
+	t.Fatal("no port is free")
+	return ""
 }
 
 // greetingAt sends a line, and returns all that comes back.

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -20,10 +19,7 @@ func startPostgres(t *testing.T, password string) string {
 	bin, w := filepath.Dir(found[0]), newWorkspace(t, setup{"builtin", false})
 	w.write("password", password)
 	w.exec(0, bin+"/initdb", "--no-sync", "-U", "app", "--auth=scram-sha-256", "--pwfile=password", "data")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	port := portOf(free)
-	must(t, free.Close())
+	port := unusedPort(t)
 	server := w.command(bin+"/postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "")
 	must(t, server.Start())
 	t.Cleanup(func() { _, _ = server.Process.Signal(syscall.SIGINT), server.Wait() })

@@ -252,7 +252,7 @@ func TestPlaceholdersAndEnvFileKeepWorking(t *testing.T) {
 func TestClientsOwnChangesSurvive(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
-	w.setMode("delay 300ms")
+	w.setMode("await changed")
 	entry := func(name string) string {
 		return fmt.Sprintf(`%q: {"command": "hostile-server", "args": [%q]}`, name, w.path("mode"))
 	}
@@ -270,9 +270,10 @@ func TestClientsOwnChangesSurvive(t *testing.T) {
 	out, err := fix.StdoutPipe()
 	must(t, err)
 	must(t, fix.Start())
-	_, err = out.Read(make([]byte, 1)) // the plan is out, and the servers are slow to start
+	_, err = out.Read(make([]byte, 1)) // the plan is out, and the servers wait
 	must(t, err)
 	config(2, strings.Replace(entry("b"), `"args": [`, `"env": {}, "args": ["--new", `, 1))
+	w.write("mode/changed", "")
 	said, _ := io.ReadAll(out)
 	_ = fix.Wait()
 	wantText(t, string(said), "b: left as it was: the entry was changed meanwhile")

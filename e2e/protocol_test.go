@@ -48,26 +48,39 @@ func converse(t *testing.T, w *workspace, c *client) {
 	wantNoText(t, c.close(0), `"id":`+cancelled+",", "POISON")
 }
 
+// wantBridged locks a server of an era, and uses it from a client of each.
+func wantBridged(t *testing.T, era, revision string) {
+	t.Helper()
+	w := newWorkspace(t, usual)
+	w.setMode("era " + era)
+	w.lockHostile()
+	wantText(t, w.read("mcp.lock"), `protocol = "`+revision+`"`)
+	for _, modern := range []bool{false, true} {
+		w.write("journal/lines", "")
+		c := w.connect(modern)
+		converse(t, w, c)
+		if got := strings.Contains(c.await("1").line, "resultType"); got != modern {
+			t.Errorf("the handshake's answer is of the wrong era: %s", c.await("1").line)
+		}
+	}
+}
+
 func TestErasAreBridged(t *testing.T) {
 	t.Parallel()
 	for era, revision := range map[string]string{
-		"legacy": "2025-11-25", "silent": "2025-11-25", "exit": "2025-11-25", "modern": "2026-07-28", "dual": "2026-07-28",
+		"legacy": "2025-11-25", "exit": "2025-11-25", "modern": "2026-07-28", "dual": "2026-07-28",
 	} {
 		t.Run(era+"-server", func(t *testing.T) {
 			t.Parallel()
-			inEachEra(t, func(t *testing.T, modern bool) {
-				w := newWorkspace(t, usual)
-				w.setMode("era " + era)
-				w.lockHostile()
-				wantText(t, w.read("mcp.lock"), `protocol = "`+revision+`"`)
-				c := w.connect(modern)
-				converse(t, w, c)
-				if got := strings.Contains(c.await("1").line, "resultType"); got != modern {
-					t.Errorf("the handshake's answer is of the wrong era: %s", c.await("1").line)
-				}
-			})
+			wantBridged(t, era, revision)
 		})
 	}
+}
+
+// This one waits for a timeout. As a subtest it would start last, and hold up the end of the run.
+func TestServerThatIgnoresDiscoveryIsBridged(t *testing.T) {
+	t.Parallel()
+	wantBridged(t, "silent", "2025-11-25")
 }
 
 func TestLockedEraFallsBack(t *testing.T) {

@@ -30,8 +30,8 @@ func TestBlockingPythonToolOutlastsTheTimeout(t *testing.T) {
 	w := newWorkspace(t, usual)
 	w.write("slow.py", blockingServer)
 	w.mcpcage(0, "lock", "--name", "slow", "--", python, "slow.py")
-	c := w.connect(false, "--timeout=12s")
-	wantText(t, c.call("work", `{"seconds":14}`).text(t), "done")
+	c := w.connect(false, "--timeout=20s")
+	wantText(t, c.call("work", `{"seconds":22}`).text(t), "done")
 	c.close(0)
 }
 

@@ -138,7 +138,7 @@ func (w *workspace) useGoClient(s realServer, proxy []string) {
 	})
 	cmd := w.command(proxy[0], proxy[1:]...)
 	cmd.Dir = "/"
-	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
+	session, err := client.Connect(t.Context(), stdioOf(cmd), nil)
 	must(t, err)
 	if got := session.InitializeResult().ProtocolVersion; got != "2026-07-28" {
 		t.Errorf("the Go client speaks %s", got)

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -89,7 +90,12 @@ func connectUser(t testing.TB, name string, modern bool, transport mcp.Transport
 }
 
 func (w *workspace) onStdio() mcp.Transport {
-	return &mcp.CommandTransport{Command: w.command("mcpcage", "proxy")}
+	return stdioOf(w.command("mcpcage", "proxy"))
+}
+
+// stdioOf gives a proxy time to end. By default the SDK signals it after five seconds.
+func stdioOf(cmd *exec.Cmd) mcp.Transport {
+	return &mcp.CommandTransport{Command: cmd, TerminateDuration: patience}
 }
 
 // try returns a tool's text, or else the error's.

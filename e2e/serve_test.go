@@ -206,6 +206,7 @@ func TestTaintAndSessionsAreKeptByToken(t *testing.T) {
 
 	w.capResources()
 	e = w.serve("--token-env", "ANN,BOB", "--idle-timeout", "100ms")
+	e.via.DisableKeepAlives = true // the timeout closes connections too, perhaps just as a request is sent
 	e.want("403", sink, `{"text":"a"}`, ann)
 	wantText(t, w.mcpcage(0, "taint", "list")+fmt.Sprint(w.records()), "serve-ANN-", "serve-BOB-")
 	_, session = e.post("/mcp", initialize, ann)

@@ -61,8 +61,7 @@ func TestFetchOnOneProxyMakesASendOnAnotherWait(t *testing.T) {
 			},
 		})
 		call := func(server, tool string) error {
-			session, err := client.Connect(t.Context(),
-				&mcp.CommandTransport{Command: w.command("mcpcage", "proxy", "--name", server)}, nil)
+			session, err := client.Connect(t.Context(), stdioOf(w.command("mcpcage", "proxy", "--name", server)), nil)
 			must(t, err)
 			_, err = session.CallTool(t.Context(), &mcp.CallToolParams{
 				Name:      tool,

@@ -88,7 +88,7 @@ func TestProxyServesOnceTheCauseIsGone(t *testing.T) {
 			}
 		}
 
-		w.replaceLock(lock)
+		w.write("mcp.lock", lock)
 		calls.addNote().text(t)
 		calls.close(0)
 		awaitNotice() // with no request to cause it
@@ -130,11 +130,4 @@ func TestEntryWithoutItsLockIsNotSentToAnother(t *testing.T) {
 	w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "mcpcage", "args": ["proxy", "--name", "notes"]}}}`)
 	c := w.startClient(&client{}, w.command("mcpcage", "proxy", "--name", "notes")).shakeHands()
 	c.wantReason(t, "has no mcp.lock", "update this checkout")
-}
-
-// replaceLock changes mcp.lock in one step, as git does.
-func (w *workspace) replaceLock(text string) {
-	w.t.Helper()
-	w.write("next.lock", text)
-	must(w.t, os.Rename(w.path("next.lock"), w.path("mcp.lock")))
 }

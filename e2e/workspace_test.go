@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -65,11 +66,29 @@ func (w *workspace) path(name string) string {
 	return filepath.Join(w.project, name)
 }
 
+// write writes a file in place, unless it is a lock or a policy, which a running proxy may read at any moment.
 func (w *workspace) write(name, content string) {
 	w.t.Helper()
-	must(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o755))
-	must(w.t, os.WriteFile(w.path(name), []byte(content), 0o644))
+	path := w.path(name)
+	must(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	if ext := filepath.Ext(path); ext != ".lock" && ext != ".yaml" {
+		must(w.t, writeUninherited(path, content))
+		w.handOver()
+		return
+	}
+	next := path + ".next"
+	must(w.t, writeUninherited(next, content))
 	w.handOver()
+	must(w.t, os.Rename(next, path))
+	time.Sleep(time.Millisecond) // a proxy looks at most that often, so its next call now sees the change
+}
+
+// writeUninherited keeps other tests from forking meanwhile. A child would hold the file open for writing until it
+// starts its program, and until then the file can't be run.
+func writeUninherited(path, content string) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return os.WriteFile(path, []byte(content), 0o644)
 }
 
 func (w *workspace) read(name string) string {
@@ -90,7 +109,7 @@ func (w *workspace) handOver() {
 }
 
 func (w *workspace) command(name string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*patience) // a proxy may last through its test
 	w.t.Cleanup(cancel)
 	credential := w.credential()
 	if name == "mcpcage" {
@@ -150,6 +169,27 @@ func (w *workspace) lockHostile(flags ...string) string {
 	out := w.mcpcage(0, append(args, "--", "hostile-server", "mode")...)
 	w.write("journal/lines", "")
 	return out
+}
+
+// hostileLocks holds a lock for each era and flags.
+var hostileLocks = struct {
+	sync.Mutex
+	text map[string]string
+}{text: map[string]string{}}
+
+// copyHostileLock is lockHostile for the rows of a table. Only the first starts the server; the rest are its clones.
+func (w *workspace) copyHostileLock(era string, flags ...string) {
+	w.t.Helper()
+	hostileLocks.Lock()
+	defer hostileLocks.Unlock()
+	key := fmt.Sprint(era, flags)
+	w.setMode("era " + era)
+	if hostileLocks.text[key] == "" {
+		w.lockHostile(flags...)
+		hostileLocks.text[key] = w.read("mcp.lock")
+	}
+	w.write("journal/lines", "")
+	w.write("mcp.lock", hostileLocks.text[key])
 }
 
 func (w *workspace) journal() string { return w.read("journal/lines") }

@@ -21,7 +21,7 @@ func TestLauncherThatGetsVariablesIsPinned(t *testing.T) {
 		"e": {"command": "sh", "args": ["-c", "API_TOKEN=${MINE} npx notes-server"]},
 		"b": {"command": "npx", "args": ["-y", "dotenv-cli", "-e", ".env", "--", "npx", "-y", "notes-server"]}}}`
 	w.write(".mcp.json", config)
-	w.mcpcage(0, "--timeout", "10s", "protect", "--fix", "--yes")
+	w.mcpcage(0, "protect", "--fix", "--yes")
 	wantNoText(t, w.read("mcp.lock"), "made-up-Zx81", "dotenv", "bash", "POISON")
 	wantText(t, w.read("mcp.lock"), `env = ["OWN_TOKEN", "REGION", "API_TOKEN=${OWN_TOKEN}"]`,
 		`"API_TOKEN=${MINE}"`, `env = ["OTHER", "OWN_TOKEN", "REGION"]`)

@@ -13,6 +13,7 @@
 //	list MODE                           how to answer tools/list; see listTools
 //	call MODE                           how to answer add_note; see misbehaviours
 //	delay DURATION                      wait before reading anything
+//	await FILE                          the same, until DIR/FILE exists
 //	wedge yes                           stop reading after the last list
 //	stubborn yes                        fork, ignore signals and outlive the end of input
 //	stderr TEXT                         write TEXT, a Go string without its quotes, to standard error
@@ -119,6 +120,11 @@ func (s *server) start() {
 	}
 	if delay, err := time.ParseDuration(s.mode["delay"]); err == nil {
 		time.Sleep(delay)
+	}
+	for name := s.mode["await"]; name != ""; time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(filepath.Join(s.dir, name)); err == nil {
+			break
+		}
 	}
 	s.defs = s.loadDefinitions()
 	if when := s.mode["when"]; when == "" || when == "start" {
