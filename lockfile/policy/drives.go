@@ -1,11 +1,11 @@
 package policy
 
 import (
-	"cmp"
 	"path"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
+	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 )
 
 // On Windows, patterns are spelled as in a cage. Nothing here has an effect on other systems.
@@ -34,23 +34,79 @@ func (p Places) withWindowsReadings(texts []string) []string {
 		for _, file := range p.filesOnWindows(strings.ReplaceAll(text, `\`, "/")) {
 			texts = append(texts, plainNames(file))
 		}
+		for _, name := range pathsInFileURL(text) {
+			texts = append(texts, name)
+			for _, file := range p.filesOnWindows(name) {
+				texts = append(texts, plainNames(file), "file://"+plainNames(file))
+			}
+		}
 	}
 	return texts
 }
 
+// pathsInFileURL returns what Windows may be given for a URL such as file:///C:/work or file://host/share.
+func pathsInFileURL(text string) []string {
+	u, _ := splitURL(text)
+	if u.scheme != "file" {
+		return nil
+	}
+	name := strings.NewReplacer(`\`, "/", "|", ":").Replace(unescape(u.host + u.path))
+	local := strings.TrimLeft(strings.TrimPrefix(name, u.host), "/")
+	switch {
+	case namesDrive(name):
+		return []string{name}
+	case namesDrive(local):
+		return []string{local}
+	case u.host == "" && !strings.HasPrefix(name, "//"):
+		return []string{name}
+	}
+	return []string{"//" + strings.TrimLeft(name, "/"), "/" + local}
+}
+
+var (
+	deviceStart = lazyregexp.New(`(?i)^(?://[?.]|/\?\?)/+(?:unc/+)?`)
+	isOwnShare  = lazyregexp.Matcher(`^(localhost\.?|127\.[\d.]+|0?--1\.ipv6-literal\.net|\[?::1]?)/+[^/]`)
+	isWholeDisk = lazyregexp.Matcher(`^[^/]+/+[a-z]\$(/|$)`)
+)
+
+// mayBeAnyFile reports whether a folded path starts at a place of this machine that only the system knows: a device or
+// a volume in place of a drive, or a folder that is shared.
+func mayBeAnyFile(name string) bool {
+	if !cagepath.Differs || !strings.HasPrefix(name, "//") && !strings.HasPrefix(name, "/??/") {
+		return false
+	}
+	device := deviceStart().FindString(name)
+	rest := strings.TrimLeft(name[len(device):], "/")
+	switch {
+	case device != "" && strings.Contains(rest+"/", "/../"): // which can leave the drive
+		return true
+	case device == "" || strings.Contains(device, "unc"):
+		return isOwnShare(rest) && !isWholeDisk(rest)
+	}
+	return !namesDrive(rest) && !strings.HasPrefix(rest, "pipe/")
+}
+
 // filesOnWindows spells as in a cage each file that a path may lead to. No ".." leaves a drive.
 func (p Places) filesOnWindows(name string) []string {
-	for _, device := range []string{"//?/", "//./", "/??/"} {
-		name = strings.TrimPrefix(name, device)
+	if device := deviceStart().FindString(name); strings.Contains(strings.ToLower(device), "unc") {
+		name = "//" + name[len(device):]
+	} else {
+		name = name[len(device):]
 	}
-	// A host's share named C$ is that drive, and the host may be this one.
-	parts := strings.SplitN(name, "/", 5)
-	for i, part := range parts[:min(len(parts), 4)] {
-		isShare := i == 3 && strings.HasPrefix(name, "//") || i == 2 && strings.EqualFold(parts[0], "UNC")
-		if isShare && len(part) == 2 && part[1] == '$' {
-			name = part[:1] + ":/" + strings.Join(parts[i+1:], "/")
+	// The host may be this one, where the share C$ is that drive, and the share Users has the users' homes.
+	if rest, isShare := strings.CutPrefix(name, "//"); isShare {
+		_, rest, _ = strings.Cut(strings.TrimLeft(rest, "/"), "/")
+		share, below, _ := strings.Cut(strings.TrimLeft(rest, "/"), "/")
+		if letter, isDisk := strings.CutSuffix(share, "$"); isDisk && len(letter) == 1 {
+			return append(p.filesOnDrive(letter+":/"+below), name)
+		} else if strings.EqualFold(share, "Users") {
+			return append(p.filesOnDrive("C:/Users"+path.Join("/", below)), name)
 		}
 	}
+	return p.filesOnDrive(name)
+}
+
+func (p Places) filesOnDrive(name string) []string {
 	drive := cagepath.Host(p.Root)
 	if namesDrive(name) {
 		drive, name = name, name[len("C:"):]
@@ -65,7 +121,12 @@ func plainNames(file string) string {
 	names := strings.Split(file, "/")
 	for i, name := range names {
 		name, _, _ = strings.Cut(name, ":")
-		names[i] = cmp.Or(strings.TrimRight(name, ". "), name)
+		switch names[i] = strings.TrimRight(name, ". "); {
+		case strings.TrimRight(name, " ") == "..":
+			names[i] = ".."
+		case names[i] == "" && name != "":
+			names[i] = "."
+		}
 	}
 	return strings.Join(names, "/")
 }

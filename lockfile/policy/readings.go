@@ -37,7 +37,15 @@ func (p Places) anyReading(written []string) func(value string) bool {
 			withSets = append(withSets, pattern)
 		}
 	}
-	compile := func(pattern string) func(string) bool { return glob.Compile(fold(pattern), false) }
+	compile := func(pattern string) func(string) bool {
+		if cagepath.Differs {
+			return withShortNames(fold(pattern), glob.Compile(fold(pattern), false))
+		}
+		return glob.Compile(fold(pattern), false)
+	}
+	isOfFiles := slices.ContainsFunc(slices.Concat(absolute, relative), func(pattern string) bool {
+		return !strings.Contains(strings.TrimPrefix(pattern, "file://"), "://")
+	})
 	r := restriction{
 		fits: anyOf(patterns, compile), fitsPath: anyOf(absolute, compile), fitsInRoot: anyOf(relative, compile),
 		fitsExactly: anyOf(withSets, func(pattern string) func(string) bool { return glob.Compile(pattern, false) }),
@@ -47,7 +55,7 @@ func (p Places) anyReading(written []string) func(value string) bool {
 		return slices.ContainsFunc(p.withWindowsReadings(spellings(value)), func(text string) bool {
 			folded := fold(text)
 			return r.fitsExactly(text) || r.fits(folded) || r.fitsAsPath(folded) ||
-				slices.ContainsFunc(readURL(folded), r.fitsAsURL)
+				slices.ContainsFunc(readURL(folded), r.fitsAsURL) || isOfFiles && mayBeAnyFile(folded)
 		})
 	}
 }
@@ -71,6 +79,9 @@ func (r restriction) fitsAsPath(name string) bool {
 			full = path.Join(base, name)
 		}
 		inRoot, isInRoot := strings.CutPrefix(full, r.root+"/")
+		if cagepath.Differs && !isInRoot {
+			inRoot, isInRoot = cutShortFolder(full, r.root)
+		}
 		return r.fitsPath(full) ||
 			isInRoot && r.root != "" && inRoot != name && (r.fitsInRoot(inRoot) || base == r.root && r.fits(inRoot))
 	})
@@ -112,9 +123,17 @@ type permission struct {
 }
 
 func (p permission) covers(value string) bool {
-	if cagepath.Differs && cagepath.IsMapped(strings.TrimPrefix(p.pattern, "file://")) {
+	if !cagepath.Differs {
+		return p.coversText(value)
+	}
+	if cagepath.IsMapped(strings.TrimPrefix(p.pattern, "file://")) {
 		value = cagepath.Argument(value)
 	}
+	return p.coversText(value) && p.coversText(withUnknownNames(value, p.pattern)) &&
+		(!cagepath.IsMapped(value) || p.coversText(plainNames(value)))
+}
+
+func (p permission) coversText(value string) bool {
 	if value == p.pattern || !p.isPath && !p.fits(value) {
 		return p.fits(value)
 	}
