@@ -72,6 +72,8 @@ func (p *Policy) Cover(grants []Mount, keep, hide []string, supervised bool) (Co
 	c.Paths = v.paths
 	if supervised {
 		v.dropInnerMounts()
+	} else if err := v.hideProc(); err != nil {
+		return c, err
 	} else {
 		v.mountOverGuarded(c.Grants)
 	}

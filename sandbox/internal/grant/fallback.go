@@ -48,7 +48,7 @@ func (v *view) coverEntry(path string, entry fs.DirEntry, verdict guarded.Verdic
 	case verdict.ByName || entry.Type() == fs.ModeSymlink:
 	case entry.Type() == fs.ModeSocket:
 		v.hide(path)
-	case entry.IsDir() && verdict.Rule&guarded.Secret != 0:
+	case entry.IsDir() && (verdict.Rule&guarded.Secret != 0 || v.mounts[path].Access == Hidden):
 		v.hide(path)
 		return fs.SkipDir
 	case entry.IsDir():
