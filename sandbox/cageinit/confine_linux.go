@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
+	"unsafe"
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
@@ -29,6 +31,11 @@ func harden() error {
 
 // checkCage checks what the runtime built, and sets what the program inherits.
 func checkCage(launch Launch) error {
+	if len(launch.Readable) > 0 { // which is so of every cage
+		if err := dropPtrace(); err != nil {
+			return fmt.Errorf("giving up SYS_PTRACE: %w", err)
+		}
+	}
 	if launch.Umask != nil {
 		unix.Umask(*launch.Umask)
 	}
@@ -64,6 +71,23 @@ func checkCage(launch Launch) error {
 		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(target, link)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// dropPtrace gives up the one capability that root gets where Docker's own seccomp profile holds, as on macOS.
+// Under no_new_privs, no program gets it back.
+func dropPtrace() error {
+	header := &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(header, &sets[0]); err != nil || sets[0].Permitted != 1<<unix.CAP_SYS_PTRACE {
+		return err
+	}
+	clear(sets[:])
+	_, _, errno := syscall.AllThreadsSyscall(unix.SYS_CAPSET,
+		uintptr(unsafe.Pointer(header)), uintptr(unsafe.Pointer(&sets[0])), 0)
+	if errno != 0 {
+		return errno
 	}
 	return nil
 }

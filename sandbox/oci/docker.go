@@ -116,9 +116,9 @@ func (e engine) cageFlags(b *bundle) []string {
 	if spec.Linux.Seccomp != nil { // or else the engine's own profile holds
 		b.writeJSON("seccomp.json", spec.Linux.Seccomp)
 		args = append(args, "--security-opt", "seccomp="+b.path("seccomp.json"))
-	} else if !strings.HasPrefix(user, "0:") && !e.isPodman {
-		// Docker's profile then allows the supervisor's pidfd_getfd. No user but root gets the capability itself.
-		// Podman would give it to any user, and its profile allows the call anyway.
+	} else if !e.isPodman {
+		// Docker's profile then allows the supervisor's pidfd_getfd, as Podman's does anyway. No user but root gets the
+		// capability itself, and init gives it up.
 		args = append(args, "--cap-add", "SYS_PTRACE")
 	}
 	if b.plan.Image != "" && !e.isPodman {

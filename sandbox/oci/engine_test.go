@@ -2,7 +2,10 @@ package oci
 
 import (
 	"fmt"
+	"slices"
 	"testing"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -28,5 +31,13 @@ func TestEngineInfoGivesTheLimitsThatHold(t *testing.T) {
 		if got := fmt.Sprint(e.name(), " ", unenforced); got != want || err != nil {
 			t.Errorf("%s: got %s, %v, want %s", info, got, err, want)
 		}
+	}
+}
+
+// Rootless Docker runs every cage as root.
+func TestDockersOwnProfileAllowsTheSupervisorForRoot(t *testing.T) {
+	b := &bundle{plan: &sandbox.Plan{}, spec: &specs.Spec{Linux: &specs.Linux{}}}
+	if flags := (engine{isRootless: true}).cageFlags(b); !slices.Contains(flags, "SYS_PTRACE") {
+		t.Errorf("got %q", flags)
 	}
 }
