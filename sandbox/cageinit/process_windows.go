@@ -38,7 +38,8 @@ func holdDescendants() (err error) {
 
 // startProcess quotes a batch file's arguments for cmd.exe, which would otherwise run what follows an & in one.
 func startProcess(path string, args []string, attr *os.ProcAttr) (*os.Process, error) {
-	if !slices.Contains([]string{".cmd", ".bat"}, strings.ToLower(filepath.Ext(path))) {
+	extension := filepath.Ext(strings.TrimRight(path, ". ")) // Windows ignores those at the end
+	if !slices.Contains([]string{".cmd", ".bat"}, strings.ToLower(extension)) {
 		return os.StartProcess(path, args, attr)
 	}
 	system, err := windows.GetSystemDirectory()

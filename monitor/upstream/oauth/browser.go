@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // browser returns the command that opens a page, or nil.
@@ -17,11 +19,11 @@ func browser() []string {
 		candidates = append(candidates, []string{entry}, strings.Fields(entry))
 	}
 	switch {
+	case runtime.GOOS == "windows":
+		candidates = append(candidates, []string{"rundll32", "url.dll,FileProtocolHandler"})
 	case candidates != nil:
 	case runtime.GOOS == "darwin":
 		candidates = [][]string{{"/usr/bin/open"}}
-	case runtime.GOOS == "windows":
-		candidates = [][]string{{"rundll32", "url.dll,FileProtocolHandler"}}
 	default:
 		candidates = [][]string{{"wslview"}, {"xdg-open"}}
 	}
@@ -29,11 +31,17 @@ func browser() []string {
 		if len(words) == 0 {
 			continue
 		}
-		if path, err := exec.LookPath(words[0]); err == nil {
+		if path, err := localfs.LookPath(words[0]); err == nil && !isBatchFile(path) {
 			return append([]string{path}, words[1:]...)
 		}
 	}
 	return nil
+}
+
+// isBatchFile is true for a program that cmd.exe runs, which would take what follows an & in an address for a command.
+func isBatchFile(path string) bool {
+	extension := strings.ToLower(filepath.Ext(strings.TrimRight(path, ". ")))
+	return runtime.GOOS == "windows" && (extension == ".cmd" || extension == ".bat")
 }
 
 // HasBrowser reports whether there is a program to open a page with.
