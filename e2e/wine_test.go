@@ -25,7 +25,7 @@ func TestWindows(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *workspace){
 		"uncaged": windowsUncaged, "lifetime": windowsLifetime, "remote": windowsRemote, "secrets": windowsSecrets,
 		"protect": windowsProtect, "refusals": windowsRefusals, "cage": windowsCage, "egress": windowsEgress,
-		"npm": windowsNpm, "python": windowsPython, "filesystem": windowsFilesystem,
+		"npm": windowsNpm, "python": windowsPython, "filesystem": windowsFilesystem, "shares": windowsShares,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -232,7 +232,9 @@ func windowsCage(t *testing.T, w *workspace) {
 	w.write(w.home+"/.config/mcpcage/policy.yaml",
 		"version: 1\nrules:\n- id: closed\n  action: deny\n  match: {args: {target: ['${root}/docs/a.txt']}}\n")
 	c = w.connect(false)
-	for _, path := range []string{onD(w.path("DOCS/a.txt")), inCage(w.path("docs/a.txt.")), `docs\a.txt::$DATA`} {
+	for _, path := range []string{
+		onD(w.path("DOCS/a.txt")), inCage(w.path("docs/a.txt.")), `docs\a.txt::$DATA`, onD(w.dir + "/MYPROJ~1/docs/a.txt"),
+	} {
 		wantText(t, c.call("probe", `{"action":"read","target":`+quoted(path)+`}`).line, "closed")
 	}
 	c.wait()

@@ -56,16 +56,15 @@ func (s Server) check(t *table) {
 				t.fail(k.name, fmt.Sprintf("%s has %q, but variables are not expanded", k.name, v),
 					`use "~" for the home folder, or a path from the project folder`)
 			}
-			isPath := k.name == "read" || k.name == "write" || k.name == "workdir" || v == s.program()
-			if isPath && cagepath.IsOnNetwork(v) {
-				t.fail(k.name, fmt.Sprintf("%s has %q, which is not a path on one of this machine's drives", k.name, v),
-					"give a path with a drive letter, or one from the project folder")
-			}
 			if v == "" && k.name != "command" {
 				t.fail(k.name, k.name+" has an empty entry", "remove the entry or fill it in")
 			}
 		}
 	}
+	checkOnDrives(t, "command", s.program())
+	checkOnDrives(t, "workdir", s.WorkDir)
+	checkOnDrives(t, "read", s.Read...)
+	checkOnDrives(t, "write", s.Write...)
 	s.checkEnv(t)
 	for _, k := range Keys {
 		k.checkChoices(t, &s)
@@ -79,6 +78,13 @@ func (s Server) check(t *table) {
 		t.refuse("prefix", s.Prefix, fmt.Sprintf("use up to %d letters, digits, dashes, dots and underscores", maxPrefix))
 	}
 	s.checkLabelForms(t)
+}
+
+func checkOnDrives(t *table, key string, paths ...string) {
+	if i := slices.IndexFunc(paths, cagepath.IsOnNetwork); i >= 0 {
+		t.fail(key, fmt.Sprintf("%s has %q, which is not a path on one of this machine's drives", key, paths[i]),
+			"give a path with a drive letter, or one from the project folder")
+	}
 }
 
 func (s Server) checkEnv(t *table) {

@@ -70,7 +70,9 @@ func (g *Globals) findMachine() (err error) {
 func (g *Globals) findLock() (path string, found bool, err error) {
 	if g.LockPath != "" {
 		// A client's config isn't read by a shell, so "~" arrives as it is.
-		return host.Expand(g.LockPath, "${root}"), true, nil
+		path = host.Expand(g.LockPath, "${root}")
+		localfs.TrustTarget(filepath.Dir(path)) // the file itself may be a project's link
+		return path, true, nil
 	}
 	wd, err := os.Getwd()
 	if err != nil {

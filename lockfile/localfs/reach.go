@@ -54,9 +54,6 @@ var trustOwn = sync.OnceFunc(func() {
 	for _, path := range []string{wd, self, os.Getenv("USERPROFILE"), os.Getenv("APPDATA"), os.Getenv("LOCALAPPDATA")} {
 		TrustTarget(path)
 	}
-	for _, word := range os.Args {
-		TrustTarget(filepath.Dir(word)) // the file itself may be a project's link
-	}
 })
 
 func isForeign(path string) bool {

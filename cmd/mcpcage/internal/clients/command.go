@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
@@ -66,19 +67,24 @@ func (e *entry) writtenWords() []string {
 	return words
 }
 
-// refuseShares checks the words and values of a project's entry, as its client would fill them in.
-func (e *entry) refuseShares() error {
-	if e.file.project == "" {
-		return nil
-	}
-	texts := append([]string{e.command}, e.args...)
+// filledIn returns the entry's words, values and paths, as its client would fill them in.
+func (e *entry) filledIn() []string {
+	texts := append([]string{e.command, e.cwd, e.envFile}, e.args...)
 	for _, v := range e.env {
 		texts = append(texts, v.value)
 	}
 	for i := range texts {
 		texts[i], _ = e.guess(texts[i])
 	}
-	return review.RefuseShares(e.file.project, texts)
+	return texts
+}
+
+// refuseShares checks an entry that came with a project or an add-on.
+func (e *entry) refuseShares() error {
+	if !cagepath.Differs || e.file.isUsers || e.file.project == "" && e.file.supplier == nil {
+		return nil
+	}
+	return review.RefuseShares(e.file.project, e.filledIn())
 }
 
 func (a *adoption) readCommand() error {

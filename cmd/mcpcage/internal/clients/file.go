@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 )
@@ -26,6 +27,8 @@ type place struct {
 	project string
 	// isAbove says that the folder lies above the open project, and outside its checkout.
 	isAbove bool
+	// isUsers says that it is one of the user's or the machine's own configs, which no project can supply.
+	isUsers bool
 	// supplier is nil for a config that the user maintains.
 	supplier *supplier
 }
@@ -77,6 +80,11 @@ func (p place) parse(data []byte) *file {
 		f.client = f.guessClient()
 	}
 	f.findEntries()
+	if p.isUsers && cagepath.Differs {
+		for _, e := range f.entries {
+			localfs.Trust(append(e.filledIn(), e.folder)...)
+		}
+	}
 	return f
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
-	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -123,19 +122,12 @@ func (e *entry) pathOf(text, dir string) string {
 		path = sandbox.Home() + "/" + rest
 	}
 	switch {
-	case !sure || !filepath.IsAbs(path) && dir == "" || e.isForeignShare(path):
+	case !sure || !filepath.IsAbs(path) && dir == "":
 		return ""
 	case !filepath.IsAbs(path):
 		return filepath.Join(dir, path)
 	}
 	return filepath.Clean(path)
-}
-
-// isForeignShare reports whether a project's config names a network path of Windows, other than the project's own.
-// Such a path must not be examined.
-func (e *entry) isForeignShare(path string) bool {
-	return e.file.project != "" && cagepath.IsOnNetwork(path) &&
-		!strings.EqualFold(filepath.VolumeName(path), filepath.VolumeName(e.file.project))
 }
 
 // workDir returns where the client starts the server, or "" if that varies.

@@ -2,6 +2,7 @@ package clients
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -81,8 +82,8 @@ func expand(pattern string, folders map[string]string) []string {
 // isConfig reports whether the place has a file that may start servers. Few agents' files do, and many of the others
 // have front matter that only their client can parse.
 func (p place) isConfig() bool {
-	if !store.Exists(p.path) || filepath.Ext(p.path) != ".md" {
-		return store.Exists(p.path)
+	if _, err := localfs.Lstat(p.path); err != nil || filepath.Ext(p.path) != ".md" {
+		return err == nil || errors.Is(err, localfs.ErrShare) // which a client would read all the same
 	}
 	data, _ := readRegular(p.path)
 	front := document.FrontMatter(strings.TrimPrefix(string(data), "\uFEFF"))
@@ -134,7 +135,8 @@ func userPlaces(s system, clients []*client) (places []place) {
 	for _, c := range clients {
 		for i, pattern := range slices.Concat(c.user, c.managed) {
 			for _, path := range expand(pattern, folders) {
-				p := place{client: c, path: path}
+				localfs.TrustTarget(path)
+				p := place{client: c, path: path, isUsers: true}
 				if i >= len(c.user) {
 					p.supplier = administrator()
 				}
@@ -229,7 +231,7 @@ func (s Search) places(on system) ([]place, error) {
 func recognise(path string, users []place) place {
 	for _, p := range users {
 		if resolved(p.path) == resolved(path) {
-			return place{client: p.client, path: path}
+			return place{client: p.client, path: path, isUsers: true}
 		}
 	}
 	dirs := atAndAbove(path)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/clients/internal/document"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -35,6 +36,9 @@ func vscodeAddOns(in *addOnSearch) {
 	for _, file := range editorSettings(in) {
 		locations := slices.Concat(file.At("chat.pluginLocations").Members(), file.At("chat.plugins.paths").Members())
 		for _, location := range locations {
+			if file.isUsers {
+				localfs.Trust(location.Key)
+			}
 			if location.Value() != "false" {
 				plugins = append(plugins, in.pathOf(location.Key))
 			}
@@ -75,15 +79,19 @@ func (in *addOnSearch) pathOf(text string) string {
 // A settingsFile has the settings of VS Code, or of an editor that is built on it.
 type settingsFile struct {
 	*document.Node
-	path   string
-	prefix string // the key that the settings stand under, with a slash, or ""
+	path    string
+	isUsers bool
+	prefix  string // the key that the settings stand under, with a slash, or ""
 }
 
 func editorSettings(in *addOnSearch) (files []settingsFile) {
 	for _, path := range slices.Concat(
 		expand("apps/*/User/settings.json", in.folders), expand("apps/*/User/profiles/*/settings.json", in.folders),
-		expand("home/.vscode-server*/data/Machine/settings.json", in.folders), glob(in.project, ".vscode/settings.json"),
+		expand("home/.vscode-server*/data/Machine/settings.json", in.folders),
 	) {
+		files = append(files, settingsFile{Node: settingsAt(path), path: path, isUsers: true})
+	}
+	for _, path := range glob(in.project, ".vscode/settings.json") {
 		files = append(files, settingsFile{Node: settingsAt(path), path: path})
 	}
 	for _, path := range glob(in.project, "*.code-workspace") {

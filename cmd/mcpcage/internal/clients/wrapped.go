@@ -22,8 +22,7 @@ const lockName = "mcp.lock"
 // namesMcpcage reports whether the entry's command is called mcpcage, whatever program it is.
 func (e *entry) namesMcpcage() bool {
 	base := e.command[strings.LastIndexAny(e.command, `/\`)+1:]
-	return strings.TrimSuffix(strings.ToLower(base), ".exe") == installed.Name ||
-		!e.isForeignShare(e.command) && installed.IsSelf(e.command)
+	return strings.TrimSuffix(strings.ToLower(base), ".exe") == installed.Name || installed.IsSelf(e.command)
 }
 
 // impostor says why an entry that names mcpcage may run something else, or returns "".
@@ -37,6 +36,8 @@ func (e *entry) impostor(m host.Machine) string {
 	path, onPath := e.pathOf(e.command, e.workDir()), installed.OnPath()
 	inProject := e.folder != "" && strings.HasPrefix(path, e.folder+string(filepath.Separator))
 	switch {
+	case e.refuseShares() != nil: // mcpcage takes its own command line for the user's word
+		return "the entry has a network path, and starting it would sign you in to that host"
 	case e.envFile != "":
 		return "the envFile can replace or steer mcpcage; for the server, pass that file with --env-file"
 	case filepath.Base(e.command) == e.command && e.hasNamesake():
@@ -59,7 +60,7 @@ func (e *entry) hasNamesake() bool {
 		return false
 	}
 	found, err := localfs.LookPath(filepath.Join(cmp.Or(e.workDir(), e.folder), e.command))
-	return err == nil && !installed.IsSelf(found)
+	return err == nil && !installed.IsSelf(found) || errors.Is(err, localfs.ErrShare)
 }
 
 // controlsMcpcage reports whether a variable decides what runs. A project's config also mustn't choose where approvals

@@ -29,6 +29,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/early"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor/audit"
@@ -143,7 +144,9 @@ func PersonalPolicy() string {
 	if sandbox.Home() == "" {
 		return ""
 	}
-	return filepath.Join(sandbox.Home(), ".config", "mcpcage", "policy.yaml")
+	path := filepath.Join(sandbox.Home(), ".config", "mcpcage", "policy.yaml")
+	localfs.TrustTarget(path)
+	return path
 }
 
 // Places returns what paths in a lock's rules are relative to. lock may be nil.

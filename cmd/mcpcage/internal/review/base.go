@@ -230,7 +230,11 @@ func git(ctx context.Context, lock *lockfile.File, args ...string) (string, erro
 		return "", errors.New("not in a git repository")
 	}
 	safe := []string{"--literal-pathspecs", "--no-replace-objects", "-c", "core.fsmonitor=false", "-C", top}
-	out, err := exec.CommandContext(ctx, "git", append(safe, args...)...).Output()
+	program, err := localfs.LookPath("git")
+	if err != nil {
+		return "", err
+	}
+	out, err := exec.CommandContext(ctx, program, append(safe, args...)...).Output()
 	return string(out), err
 }
 
