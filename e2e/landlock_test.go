@@ -270,6 +270,8 @@ func TestProtectNamesAWeakerCage(t *testing.T) {
 		w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "hostile-server", "args": ["mode"]}}}`)
 		const line = "the cage is landlock, which doesn't enforce privacy of file details"
 		wantText(t, w.mcpcage(1, "protect", "--inspect"), line)
+		wantText(t, w.mcpcage(1, "protect", "--inspect", "--format", "json"),
+			`"cages": [`, `"runtime": "landlock"`, `"gaps": [`)
 		wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), line)
 		wantText(t, w.mcpcage(0, "protect"), "`mcpcage doctor` names this machine's cage")
 	})

@@ -204,7 +204,7 @@ func rewriteAll(m host.Machine, at place, steps []*step) (backup string, err err
 // resurvey reads the configs once more, and keeps what was said of each entry.
 func (s *Survey) resurvey(backups map[string]string) *Survey {
 	now := look(s.machine, s.places)
-	now.fixing, now.Extensions, now.cages = true, s.Extensions, s.cages
+	now.fixing, now.Extensions, now.Cages = true, s.Extensions, s.Cages
 	for i := range now.Configs {
 		now.Configs[i].Backup = backups[now.Configs[i].Path]
 	}

@@ -64,6 +64,13 @@ type jsonConfig struct {
 	Error  string `json:"error,omitempty"`
 }
 
+type jsonCage struct {
+	Runtime    string   `json:"runtime"`
+	Engine     string   `json:"engine,omitempty"`
+	Gaps       []string `json:"gaps,omitempty"`
+	Unenforced []string `json:"unenforced,omitempty"`
+}
+
 // A Survey says how the servers of some configs stand.
 type Survey struct {
 	OK      bool         `json:"ok"`
@@ -71,14 +78,14 @@ type Survey struct {
 	Servers []*row       `json:"servers"`
 	// Extensions may add servers that no config has.
 	Extensions []extension `json:"unchecked_extensions,omitempty"`
+	// Cages has each kind of cage that a server was started in.
+	Cages []jsonCage `json:"cages,omitempty"`
 
 	machine host.Machine
 	search  Search
 	places  []place
 	files   []*file
 	fixing  bool
-	// cages describes each kind of cage that a server was started in.
-	cages []string
 }
 
 // Look reads the configs. It starts nothing and writes nothing.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -31,17 +30,23 @@ func (f *file) title() string {
 
 // noteCage keeps what a report says of its cage, if the server was started in one.
 func (s *Survey) noteCage(r render.Server) {
-	if r.Runtime != "" {
-		s.cages = lockfile.AddOnce(s.cages, sandbox.DescribeCage(r.Runtime, r.Engine, r.Gaps, r.Unenforced))
+	cage := jsonCage{r.Runtime, r.Engine, r.Gaps, r.Unenforced}
+	isSame := func(other jsonCage) bool { return other.describe() == cage.describe() }
+	if r.Runtime != "" && !slices.ContainsFunc(s.Cages, isSame) {
+		s.Cages = append(s.Cages, cage)
 	}
+}
+
+func (c jsonCage) describe() string {
+	return sandbox.DescribeCage(c.Runtime, c.Engine, c.Gaps, c.Unenforced)
 }
 
 // addCages names the cages. Only a start shows which one a server gets.
 func (s *Survey) addCages(answer *render.Answer) {
-	for _, cage := range s.cages {
-		answer.Add(render.Plain, "the cage is "+cage)
+	for _, cage := range s.Cages {
+		answer.Add(render.Plain, "the cage is "+cage.describe())
 	}
-	if len(s.cages) == 0 && s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged }) {
+	if len(s.Cages) == 0 && s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged }) {
 		answer.Add(render.Plain, "`mcpcage doctor` names this machine's cage, and what that cage leaves open")
 	}
 }
