@@ -223,6 +223,9 @@ func windowsCage(t *testing.T, w *workspace) {
 	note, _ := c.try(probe{"read", onD(w.path("private.txt"))})
 	wantText(t, note, "mcpcage grant", "private.txt")
 	wantNoText(t, note, "text of")
+	w.write("../other/prod.tfstate", "")
+	note, _ = c.try(probe{"read", onD(w.dir + "/other/prod.tfstate")})
+	wantText(t, note, "suggests no grant")
 	c.close(0)
 	if left, _ := os.ReadDir(w.home + "/AppData/Local/mcpcage/state/run"); len(left) > 0 {
 		t.Errorf("the cage left %v", left)

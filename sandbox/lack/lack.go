@@ -243,8 +243,8 @@ func (j *Judge) hasSecretName(path string, isFolder bool) bool {
 	if grant.Within(path, j.project) { // a client may keep a checkout in a folder whose name is guarded
 		top = j.project
 	}
-	names := guarded.NewPolicy([]guarded.Grant{{Path: filepath.ToSlash(top)}}, nil)
-	return names.Judge(filepath.ToSlash(path), isFolder).Rule&(guarded.Secret|guarded.Key|guarded.Settings) != 0
+	names := guarded.NewPolicy([]guarded.Grant{{Path: cagepath.Of(top)}}, nil)
+	return names.Judge(cagepath.Of(path), isFolder).Rule&(guarded.Secret|guarded.Key|guarded.Settings) != 0
 }
 
 func exists(path string) bool {
