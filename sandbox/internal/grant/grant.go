@@ -225,8 +225,7 @@ var (
 	NetworkSettings = []string{"/etc/hosts", "/etc/resolv.conf"}
 )
 
-// UID returns the user's number. Windows has none. The cage's is not 0 there, since Docker's own seccomp profile would
-// then refuse calls that the supervisor needs.
+// UID returns the user's number. Windows has none, so there the cage has an ordinary user's.
 func UID() int { return orOrdinary(os.Geteuid()) }
 
 // GID is [UID] for the user's group.
