@@ -71,7 +71,7 @@ func isForeign(path string) bool {
 func checkReach(path string, followsLast bool) error {
 	const maxSteps = 255
 	pending := []string{path}
-	for i := 0; i < len(pending); i++ { //nolint:intrange // the loop adds to the list
+	for i := 0; i < len(pending); i++ {
 		switch next := pending[i]; {
 		case isForeign(next):
 			return &fs.PathError{Op: "open", Path: path, Err: ErrShare}

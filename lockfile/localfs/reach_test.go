@@ -14,7 +14,7 @@ func TestOnlyAShareThatTheUserNamedPasses(t *testing.T) {
 	trust([]string{`--lock=\\NAS.example\our team\mcp.lock`, `PATH=C:\bin;\\?\UNC\tools.example\bin`})
 	for path, isRefused := range map[string]bool{
 		`\\nas.example\our team\a`: false, `//tools.example/bin/a`: false, `C:\a`: false, `\\?\C:\a`: false, "a": false,
-		`\\nas.example\other`: true, `\\files.example@SSL\DavWWWRoot`: true, `\\?\UNC\files.example\a`: true,
+		`\\nas.example\second`: true, `\\files.example@SSL\DavWWWRoot`: true, `\\?\UNC\files.example\a`: true,
 		`\??\UNC\files.example\a`: true, `\\.\UNC\tools.example\bin\..\..\files.example\a`: true,
 		`\\?\GLOBALROOT\Device\Mup\files.example\a`: true, `\\wsl$\Ubuntu\home`: false,
 	} {
