@@ -3,6 +3,7 @@
 package seatbelt
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,9 +52,13 @@ func TestMarkedDaemonIsKilled(t *testing.T) {
 	mark := "MCPCAGE_CAGE=" + t.TempDir()
 	var daemons []*exec.Cmd
 	for _, entry := range []string{mark, mark + "-other"} {
-		cmd := exec.Command("sleep", "600")
+		cmd := exec.Command("sh", "-c", "echo; read line")
 		cmd.Env, cmd.SysProcAttr = []string{entry}, cageinit.OwnSession()
-		must(t, cmd.Start())
+		_, inErr := cmd.StdinPipe()
+		out, outErr := cmd.StdoutPipe()
+		must(t, errors.Join(inErr, outErr, cmd.Start()))
+		_, err := out.Read(make([]byte, 1)) // Start may return before the kernel shows the new environment
+		must(t, err)
 		daemons = append(daemons, cmd)
 	}
 	cageinit.KillMarked(mark)
