@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -59,4 +60,29 @@ func (j *Judge) signInAt(l Lack, dir string) (paths []string) {
 		return nil
 	}
 	return slices.Insert(paths, 0, folder)
+}
+
+// NamedKey returns where the lack's path leads, if that is a secret file which one of the server's variables or arguments
+// names, such as a service account's key. Only a person at a terminal may be offered it. A sensitive location is never
+// returned, nor is a file of variables, since those can be given singly.
+func (j *Judge) NamedKey(l Lack) (path string) {
+	if j.blind || l.Kind != supervisor.Missing && l.Kind != supervisor.Hidden || l.IsEnvFile() {
+		return ""
+	}
+	path = grant.ResolveExisting(l.Path)
+	namesIt := func(setting string) bool {
+		if _, value, isAssigned := strings.Cut(setting, "="); isAssigned {
+			setting = value
+		}
+		return slices.Contains(j.spellings(l.Path), setting)
+	}
+	isRefused := func(name string) bool {
+		return j.policy.Check(name, name, false) != nil || sandbox.IsProtected(name) || Lack{l.Kind, name}.IsEnvFile() ||
+			j.IsWithheld != nil && j.IsWithheld(name)
+	}
+	if !slices.ContainsFunc(slices.Concat(j.cage.Command, j.cage.Env), namesIt) || !isRegular(path) ||
+		!sandbox.IsSecret(path) || !isPlain(path) || isRefused(l.Path) || isRefused(path) {
+		return ""
+	}
+	return path
 }

@@ -3,6 +3,7 @@
 package lack
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -65,6 +66,31 @@ func TestSignInIsOfferedOnlyFromThePackagesOwnFolder(t *testing.T) {
 		j.IsWithheld = func(path string) bool { return strings.Contains(path, "taken-mcp") }
 		l, _ := j.Confirm(block("missing /mcpcage/home/.config/" + c.file))
 		if got := j.SignInBeside(l); len(got) != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestKeyIsOfferedOnlyIfTheEntryNamesIt(t *testing.T) {
+	cage, at := machine(t)
+	for _, c := range []struct {
+		file, named string
+		want        bool
+	}{
+		{"keys/credentials.json", "keys/credentials.json", true}, {"keys/credentials.json", "keys", false},
+		{"keys/notes.txt", "keys/notes.txt", false}, {".ssh/id_rsa", ".ssh/id_rsa", false},
+		{"keys/.env", "keys/.env", false}, {"keys/.mcp.json", "keys/.mcp.json", false},
+		{"link/id_rsa", "link/id_rsa", false},
+	} {
+		path := at("@/home/" + c.file)
+		_ = os.Symlink(".ssh", at("@/home/link")) // it is there after the first case
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		cage.Env = []string{"KEY_FILE=" + at("@/home/"+c.named)}
+		j := NewJudge(cage, Package)
+		l, _ := j.Confirm(block("missing " + path))
+		if got := j.NamedKey(l); (got == path) != c.want || !c.want && got != "" || j.Blind().NamedKey(l) != "" {
 			t.Errorf("%+v: got %q", c, got)
 		}
 	}

@@ -21,7 +21,11 @@ import (
 // RemedyForNext offers [recipes.LikelyHosts] to a person who allows the hosts that the server tried, or else a sign-in.
 func (s *Server) RemedyForNext(ctx context.Context, tried []string) Remedy {
 	cage, _ := s.Code().Installed(ctx) // without its code, the server's name still counts
-	hosts := s.unlisted(recipes.LikelyHosts(s.config, tried, cage.NodePackages))
+	hosts := recipes.LikelyHosts(s.config, tried, cage.NodePackages)
+	if _, hasRecipe := recipes.For(s.config); len(tried) == 0 && !hasRecipe {
+		hosts = lockfile.AddOnce(hosts, recipes.ServiceHosts(s.Variables().environment())...)
+	}
+	hosts = s.unlisted(hosts)
 	if len(hosts) == 0 || s.Granted().AllowNet {
 		return Remedy{}
 	}
@@ -87,13 +91,14 @@ func editsFiles(tool lockfile.Item) bool {
 		has(arguments, "path paths file filepath filename") && !has(arguments, "owner repo repository bucket id url host")
 }
 
-// MayLeadOn reports whether the grant is of a host, or of settings in the home, which may hold a sign-in.
+// MayLeadOn reports whether the grant is of a host, of a key, or of settings in the home, which may hold a sign-in.
 func (r Remedy) MayLeadOn() bool {
 	isSettings := func(path string) bool {
 		below, inHome := store.Below(path, sandbox.Resolve(sandbox.Home(), "/"))
 		return inHome && below != "." && strings.HasPrefix(below, ".")
 	}
-	return len(r.Grants.Egress) > 0 || slices.ContainsFunc(slices.Concat(r.Grants.Read, r.Grants.Write), isSettings)
+	return r.IsSignIn && len(r.Grants.Read) > 0 || len(r.Grants.Egress) > 0 ||
+		slices.ContainsFunc(slices.Concat(r.Grants.Read, r.Grants.Write), isSettings)
 }
 
 // NextQuestion goes before the consequences of [Server.RemedyForNext].

@@ -23,7 +23,8 @@ type Remedy struct {
 	// Text says what the grant allows, in whole lines. The server chose a part of it, so it must be escaped.
 	Text   string
 	Grants lockfile.Grants
-	// IsSignIn says that the grants are of an earlier sign-in, which a recipe names or the package is named for.
+	// IsSignIn says that the grants are of an earlier sign-in, which a recipe or the entry names, or that has the
+	// package's name.
 	IsSignIn bool
 	// IsOwnData says that the grant shows the server nothing of the user's, so that it needs no question.
 	IsOwnData bool
@@ -72,7 +73,16 @@ func (s *Server) signIn(l lack.Lack) Remedy {
 	if r := s.recipesSignIn(l); r.IsSignIn {
 		return r
 	}
-	return s.ownSignIn(s.Judge().OwnSignIn(l))
+	judge := s.Judge()
+	if r := s.ownSignIn(judge.OwnSignIn(l)); r.IsSignIn {
+		return r
+	}
+	key := judge.NamedKey(l)
+	if key == "" {
+		return Remedy{}
+	}
+	text := s.pathInWords(lack.Grant{}, key) + "That is a secret file, which the server's entry names.\n"
+	return Remedy{Text: text, Grants: lockfile.Grants{Read: []string{key}}, IsSignIn: true}
 }
 
 func (s *Server) ownSignIn(paths []string) Remedy {
