@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 )
 
@@ -163,8 +165,12 @@ func standInForChromium() {
 	hasDisplay := os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != ""
 	for _, program := range chromiums {
 		program = path.Join(cageChromium, path.Base(program))
-		// This returns if there is no such program, as outside a cage.
-		_ = syscall.Exec(program, slices.Insert(chromiumArguments(os.Args[1:], hasDisplay), 0, program), os.Environ())
+		if store.IsMissing(program) { // as all are outside a cage
+			continue
+		}
+		err := syscall.Exec(program, slices.Insert(chromiumArguments(os.Args[1:], hasDisplay), 0, program), os.Environ())
+		fmt.Fprintf(os.Stderr, "mcpcage: the browser can't be started: %v\n", err)
+		os.Exit(1)
 	}
 }
 

@@ -100,8 +100,8 @@ func cutAPI(label string) (owner string, found bool) {
 	return strings.CutSuffix(strings.TrimSuffix(label, "s"), "api")
 }
 
-// hostsInCode returns the related hosts that look like an API's, the likeliest first. It reads a package's own code, the
-// parts of its libraries that are named like it, and for the hosts that give out tokens, its libraries for signing in.
+// hostsInCode returns the related hosts that look like an API's, the likeliest first. It reads a package's own code,
+// the parts of its libraries that are named like it, and for the hosts that give out tokens, its sign-in libraries.
 func hostsInCode(modules, name string, title setting, tried []string, isRelated func(string) bool) (hosts []string) {
 	collect := func(library string, isWanted func(file string) bool, takes func(host string) bool) {
 		readCode(filepath.Join(modules, library), isWanted, func(code []byte) {

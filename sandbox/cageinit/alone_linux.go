@@ -70,7 +70,8 @@ func applyLandlockAlone(launch Launch) error {
 		}
 		var covered []string // what the host has where the cage shows something else
 		for inner, shown := range c.Tree {
-			if inner != point && guarded.Within(inner, point) && shown != source+inner[len(point):] && source == point {
+			isCovered := inner != point && guarded.Within(inner, point) && shown != inner && source == point
+			if isCovered && !c.Tree.ShowsFile(inner) { // as it does the browser behind its stand-in
 				covered = append(covered, guarded.Spelling(inner))
 			}
 		}

@@ -62,7 +62,7 @@ func (j *Judge) signInAt(l Lack, dir string) (paths []string) {
 	return slices.Insert(paths, 0, folder)
 }
 
-// NamedKey returns where the lack's path leads, if that is a secret file which one of the server's variables or arguments
+// NamedKey returns where the lack's path leads, if that is a secret file which a variable or argument of the server's
 // names, such as a service account's key. Only a person at a terminal may be offered it. A sensitive location is never
 // returned, nor is a file of variables, since those can be given singly.
 func (j *Judge) NamedKey(l Lack) (path string) {

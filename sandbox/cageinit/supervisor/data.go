@@ -18,7 +18,8 @@ var (
 func MayBeCode(name string, isFolder bool, pinned []string) bool {
 	name = strings.ToLower(name)
 	for part := range strings.SplitSeq(name, "/") {
-		if slices.Contains(codeNames, part) || slices.Contains(codeEndings, path.Ext(part)) || strings.Contains(part, ".so.") {
+		hasCodeEnding := slices.Contains(codeEndings, path.Ext(part)) || strings.Contains(part, ".so.")
+		if hasCodeEnding || slices.Contains(codeNames, part) {
 			return true
 		}
 	}

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"os"
 	"path"
 	"strings"
 
@@ -56,6 +57,13 @@ func (t Tree) cage(host string) (name string, isShown bool) {
 		}
 	}
 	return name, name != ""
+}
+
+// ShowsFile reports whether the cage has a regular file of the host's, at any path.
+func (t Tree) ShowsFile(host string) bool {
+	info, err := os.Lstat(host)
+	_, isShown := t.cage(host)
+	return err == nil && info.Mode().IsRegular() && isShown
 }
 
 // holdsMount reports whether a path is a mount point, or lies above one. The table couldn't follow if that moved.
