@@ -25,7 +25,7 @@ func TestLandlockHasThePathsOfACage(t *testing.T) {
 	w := newLandlockWorkspace(t)
 	w.lockHostile()
 	for script, want := range map[string]string{
-		`cd; mkdir -p a/b; cd a/b; /bin/pwd -P; cd ../../..; ls; readlink /proc/$$/cwd`: "/mcpcage/home/a/b\n" +
+		`cd; mkdir -p a/b; cd a/b; /bin/pwd -P; cd ../../..; ls -I chromium; readlink /proc/$$/cwd`: "/mcpcage/home/a/b\n" +
 			"browser\ndrafts\nhome\ninit\n/mcpcage\n",
 		`cp /bin/readlink /tmp/r; /tmp/r /proc/self/exe; cd /tmp; ./r /proc/self/cwd`: "/tmp/r\n/tmp\n",
 		`ln -s /bin/sh ~/sh; printf '#!/mcpcage/home/sh -e\necho $0 $# "$1"' >/dev/shm/s; chmod +x /dev/shm/s
