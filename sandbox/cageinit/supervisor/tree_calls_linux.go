@@ -197,6 +197,7 @@ func (s *Supervisor) access(c *call, r reference, mode uint32) error {
 	}
 	err = unix.Faccessat(s.descriptors, f.number(), mode, 0)
 	if err == nil && mode&unix.W_OK != 0 && (f.isFolder() || f.is(unix.S_IFREG)) && s.isReadOnly(f) {
+		s.noteUnwritable(c, f.path)
 		return unix.EROFS
 	}
 	return err
