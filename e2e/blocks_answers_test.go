@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -43,16 +44,17 @@ func TestEmptyAnswerWithoutAClientsHistoryGetsANote(t *testing.T) {
 
 func TestServerThatOnlyAsksWhetherItCanWriteGetsANote(t *testing.T) {
 	t.Parallel()
-	w := newWorkspace(t, usual)
-	w.write("vault/a.md", "")
-	w.lockScripted("", "--read", "vault")
-	c := w.connect(false)
-	wantExactly(t, w.runScript(c, `fs.accessSync("vault", fs.constants.R_OK)`), "undefined")
-	const test = `fs.accessSync("vault", fs.constants.W_OK)`
-	note := w.runScript(c, test)
-	wantText(t, note, "nothing", "--write "+w.path("vault"))
-	w.follow(note)
-	wantExactly(t, w.runScript(c, test), "undefined")
+	underEachSetup(t, func(t *testing.T, w *workspace) {
+		w.write("vault/a.md", "")
+		w.lockScripted("", "--read", "vault")
+		c := w.connect(false)
+		wantExactly(t, w.runScript(c, `fs.accessSync("vault", fs.constants.R_OK)`), "undefined")
+		const test = `fs.accessSync("vault", fs.constants.W_OK)`
+		note := w.runScript(c, test)
+		wantText(t, note, "nothing", "--write "+w.path("vault"))
+		w.follow(note)
+		wantExactly(t, w.runScript(c, test), "undefined")
+	})
 }
 
 func TestProtectLeavesAServerThatRenamesItsTools(t *testing.T) {
@@ -65,4 +67,22 @@ func TestProtectLeavesAServerThatRenamesItsTools(t *testing.T) {
 	w.write(".mcp.json", config)
 	wantText(t, w.mcpcage(1, "protect", "--fix", "--yes"), "left as it was", "new names at each start")
 	wantExactly(t, w.read(".mcp.json"), config)
+}
+
+func TestDoctorGivesTheCommandThatLetsGitCommit(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	const git = "git -c user.name=Ann -c user.email=ann@example.com "
+	w.exec(0, "sh", "-ec", "git init -q; "+git+"commit -q --allow-empty -m one")
+	w.lockScripted("", "--read", ".")
+	c := w.connect(false)
+	const commit = `spawnSync("sh", ["-c", "` + git + `commit --allow-empty -m two"]).stderr`
+	note := w.runScript(c, commit)
+	wantText(t, note, "`mcpcage doctor quiet")
+	wantNoText(t, note, "--allow-sensitive-mount")
+	_, command, _ := strings.Cut(w.mcpcage(0, "doctor"), "if it should commit, run `mcpcage ")
+	command, _, _ = strings.Cut(command, "`")
+	w.mcpcage(0, strings.Fields(command)...)
+	wantExactly(t, w.runScript(c, commit), "")
+	wantText(t, w.exec(0, "git", "log", "--format=%s"), "two")
 }

@@ -55,7 +55,7 @@ type BlockedCall struct {
 	Later bool
 	// Content is the JSON of a tool's content, if that is what the note would be added to. The server wrote it.
 	Content []byte
-	// Refused is the last feature that the server asked for during the call, and that mcp.lock doesn't allow. It may be "".
+	// Refused is the last feature that the server asked for during the call and that mcp.lock doesn't allow, or "".
 	Refused lockfile.Feature
 }
 

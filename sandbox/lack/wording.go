@@ -119,6 +119,8 @@ func (j *Judge) Describe(l Lack, command func(flag string) string) (deed, remedy
 		remedy = "if it needs that, " + command(g.Flag())
 	case l.Tip() != "":
 		remedy = l.Tip()
+	case j.gitFlags(l) != "":
+		remedy = "if it should commit, " + command(j.gitFlags(l)) + "; it can then rewrite history, but not hooks or config"
 	case l.IsEnvFile():
 		remedy = "for each variable that it needs from there, " + command(VariableFlag) +
 			"; give an API key with `mcpcage lock` and --secret NAME@HOST instead"

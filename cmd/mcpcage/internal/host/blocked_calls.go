@@ -332,6 +332,10 @@ func (w *blockWatch) weigh(
 		judge = guessing
 	}
 	weight, isNamed = judge.Weigh(l, !call.Later), judge.Names(arguments, l)
+	isRefusedWrite := l.Kind == supervisor.Unwritable || l.Kind == supervisor.Protected
+	if weight == lack.Minor && isRefusedWrite && !call.Later && bytes.Contains(call.Content, []byte(l.Path)) {
+		weight = lack.Major // many servers pass on an error as a success
+	}
 	if l.Kind == supervisor.Listed && !judge.InProject(l) && w.searchesUp.Load() {
 		weight = lack.Noise
 	} else if judge.IsCredentialProbe(l) {
