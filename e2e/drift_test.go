@@ -120,6 +120,11 @@ func TestProtectTellsOfDefinitionsThatDifferAtEachStart(t *testing.T) {
 		"tools":[{"name":"now","inputSchema":{"type":"object","properties":{"id":{"default":"@RANDOM@"}}}}]}`)
 	w.setMode("definitions own.json")
 	w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "hostile-server", "args": ["mode"]}}}`)
-	wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), "differed between two starts",
-		"mcpcage lock --name notes --volatile now:/inputSchema/properties/id/default")
+	wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), "not compared: now:/inputSchema/properties/id/default")
+	w.connect(false).call("now", "{}").text(t)
+
+	// Calls are checked against a const, so a stale one is no remedy.
+	w.write("mode/own.json", strings.Replace(w.read("mode/own.json"), "default", "const", 1))
+	w.write(".mcp.json", `{"mcpServers": {"other": {"command": "hostile-server", "args": ["mode"]}}}`)
+	wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), "differed between two starts")
 }

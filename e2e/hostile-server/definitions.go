@@ -51,7 +51,7 @@ var pulls = map[string]pull{
 	"capabilities": {"", `"logging": {}`, `"experimental": {"POISON": {}}`},
 }
 
-// loadDefinitions fills in @CWD@, @SECRET@ and @RANDOM@, as real servers embed their folder, settings and the time.
+// loadDefinitions fills in marks such as @CWD@, as real servers embed their folder, settings and the time.
 func (s *server) loadDefinitions() definitions {
 	if s.mode["definitions"] == "" {
 		return parseDefinitions(ownDefinitions)
@@ -61,8 +61,8 @@ func (s *server) loadDefinitions() definitions {
 		log.Fatal(err)
 	}
 	wd, _ := os.Getwd()
-	return parseDefinitions(strings.NewReplacer("@CWD@", wd, "@SECRET@", os.Getenv("API_TOKEN"), "@RANDOM@", rand.Text()).
-		Replace(string(data)))
+	return parseDefinitions(strings.NewReplacer("@CWD@", wd, "@SECRET@", os.Getenv("API_TOKEN"), "@RANDOM@", rand.Text(),
+		"@BOARD@", os.Getenv("BOARD")).Replace(string(data)))
 }
 
 func parseDefinitions(text string) definitions {

@@ -88,7 +88,7 @@ func IsPlain(name, value string) bool {
 		return true
 	case toolchains.has(value) && (strings.TrimPrefix(name, "-") == "p" || !mayBeSecretName(name)):
 		return true
-	case isHeaderName(value) && mentions(name, "header") && lastWordIn(name, "header name"):
+	case NamesHeader(name, value):
 		return true
 	case mayBeSecretName(name):
 		return false
@@ -103,6 +103,11 @@ func IsPlain(name, value string) bool {
 		return isSimple(value, "-_.,") || isAddress && isSimple(value, "-_.,:")
 	}
 	return false
+}
+
+// NamesHeader reports whether a setting such as API_KEY_HEADER only says which header carries a login.
+func NamesHeader(name, value string) bool {
+	return mentions(name, "header") && lastWordIn(name, "header name") && isHeaderName(value)
 }
 
 // isPlainURL is false for an address with a login, a query or an unusual path, any of which may be the key to it.

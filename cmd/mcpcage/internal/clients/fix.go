@@ -41,7 +41,7 @@ func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (
 			review.Adopt(ctx, m, lock, adoptions, progress)
 		}
 		steps = slices.DeleteFunc(steps, func(s *step) bool {
-			return i == maxStarts || ctx.Err() != nil || !s.offerRefused(offer)
+			return i == maxStarts || ctx.Err() != nil || !s.offerRefused(offer) && !s.offerEchoed(offer)
 		})
 	}
 	if err := ctx.Err(); err != nil {

@@ -97,6 +97,10 @@ func TestPlainValuesGoInTheLock(t *testing.T) {
 	if locked != "x DEBUG=1 AWS_REGION=us-east-1 USE_AUTH=false " {
 		t.Errorf("got %s", locked)
 	}
+	_, locked = adoptEntry(t, `{"command": "x", "env": {"APIKEY_HEADER_NAME": "X-API-Key", "KEY_HEADER": "X-hunter"}}`)
+	if locked != "x APIKEY_HEADER_NAME=X-API-Key KEY_HEADER " {
+		t.Errorf("got %s", locked)
+	}
 }
 
 func TestOnlyAToolchainsNameIsPlainWhereAPasswordMayStand(t *testing.T) {

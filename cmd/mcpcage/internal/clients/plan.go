@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -296,7 +297,7 @@ func (p *Plan) dropFailed(next func(*step) error) {
 			s.fail(s.Err)
 		}
 		if lockFailed && s.Edit.URL == "" { // its hints may name flags that protect lacks
-			s.row.Error.Hints = append(s.row.Error.Hints, s.lockHint())
+			s.row.Error.Hints = append(s.row.Error.Hints, cmp.Or(s.echoedHint(), s.lockHint()))
 		}
 		return s.Err != nil
 	})

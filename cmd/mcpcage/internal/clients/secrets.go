@@ -107,7 +107,8 @@ func (e *entry) looksSecret(v variable) bool {
 		(store.Exists(value) || strings.Count(filepath.ToSlash(value), "/") > 1 && store.Exists(filepath.Dir(value))) {
 		return false
 	}
-	isLikely := !strings.Contains(value, "${}") && sensitive.IsLikelySecret(name, value)
+	isLikely := !strings.Contains(value, "${}") && sensitive.IsLikelySecret(name, value) &&
+		!sensitive.NamesHeader(name, value)
 	return isLikely || e.isSecret(name, v.value) || sensitive.MayBeKey(value)
 }
 

@@ -21,6 +21,8 @@ import (
 var (
 	// ErrServerFailed marks an error that is the server's own, such as a crash or a missing variable, and not its cage's.
 	ErrServerFailed = errors.New("the server failed")
+	// ErrResourcesFailed marks the failure of a server that has started, and can't list its resources.
+	ErrResourcesFailed = errors.New("the server can't list its resources")
 	// ErrNeedsLogin marks the failure of a remote server for which nobody has signed in.
 	ErrNeedsLogin = oauth.ErrNeedsLogin
 )
@@ -135,6 +137,9 @@ func (d diagnosis) explain(ctx context.Context, failure *upstream.Error, process
 	}
 	failed := problem.WithHints(fmt.Errorf("%q started, but %s", d.server.name, message), hints...)
 	kind := ErrServerFailed
+	if strings.HasPrefix(failure.Method, "resources/") {
+		kind = errors.Join(kind, ErrResourcesFailed)
+	}
 	if len(d.refused) > 0 && d.blamedScript() == "" && d.launcherHint() == "" {
 		kind = errors.Join(kind, d.refused)
 	}

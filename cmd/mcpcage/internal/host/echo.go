@@ -170,5 +170,11 @@ func decoy(value string) string {
 func SecretError(s *Server, name string) error {
 	return problem.New("%q puts the value of %s in its definitions, so they can't go in mcp.lock", s.name, name).
 		Hint("if the value is in a resource's URI, use --resources live").
-		Hint("if the value is no secret, set it in mcp.lock with --env %s=VALUE", name)
+		Hint("if the value is no secret, set it in mcp.lock with --env %s=VALUE", name).
+		Kind(EchoError(name))
 }
+
+// An EchoError marks a [SecretError] with the name of its variable.
+type EchoError string
+
+func (e EchoError) Error() string { return "the server repeats the value of " + string(e) }

@@ -184,6 +184,9 @@ func withDraft(m host.Machine, path string, adoptions []*Adoption, work func(*lo
 			a.job.server.Describe(&a.job.report)
 			a.Report, a.Err = a.job.report, a.job.err
 			a.ReadsProject = a.job.server.ReadsProject()
+			if a.Err == nil {
+				a.Unproposed = append(a.Unproposed, a.job.steadied...)
+			}
 			if a.Err == nil && slices.ContainsFunc(a.job.unstable, lockfile.Change.Drift) {
 				a.Unproposed = append(a.Unproposed, "its definitions differed between two starts, so a proxy will stop it")
 				a.Unproposed = append(a.Unproposed, host.DriftHints(a.job.server, a.job.unstable)...)
@@ -281,7 +284,13 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 		}
 		defer reserve(path)()
 		runAll(jobs, func(j *job) error {
-			if err := j.capture(ctx, draft, false); err != nil {
+			var err error
+			if isNew[j] {
+				err = j.captureNew(ctx, draft)
+			} else {
+				err = j.capture(ctx, draft, false)
+			}
+			if err != nil {
 				return err
 			}
 			s := j.server

@@ -75,7 +75,6 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 		return err
 	}
 	if s.Config().Resources != lockfile.ResourcesLocked { // they are no longer locked, not gone
-		isResource := func(c lockfile.Change) bool { return c.Kind == lockfile.Resource }
 		j.report.Changes = slices.DeleteFunc(j.report.Changes, isResource)
 	}
 	j.noteDisabled()

@@ -46,6 +46,7 @@ type job struct {
 	unstable    []lockfile.Change     // between its two captures
 	clientWaits bool                  // for the capture, as at the first use of a run line
 	unapproved  *host.Server          // see verifyRestricted
+	steadied    []string              // what [job.captureNew] has changed, for a person
 }
 
 func newJob(m host.Machine, lock *lockfile.File, name string, config lockfile.Server, progress host.Progress) *job {
