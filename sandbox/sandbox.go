@@ -25,7 +25,6 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
-	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/canary"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
@@ -147,16 +146,10 @@ func Init() {
 		os.Exit(0)
 	}
 	standInForChromium()
-	var err error
-	switch args := os.Args[1:]; {
-	case len(args) == 2 && args[0] == cageinit.Command:
-		err = cageinit.Run(args[1])
-	case len(args) == 3 && args[0] == canary.Command:
-		err = canary.Run(args[1], args[2])
-	default:
+	if len(os.Args) != 4 || os.Args[1] != canary.Command {
 		return
 	}
-	if err != nil {
+	if err := canary.Run(os.Args[2], os.Args[3]); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

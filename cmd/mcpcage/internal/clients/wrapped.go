@@ -63,13 +63,26 @@ func (e *entry) hasNamesake() bool {
 	return err == nil && !installed.IsSelf(found) || errors.Is(err, localfs.ErrShare)
 }
 
+// The variables that configure mcpcage, or a program that it runs outside the cage.
+var (
+	hostSettings = []string{
+		"PATH", "HOME", "USERPROFILE", "TMPDIR", "TMP", "TEMP", "SHELL", "ENV", "BASH_ENV", "BROWSER", "EDITOR", "VISUAL",
+		"PAGER", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GODEBUG", "GCONV_PATH", "PREFIX", "VIRTUAL_ENV",
+		"CONTAINER_HOST", "CONTAINER_CONNECTION", "REGISTRY_AUTH_FILE",
+	}
+	hostSettingPrefixes = []string{
+		"MCPCAGE_", "XDG_", "DBUS_", "DOCKER_", "CONTAINERS_", "PODMAN_", "SSL_CERT_", "OPENSSL_", "BASH_FUNC_",
+		"NODE_", "NPM_CONFIG_", "PYTHON", "UV_", "PIP_", "CONDA_", "GIT_", "SSH_ASKPASS",
+		"NVM_", "VOLTA_", "FNM_", "ASDF_", "MISE_", "PYENV_",
+	}
+	harmlessPrefixes = []string{host.EnvPrefix, "MCPCAGE_RUNTIME", "NODE_ENV", "PYTHONUNBUFFERED", "PYTHONIOENCODING"}
+)
+
 // controlsMcpcage reports whether a variable decides what runs. A project's config also mustn't choose where approvals
-// are kept, or the container engine and its settings.
+// are kept, whom mcpcage trusts on the network, or the settings of the container engine, npm, uv and git.
 func (e *entry) controlsMcpcage(name string) bool {
-	settings := []string{"PATH", "HOME", "USERPROFILE", "DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"}
-	isPodmans := hasPrefix(name, "CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINERS_", "PODMAN_", "REGISTRY_AUTH_FILE")
-	isSetting := slices.Contains(settings, name) || isPodmans ||
-		hasPrefix(name, "MCPCAGE_", "XDG_") && !hasPrefix(name, host.EnvPrefix, "MCPCAGE_RUNTIME")
+	isSetting := slices.Contains(hostSettings, name) ||
+		hasPrefix(name, hostSettingPrefixes...) && !hasPrefix(name, harmlessPrefixes...)
 	loadsCode := hasPrefix(name, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_ORIGIN_PATH", "DYLD_")
 	findsCommand := (name == "PATH" || name == "PATHEXT") && filepath.Base(e.command) == e.command
 	if runtime.GOOS == "windows" { // where these say which cmd.exe, docker.exe and settings of npm are used
