@@ -42,18 +42,25 @@ func TestEmptyAnswerWithoutAClientsHistoryGetsANote(t *testing.T) {
 	wantText(t, note, "nothing", "may be wrong", "suggests no grant")
 }
 
-func TestServerThatOnlyAsksWhetherItCanWriteGetsANote(t *testing.T) {
+func TestServerThatOnlyAsksWhetherItCanWriteIsToldOfWhenItFails(t *testing.T) {
 	t.Parallel()
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		w.write("vault/a.md", "")
-		w.lockScripted("", "--read", "vault")
-		c := w.connect(false)
-		wantExactly(t, w.runScript(c, `fs.accessSync("vault", fs.constants.R_OK)`), "undefined")
 		const test = `fs.accessSync("vault", fs.constants.W_OK)`
-		note := w.runScript(c, test)
-		wantText(t, note, "nothing", "--write "+w.path("vault"))
-		w.follow(note)
-		wantExactly(t, w.runScript(c, test), "undefined")
+		const rememberID = `process.stdin.on("data", line => globalThis.lastID = /"id":(\d+)/.exec(line)?.[1] * 1);`
+		w.lockScripted(rememberID+test, "--read", "vault")
+		c := w.connect(false)
+		wantExactly(t, w.runScript(c, test), "nothing")
+		wantNoText(t, w.mcpcage(0, "doctor"), "BLOCKED")
+
+		w.write("tools/call", `try { `+test+` } catch {
+			console.log(JSON.stringify({jsonrpc: "2.0", id: lastID, result: {content: [], isError: true}})); new Promise(() => {})
+		}`)
+		note, _ := c.call("run", "{}").tool(t)
+		wantText(t, note, "--write "+w.path("vault"))
+
+		w.write("tools/start", `try { `+test+` } catch { process.exit(1) }`)
+		wantText(t, w.mcpcage(3, "lock", "--name", "quiet"), "add --write "+w.path("vault"))
 	})
 }
 

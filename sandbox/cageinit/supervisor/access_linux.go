@@ -16,6 +16,6 @@ func (s *Supervisor) watchAccess(c *call, r reference, mode uint32) error {
 // noteUnwritable finds a block if a path is in a grant that is only for reading.
 func (s *Supervisor) noteUnwritable(c *call, name string) {
 	if a := s.areaOf(name); a != nil && a.Source != "" && !a.Writable && !s.lacks(name) {
-		c.block = Block{Kind: Unwritable, Name: a.Source + name[len(a.Path):]}
+		c.block = Block{Kind: Unwritable, Name: a.Source + name[len(a.Path):], OnlyAsked: true}
 	}
 }

@@ -9,6 +9,8 @@ type Block struct {
 	Name string
 	// Withdrawn says that an earlier block with this kind and name no longer holds.
 	Withdrawn bool `json:",omitempty"`
+	// OnlyAsked says that the program asked whether it could write, and may have no need to.
+	OnlyAsked bool `json:",omitempty"`
 }
 
 // A BlockKind says what became of a request.

@@ -8,6 +8,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
 const cageHome = "/mcpcage/home/"
@@ -28,6 +29,20 @@ func (w *blockWatch) explainAnswer(call monitor.BlockedCall) monitor.Note {
 	text := happened(w.Server, call, wanted+", which mcp.lock doesn't allow") + " To allow that, ask the user to run " +
 		w.Command("lock --name", "--allow", string(call.Refused)) + " and then call again."
 	return monitor.Note{Text: text, Rank: monitor.Exact}
+}
+
+// noteAsked takes a write that the server only asked about. Many ask and then only read, so just a failure is told.
+func (w *blockWatch) noteAsked(l lack.Lack) {
+	explain := func(call monitor.BlockedCall) monitor.Note {
+		if !call.Failed {
+			return monitor.Note{}
+		}
+		if w.source.group.AskClient {
+			w.log(l, true)
+		}
+		return w.explainLack(l, call)
+	}
+	w.source.proxy.ReportBlock(monitor.Blocked{Key: fmt.Sprint("asked ", l), Explain: explain, Expendable: true})
 }
 
 // noteSaved takes a path of the cage that the server has written. If that is in its home and the call's answer names

@@ -81,6 +81,10 @@ func (w *blockWatch) note(b supervisor.Block) {
 	if !ok || judge.IsMet(l) {
 		return
 	}
+	if b.OnlyAsked {
+		w.noteAsked(l)
+		return
+	}
 	if l.IsPort() {
 		w.notePort(l, b.Withdrawn)
 		return

@@ -117,7 +117,10 @@ func (c *startLacks) note(b supervisor.Block) {
 	if !ok || l.IsPort() || c.judge().Weigh(l, false) == lack.Noise || c.judge().IsGuess(l) && !store.Exists(l.Path) {
 		return
 	}
-	kept, isNews := c.keep(l)
+	kept, isNews := l, true
+	if !b.OnlyAsked { // which matters only if the start fails
+		kept, isNews = c.keep(l)
+	}
 	if !isNews {
 		return
 	}
@@ -127,12 +130,15 @@ func (c *startLacks) note(b supervisor.Block) {
 		c.stalls.refusedSignIn(time.Now())
 	}
 	line := "the server " + deed + "; " + remedy
-	if c.judge().Weigh(l, false) == lack.Major {
+	if c.judge().Weigh(l, false) == lack.Major && !b.OnlyAsked {
 		s.notice(line)
 	}
 	c.linesMu.Lock()
 	defer c.linesMu.Unlock()
-	c.lines, c.lacks = append(c.lines, line), append(c.lacks, kept)
+	const maxAsked = 50 // keep limits the others
+	if !b.OnlyAsked || len(c.lines) < maxAsked && !slices.Contains(c.lacks, kept) {
+		c.lines, c.lacks = append(c.lines, s.Variables().Redact(line)), append(c.lacks, kept)
+	}
 }
 
 // hints returns the last few lacks, which are the likeliest causes of a failure, and the grants for them.
