@@ -133,7 +133,11 @@ func (v Variables) newRedactor(settings lockfile.Audit) (r sensitive.Redactor) {
 // starts the server once more with another value, to see whether the mention goes away.
 func CheckNoSecretIn(ctx context.Context, s *Server, permit approval.Permit, defs *lockfile.Definitions) error {
 	v := s.Variables()
-	if name := v.SecretIn(defs, defs); name != "" {
+	known := defs
+	if cage := s.Cage(); s.config.State || cage.Uncaged || len(cage.Write) > 0 {
+		known = nil // it may have saved the value, and repeat that whichever it is given
+	}
+	if name := v.SecretIn(defs, known); name != "" {
 		return SecretError(s, name)
 	}
 	for _, c := range v.credentials() {
