@@ -70,7 +70,8 @@ func TestCodeCannotBeChangedOrAddedBesideData(t *testing.T) {
 			"echo >> server.cjs", "rm server.cjs", "mv ok.json package.json", "mv lib old", "echo > lib/more.txt",
 			"echo > new.js", "echo > data/index.JS", "mv ok.json ok.mjs", "ln ok.json addon.node", "ln -s ~ home",
 			"mkdir node_modules", "echo > words", "echo > lib.json", "echo > data/package.json", "echo > ../other.txt",
-			"mkdir ~/d && echo > ~/d/index.js && mv ~/d d",
+			"mkdir ~/d && echo > ~/d/index.js && mv ~/d d", "cp /bin/true data/tool; data/tool",
+			"cat /bin/true > tool; chmod 755 tool; ./tool",
 		} {
 			script += "(" + refused + ") 2>/dev/null && echo 'allowed: " + refused + "'\n"
 		}

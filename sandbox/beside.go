@@ -24,6 +24,11 @@ import (
 // maxPinned bounds the mounts for one folder.
 const maxPinned = 256
 
+// mountPointMode tells a file that was only made to be mounted on from one that the server has left empty.
+const mountPointMode = 0o400
+
+const sitePackages = "/site-packages/"
+
 // IsBesideCode reports whether a write grant names a folder of the cage's installed packages, and none of the host's.
 func IsBesideCode(name string) bool {
 	return strings.HasPrefix(path.Clean(filepath.ToSlash(name)), grant.CageInstall+"/")
@@ -53,14 +58,29 @@ func (c Config) installed(inCage string) string {
 	return filepath.Join(c.packages(), strings.TrimPrefix(inCage, grant.CageInstall))
 }
 
+// onThisMachine returns a granted folder as this machine's cage has it, and the name under which its data is kept.
+// Neither depends on the version of Python that the grant was made with.
+func (c Config) onThisMachine(granted string) (folder, dataName string) {
+	folder = path.Clean(filepath.ToSlash(granted))
+	name := strings.TrimPrefix(folder, grant.CageInstall+"/")
+	if _, inPackage, isBelow := strings.Cut(folder, sitePackages); isBelow && c.PythonPackages != "" {
+		name = sitePackages[1:] + inPackage
+		if sites, _ := localfs.Glob(filepath.Join(c.PythonPackages, "lib", "*", "site-packages")); len(sites) == 1 {
+			folder = path.Join(grant.CageInstall, "lib", filepath.Base(filepath.Dir(sites[0])), name)
+		}
+	}
+	return folder, url.QueryEscape(name)
+}
+
 // pinnedIn returns the names in a folder of one installed package, or why no data can be kept there.
 func pinnedIn(c Config, folder string) (names []string, _ error) {
 	_, inPackage, isBelow := strings.Cut(folder, "/node_modules/")
 	if !isBelow {
-		_, inPackage, isBelow = strings.Cut(folder, "/site-packages/")
+		_, inPackage, isBelow = strings.Cut(folder, sitePackages)
 	}
 	last := path.Base(folder)
-	if !isBelow || c.packages() == "" || inPackage[0] == '.' || last == "node_modules" || last[0] == '@' {
+	if !isBelow || c.packages() == "" || inPackage[0] == '.' || last == "node_modules" || last[0] == '@' ||
+		strings.Contains(inPackage+"/", ".dist-info/") {
 		return nil, errors.New("it is not a folder of one installed package")
 	}
 	resolved, err := localfs.EvalSymlinks(c.installed(folder))
@@ -97,8 +117,8 @@ func (p *Plan) addBesideCode(c Config, supervised bool) error {
 		parent = own
 	}
 	usable := map[string][]string{}
-	for _, folder := range c.BesideCode {
-		folder = path.Clean(filepath.ToSlash(folder))
+	for _, granted := range c.BesideCode {
+		folder, _ := c.onThisMachine(granted)
 		pinned, err := pinnedIn(c, folder)
 		if !supervised || c.inPlace() {
 			err = errors.New("only the supervisor can keep code out of it")
@@ -111,7 +131,8 @@ func (p *Plan) addBesideCode(c Config, supervised bool) error {
 	}
 	p.besideCode = usable
 	for folder, pinned := range usable {
-		data := filepath.Join(parent, url.QueryEscape(strings.TrimPrefix(folder, grant.CageInstall+"/")))
+		_, dataName := c.onThisMachine(folder)
+		data := filepath.Join(parent, dataName)
 		if err := errors.Join(prepareData(data, c.installed(folder), pinned), p.addWritable(folder, data)); err != nil {
 			return problem.New("the server's data can't be shown beside its code: %v", err).
 				Hint("move or delete that file in %s", data)
@@ -126,7 +147,7 @@ func (p *Plan) addBesideCode(c Config, supervised bool) error {
 }
 
 // prepareData gives each pinned entry a place to be mounted on. Another version of the package may have left such
-// places, or data, that would now pass for code.
+// places, which would pass for empty data, or data that would now pass for code.
 func prepareData(data, installed string, pinned []string) error {
 	if err := os.MkdirAll(data, 0o700); err != nil {
 		return err
@@ -139,10 +160,12 @@ func prepareData(data, installed string, pinned []string) error {
 	entries, err := fs.ReadDir(root.FS(), ".")
 	for _, entry := range entries {
 		name := entry.Name()
-		if slices.Contains(pinned, name) || !supervisor.MayBeCode(name, entry.IsDir(), pinned) {
+		info, _ := entry.Info()
+		isMountPoint := info != nil && info.Mode() == mountPointMode && info.Size() == 0
+		if slices.Contains(pinned, name) || !isMountPoint && !supervisor.MayBeCode(name, entry.IsDir(), pinned) {
 			continue
 		}
-		if info, _ := entry.Info(); info != nil && !info.IsDir() && info.Size() > 0 {
+		if holdsData(root, name) {
 			err = errors.Join(err, fmt.Errorf("%q would be loaded in place of pinned code", name))
 		} else if failure := root.Remove(name); !errors.Is(failure, fs.ErrNotExist) {
 			err = errors.Join(err, failure)
@@ -154,23 +177,37 @@ func prepareData(data, installed string, pinned []string) error {
 	return err
 }
 
+// holdsData reports whether an entry is a file or a folder that is not empty.
+func holdsData(root *os.Root, name string) bool {
+	info, err := root.Lstat(name)
+	if err != nil || !info.IsDir() {
+		return err == nil && info.Size() > 0
+	}
+	entries, err := fs.ReadDir(root.FS(), name)
+	return err != nil || len(entries) > 0
+}
+
+// makeMountPoint refuses to cover data, as when a new version of the package ships the folder that the server made.
 func makeMountPoint(root *os.Root, name, source string) error {
 	own, err := localfs.Stat(source)
 	if err != nil {
 		return err
 	}
 	if old, err := root.Lstat(name); err == nil {
+		if holdsData(root, name) {
+			return fmt.Errorf("%q has the name of a pinned file", name)
+		}
 		if old.Mode().Type() == own.Mode().Type() {
 			return nil
 		}
-		if !old.IsDir() && old.Size() > 0 || root.Remove(name) != nil {
-			return fmt.Errorf("%q has the name of a pinned file", name)
+		if err := root.Remove(name); err != nil {
+			return err
 		}
 	}
 	if own.IsDir() {
 		return root.MkdirAll(name, 0o700)
 	}
-	f, err := root.OpenFile(name, os.O_CREATE|os.O_RDONLY, 0o600)
+	f, err := root.OpenFile(name, os.O_CREATE|os.O_RDONLY, mountPointMode)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (s *Supervisor) makeNode(c *call, r reference, mode uint32) error {
 	case e.Rule&guarded.Hides != 0:
 		return unix.EACCES
 	}
-	return unix.Mknodat(e.folder, e.name, mode, 0)
+	return unix.Mknodat(e.folder, e.name, e.fileMode(mode), 0)
 }
 
 func (s *Supervisor) symlink(c *call, textAddress uint64, r reference) error {
@@ -100,7 +100,7 @@ func (s *Supervisor) symlink(c *call, textAddress uint64, r reference) error {
 	e, err := s.findNew(c, r, false)
 	if err == nil && e.host != "" {
 		err = s.checkSymlink(e.host, text)
-	} else if err == nil && e.area.OnlyData { // it could lead to code in the home
+	} else if err == nil && e.isBesideCode() { // it could lead to code in the home
 		err = unix.EPERM
 	}
 	if err != nil {

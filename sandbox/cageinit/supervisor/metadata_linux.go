@@ -42,6 +42,8 @@ func (s *Supervisor) chmod(c *call, r reference, mode uint32) error {
 		return unix.EPERM
 	case mode&0o700 != 0o700 && s.mustStayOpen(c, f, v):
 		return unix.EPERM
+	case !f.isFolder():
+		mode = v.fileMode(mode)
 	}
 	return unix.Chmod(f.procPath(), mode&0o7777)
 }
@@ -119,7 +121,7 @@ func (s *Supervisor) setAttribute(c *call, r reference) error {
 	if err != nil {
 		return err
 	}
-	if name == "system.posix_acl_access" && s.mustStayOpen(c, f, v) { // it sets the mode too
+	if name == "system.posix_acl_access" && (v.isBesideCode() || s.mustStayOpen(c, f, v)) { // it sets the mode too
 		return unix.EPERM
 	}
 	return unix.Setxattr(f.procPath(), name, value, c.int(4))

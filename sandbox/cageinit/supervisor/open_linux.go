@@ -65,6 +65,7 @@ func (s *Supervisor) create(c *call, f *file, flags int, mode uint32) error {
 	if err := c.takeUmask(); err != nil {
 		return err
 	}
+	mode = v.fileMode(mode)
 	fd, err := openExactly(c.tree.Host(f.path), flags&(useFlags|unix.O_CREAT|unix.O_EXCL|unix.O_TMPFILE), mode&0o1777)
 	if err != nil {
 		return err

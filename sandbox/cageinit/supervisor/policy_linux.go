@@ -139,6 +139,17 @@ func (p *policy) judge(name string, isFolder bool) verdict {
 // isUsers reports whether the path lies in a granted folder, where names are guarded.
 func (v verdict) isUsers() bool { return v.host != "" && !v.ByName && !v.Programs }
 
+// fileMode returns the mode that a file at this path may get. Beside installed code it can't be run, or a package that
+// downloads its program would run that in place of any later pinned version.
+func (v verdict) fileMode(mode uint32) uint32 {
+	if v.isBesideCode() {
+		return mode &^ 0o111
+	}
+	return mode
+}
+
+func (v verdict) isBesideCode() bool { return v.area != nil && v.area.OnlyData }
+
 func (v verdict) inDevices() bool { return v.area != nil && v.area.Path == "/dev" }
 
 // checkChange returns why nothing at this path may be written, created or removed.

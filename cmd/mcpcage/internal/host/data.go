@@ -28,6 +28,6 @@ func (s *Server) RemedyForOwnFiles(l lack.Lack) (r Remedy, isMet bool) {
 		return Remedy{}, isMet
 	}
 	text := fmt.Sprintf("%q may keep data beside its code, in %s.\n", s.name, folder) +
-		"It can't change that code or add any. Data that it saved uncaged is not copied there.\n"
+		"It can't change that code, or add a module or program. Data that it saved uncaged is not copied there.\n"
 	return Remedy{Text: text, Grants: lockfile.Grants{Write: []string{folder}}, IsOwnData: true}, false
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox"
 )
 
 // An Adoption is a server from a client's config. If its Edit names no code, it changes the lock's server of that name.
@@ -203,12 +204,14 @@ func Preview(m host.Machine, path string, adoptions []*Adoption) {
 	})
 }
 
-// Inspect captures each server with no network and nothing to write, and stores nothing.
+// Inspect captures each server with no network and nothing of the host's to write, and stores nothing.
 func Inspect(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
 	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
 		runAll(planAdoptions(m, draft, adoptions, false, progress), func(j *job) error {
 			c := j.server.Config()
-			c.Read, c.Write, c.AllowNet = slices.Concat(c.Read, c.Write), nil, false
+			isHosts := func(grant string) bool { return !sandbox.IsBesideCode(grant) }
+			c.Read = slices.Concat(c.Read, without(c.Write, sandbox.IsBesideCode))
+			c.Write, c.AllowNet = without(c.Write, isHosts), false
 			j.server = j.server.WithConfig(c)
 			if path != m.PersonalLock() {
 				if err := j.keepToProject(); err != nil {

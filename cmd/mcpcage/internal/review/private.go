@@ -30,6 +30,7 @@ func (p *push) refuseKeys(s *host.Server) error {
 			Hint(notSecretHint)
 	}
 	c := s.Config()
+	c.Write = without(c.Write, sandbox.IsBesideCode) // which are the same in every cage
 	paths := slices.DeleteFunc(slices.Concat(c.Read, c.Write), func(grant string) bool { return !isAbsolute(grant) })
 	if c.Image == "" { // or else they are the image's own
 		for _, text := range slices.Concat(c.Command, c.Env) {

@@ -128,7 +128,7 @@ func (j *job) showPulled(result *lockfile.File) error {
 
 func (j *job) noteUnusableGrants() {
 	s := j.server
-	for i, grant := range slices.Concat(s.Config().Read, s.Config().Write) {
+	for i, grant := range slices.Concat(s.Config().Read, without(s.Config().Write, sandbox.IsBesideCode)) {
 		path := s.Memory().Resolve(grant)
 		if !exists(path) {
 			j.note("the server is granted " + grant + ", which here is " + path + " and doesn't exist; " +
