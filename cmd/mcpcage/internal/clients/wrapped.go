@@ -28,9 +28,12 @@ func (e *entry) namesMcpcage() bool {
 // impostor says why an entry that names mcpcage may run something else, or returns "".
 func (e *entry) impostor(m host.Machine) string {
 	for _, v := range e.env {
-		if e.controlsMcpcage(strings.ToUpper(v.name)) {
-			return "the variable " + v.name + " can replace or steer mcpcage; " +
-				"for the server, write it as " + host.EnvPrefix + v.name
+		if name := strings.ToUpper(v.name); e.controlsMcpcage(name) {
+			remedy := "for the server, write it as " + host.EnvPrefix + v.name
+			if slices.Contains(networkVariables, name) {
+				remedy += "; for mcpcage's own connections, " + networkRemedy
+			}
+			return "the variable " + v.name + " can replace or steer mcpcage; " + remedy
 		}
 	}
 	path, onPath := e.pathOf(e.command, e.workDir()), installed.OnPath()
@@ -54,6 +57,8 @@ func (e *entry) impostor(m host.Machine) string {
 	return "the command is named mcpcage, but is neither this program nor the mcpcage on PATH"
 }
 
+const networkRemedy = "move the entry to your user-level config, or set the variable in the client's own environment"
+
 // hasNamesake reports whether the command would be found in the project folder, where Windows looks first.
 func (e *entry) hasNamesake() bool {
 	if runtime.GOOS != "windows" || e.folder == "" {
@@ -68,12 +73,20 @@ var (
 	hostSettings = []string{
 		"PATH", "HOME", "USERPROFILE", "TMPDIR", "TMP", "TEMP", "SHELL", "ENV", "BASH_ENV", "BROWSER", "EDITOR", "VISUAL",
 		"PAGER", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "GODEBUG", "GCONV_PATH", "PREFIX", "VIRTUAL_ENV",
-		"CONTAINER_HOST", "CONTAINER_CONNECTION", "REGISTRY_AUTH_FILE",
+		"CONTAINER_HOST", "CONTAINER_CONNECTION", "CONTAINER_SSHKEY", "REGISTRY_AUTH_FILE", "STORAGE_OPTS",
+		"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSLKEYLOGFILE", "NETRC", "SSH_AUTH_SOCK", "GNUPGHOME", "HOSTALIASES",
+		"LOCALDOMAIN", "RES_OPTIONS", "SHELLOPTS", "BASHOPTS", "PS4", "CDPATH", "ZDOTDIR", "PERL5OPT", "PERL5LIB",
+		"PERLLIB", "GLIBC_TUNABLES", "LOCPATH", "LD_DEBUG_OUTPUT", "DESTDIR", "NPM_EXECPATH",
 	}
 	hostSettingPrefixes = []string{
 		"MCPCAGE_", "XDG_", "DBUS_", "DOCKER_", "CONTAINERS_", "PODMAN_", "SSL_CERT_", "OPENSSL_", "BASH_FUNC_",
 		"NODE_", "NPM_CONFIG_", "PYTHON", "UV_", "PIP_", "CONDA_", "GIT_", "SSH_ASKPASS",
-		"NVM_", "VOLTA_", "FNM_", "ASDF_", "MISE_", "PYENV_",
+		"NVM_", "VOLTA_", "FNM_", "ASDF_", "MISE_", "PYENV_", "NODENV_", "COREPACK_", "PASSWORD_STORE_",
+	}
+	// These say which cmd.exe and docker.exe are used, and where mcpcage, npm and uv find their settings.
+	windowsSettings = []string{
+		"COMSPEC", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "PROGRAMFILES", "PROGRAMDATA", "APPDATA", "LOCALAPPDATA",
+		"HOMEDRIVE", "HOMEPATH",
 	}
 	harmlessPrefixes = []string{host.EnvPrefix, "MCPCAGE_RUNTIME", "NODE_ENV", "PYTHONUNBUFFERED", "PYTHONIOENCODING"}
 )
@@ -82,12 +95,10 @@ var (
 // are kept, whom mcpcage trusts on the network, or the settings of the container engine, npm, uv and git.
 func (e *entry) controlsMcpcage(name string) bool {
 	isSetting := slices.Contains(hostSettings, name) ||
+		runtime.GOOS == "windows" && slices.Contains(windowsSettings, name) ||
 		hasPrefix(name, hostSettingPrefixes...) && !hasPrefix(name, harmlessPrefixes...)
 	loadsCode := hasPrefix(name, "LD_PRELOAD", "LD_LIBRARY_PATH", "LD_AUDIT", "LD_ORIGIN_PATH", "DYLD_")
 	findsCommand := (name == "PATH" || name == "PATHEXT") && filepath.Base(e.command) == e.command
-	if runtime.GOOS == "windows" { // where these say which cmd.exe, docker.exe and settings of npm are used
-		isSetting = isSetting || slices.Contains([]string{"COMSPEC", "PATHEXT", "PROGRAMFILES", "APPDATA"}, name)
-	}
 	return loadsCode || findsCommand || isSetting && e.file.project != ""
 }
 
@@ -197,9 +208,15 @@ func (a *adoption) proxyLaunch(m host.Machine, moved []string) (launch, error) {
 		}
 	}
 	for _, v := range a.env {
-		if a.isRemoteOrBridge() && slices.Contains(networkVariables, strings.ToUpper(v.name)) {
-			l.env = append(l.env, v)
+		name := strings.ToUpper(v.name)
+		if !a.isRemoteOrBridge() || !slices.Contains(networkVariables, name) {
+			continue
 		}
+		if a.controlsMcpcage(name) {
+			return launch{}, problem.New("with %s, the project's config would choose who can read your login", v.name).
+				Hint("%s", networkRemedy)
+		}
+		l.env = append(l.env, v)
 	}
 	if a.file.client.id == "codex" { // which passes on no others
 		l.passed = a.passedOn
