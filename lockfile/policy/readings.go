@@ -129,7 +129,7 @@ func (p permission) covers(value string) bool {
 	if cagepath.IsMapped(strings.TrimPrefix(p.pattern, "file://")) {
 		value = cagepath.Argument(value)
 	}
-	return p.coversText(value) && p.coversText(withUnknownNames(value, p.pattern)) &&
+	return p.coversText(value) && p.coversLongNames(value) &&
 		(!cagepath.IsMapped(value) || p.coversText(plainNames(value)))
 }
 

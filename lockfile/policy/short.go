@@ -111,6 +111,14 @@ func cutShortFolder(path, folder string) (below string, isBelow bool) {
 	return below, true
 }
 
+// coversLongNames reports whether a value passes whatever its short names stand for, also once it is decoded.
+func (p permission) coversLongNames(value string) bool {
+	return !slices.ContainsFunc(spellings(value), func(text string) bool {
+		hidden := withUnknownNames(text, p.pattern)
+		return hidden != text && !p.coversText(hidden)
+	})
+}
+
 // withUnknownNames hides each short name that a pattern doesn't have itself. Only * and ** then match it, since a rule
 // that allows *.htm must not pass REPORT~1.HTM, which may be report.html.
 func withUnknownNames(value, pattern string) string {

@@ -32,3 +32,19 @@ func TestAShortNameStandsForEachNameThatItCouldComeFrom(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAWildcardAllowsAShortName(t *testing.T) {
+	for pattern, values := range map[string]map[string]bool{
+		"/w/*.htm":        {"/w/a.htm": true, "/w/REPORT~1.htm": false, "/w/REPORT%7E1.htm": false},
+		"file:///w/*.htm": {"file:///w/a%7Eb.htm": true, "file:///w/REPORT%7e1.htm": false},
+		"/w/**":           {"/w/REPORT~1.htm": true, "/w/DOCUME%7E1/a": true},
+		"/PROGRA~1/*":     {"/PROGRA~1/a": true},
+	} {
+		p := permission{pattern: pattern, fits: glob.Compile(pattern, true), isPath: true}
+		for value, want := range values {
+			if p.coversLongNames(value) != want {
+				t.Errorf("%s on %s: want %t", pattern, value, want)
+			}
+		}
+	}
+}
