@@ -111,8 +111,11 @@ func TestProxyTakesUpANewLock(t *testing.T) {
 		must(t, os.Remove(w.path("mcp.lock")))
 		c.wantSuccess(probe{"read", "/tmp/mark"})
 
-		// Hiding a tool needs no new process, and the client is told unasked.
-		w.write("mcp.lock", strings.Replace(good, "write = ", "tools = ['probe']\nwrite = ", 1))
+		w.write("mcp.lock", good)
+		c.wantSuccess(probe{"read", "/tmp/mark"})
+
+		// Hiding a tool needs no new process, and the client is told unasked. Some editors write in place, as here.
+		must(t, writeUninherited(w.path("mcp.lock"), strings.Replace(good, "write = ", "tools = ['probe']\nwrite = ", 1)))
 		//nolint:revive // next keeps each message
 		for r := c.next(); r.Method != "notifications/tools/list_changed"; r = c.next() {
 		}

@@ -151,12 +151,18 @@ func TestNothingOutlivesTheProxy(t *testing.T) {
 
 func TestNothingOutlivesALock(t *testing.T) {
 	t.Parallel()
-	underEachSetup(t, func(t *testing.T, w *workspace) {
+	lock := func(w *workspace, flags ...string) {
 		w.setMode("stubborn yes")
-		w.mcpcage(0, "lock", "--name", "notes", "--", "hostile-server", "mode", w.path("mode"))
+		w.mcpcage(0, slices.Concat([]string{"lock", "--name", "notes"}, flags,
+			[]string{"--", "hostile-server", "mode", w.path("mode")})...)
 		if !eventually(patience/10, func() bool { return len(w.family(-1)) == 0 }) {
-			t.Errorf("left: %v", w.family(-1))
+			w.t.Errorf("left: %v", w.family(-1))
 		}
+	}
+	underEachSetup(t, func(_ *testing.T, w *workspace) { lock(w) })
+	t.Run("uncaged", func(t *testing.T) {
+		t.Parallel()
+		lock(newWorkspace(t, usual), "--no-sandbox")
 	})
 }
 
