@@ -16,9 +16,14 @@ func TestRefusedRequestIsToldWithItsCommand(t *testing.T) {
 	const ask = `console.log(JSON.stringify({jsonrpc: "2.0", id: "q", method: "roots/list"})), "guessed"`
 	wantText(t, w.runScript(c, ask), "guessed", "which folders", "`mcpcage lock --name quiet --allow roots")
 	wantExactly(t, w.runScript(c, `1`), "1")
+	for _, method := range []string{"sampling/createMessage", "elicitation/create"} {
+		note := w.runScript(c, strings.Replace(ask, "roots/list", method, 1))
+		wantText(t, note, "which mcp.lock doesn't allow")
+		wantNoText(t, note, "--allow")
+	}
 }
 
-func TestResultThatNamesAFileInTheServersHomeSaysWhereThatIs(t *testing.T) {
+func TestResultThatNamesAFileInTheServersHomeSendsOnlyTheUserThere(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)
 	w.lockScripted("")
@@ -31,7 +36,9 @@ func TestResultThatNamesAFileInTheServersHomeSaysWhereThatIs(t *testing.T) {
 	if len(saved) != 1 {
 		t.Fatal("found", saved)
 	}
-	wantText(t, note, "that folder is "+filepath.Dir(filepath.Dir(saved[0])))
+	wantText(t, note, "saved in its own home", "mcpcage doctor quiet")
+	wantNoText(t, note, w.homesDir())
+	wantText(t, w.mcpcage(0, "doctor", "quiet"), filepath.Dir(filepath.Dir(saved[0])))
 }
 
 func TestEmptyAnswerWithoutAClientsHistoryGetsANote(t *testing.T) {
