@@ -222,7 +222,11 @@ func ruleOf(folder, name string, skip scope) Rule {
 	if skip&files != 0 {
 		return rule
 	}
-	for _, original := range [...]string{originalOf(name), withoutInnerMark(name)} {
+	unmarked := name
+	if withoutRandomPart(name) != name { // what looks random may be an extension, as in "src.keystore~"
+		unmarked = withoutCopyMarks(name)
+	}
+	for _, original := range [...]string{originalOf(name), unmarked, withoutInnerMark(name)} {
 		if original != name {
 			rule |= x.match(folder, original, skip|originals)
 			rule |= x.match(folder, strings.TrimPrefix(original, "."), skip|originals)
@@ -249,11 +253,13 @@ func isSample(name string) bool {
 
 // originalOf returns the name of the file that this one is a copy of, or else the name itself.
 // A dot that the editor put in front stays.
-func originalOf(name string) string {
+func originalOf(name string) string { return withoutCopyMarks(withoutRandomPart(name)) }
+
+// withoutCopyMarks cuts off what editors and people add to the name of a swap file or a backup.
+func withoutCopyMarks(name string) string {
 	if !strings.HasPrefix(name, ".") || strings.HasPrefix(name, ".#") {
 		name = strings.TrimPrefix(strings.TrimPrefix(name, "."), "#")
 	}
-	name = withoutRandomPart(name)
 	for before := ""; before != name; {
 		before = name
 		for _, suffix := range copySuffixes {

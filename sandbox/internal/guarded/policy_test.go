@@ -16,6 +16,7 @@ func TestNames(t *testing.T) {
 			example.com.key terraform.tfstate terraform.tfstate.backup terraform.tfstate.1700000000.backup .docker/config.json
 			.env~ ..env.swp .env.swp #.env# .#.env .npmrc.swo ..npmrc.swp .npmrc.bak .npmrc.~1~ .id_rsa.un~ .netrc.tmp.123.456
 			.npmrc_backup .npmrc.old2 .netrc-bak .npmrc+copy+2 .npmrc+(1) id_rsa_old .npmrc+-+Copy
+			src.keystore~ #arc.tfstate# gcp.json.key_backup
 			.npmrc___jb_tmp___ .npmrc.0a1b2c3d4e5f.tmp .goutputstream-AB12CD .nfs000000000123abcd00000001
 			.ENV .NpmRc .npmrc. .npmrc:stream .ßh/config tls.\u212aey .e\u200cnv ENV~1 NPMRC~1`,
 		Sample: `.env.example .env.sample.tmp example.env`,
