@@ -1,7 +1,6 @@
 package cageinit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -119,21 +118,12 @@ func confineThread(launch Launch, route supervisor.Route) (serve func(), failure
 
 // Children returns the numbers of this process's children.
 func Children() []int {
-	entries, _ := os.ReadDir("/proc")
+	const parent = 1
 	self := strconv.Itoa(os.Getpid())
-	var pids []int
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		// The line is "pid (name) state parent ...", and the name may hold anything.
-		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+	return slices.DeleteFunc(processes(), func(pid int) bool {
+		status := statusOf(pid)
+		return len(status) <= parent || status[parent] != self
+	})
 }
 
 const (
