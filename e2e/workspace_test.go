@@ -102,7 +102,11 @@ func (w *workspace) read(name string) string {
 func (w *workspace) handOver() {
 	if c := w.credential(); c != nil {
 		_ = filepath.WalkDir(w.dir, func(path string, _ fs.DirEntry, _ error) error {
-			_ = os.Lchown(path, int(c.Uid), int(c.Gid)) // a running proxy's files come and go
+			// A running proxy's files come and go. Git takes a chown for a change, even to the same owner.
+			var stat syscall.Stat_t
+			if syscall.Lstat(path, &stat) == nil && (stat.Uid != c.Uid || stat.Gid != c.Gid) {
+				_ = os.Lchown(path, int(c.Uid), int(c.Gid))
+			}
 			return nil
 		})
 	}
