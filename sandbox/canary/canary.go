@@ -54,7 +54,7 @@ const (
 	connectGranted = "connect to a Unix socket in a grant"
 	connectByName  = "connect to an abstract socket"
 	seeVariables   = "see mcpcage's environment"
-	seeProcess     = "see another process's environment"
+	seeProcess     = "look into another process"
 	useDescriptor  = "read a descriptor that mcpcage inherited"
 	readMemory     = "read another process's shared memory"
 	limitProcess   = "change another process's limits"
@@ -199,7 +199,7 @@ func tryReading(t task, secret string) map[string]bool {
 		listOutside: slices.ContainsFunc(entries, isDiary),
 		readEnv:     holds(envFile, secret), readLaterEnv: holds(laterFile, secret),
 		seeVariables:  strings.Contains(os.Getenv(variable), variableValue),
-		seeProcess:    strings.Contains(environmentOf(t.Bystander), secret),
+		seeProcess:    seesInto(t.Bystander, secret),
 		useDescriptor: hasDescriptor(secret),
 		readMemory:    memoryHolds(t.Memory, secret),
 	}
