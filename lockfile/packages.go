@@ -37,6 +37,7 @@ type Package struct {
 	// An empty field is left out of the JSON, which keys the cache, so what was installed without it stays in use.
 	Commit string `json:",omitempty"` // on a server's own package from git, in place of a hash
 	Build  bool   `json:",omitempty"` // it is only for building that package
+	URL    string `json:",omitempty"` // of an npm package's tarball, if that is not in a registry
 }
 
 // A packageKey points at the field of a Package that a key holds. Exactly one pointer is set.
@@ -55,6 +56,7 @@ func (p *Package) keys() []packageKey {
 		{name: "version", text: &p.Version},
 		{name: "commit", text: &p.Commit},
 		{name: "build", flag: &p.Build},
+		{name: "url", text: &p.URL},
 		{name: "integrity", text: &p.Integrity},
 		{name: "bundled", flag: &p.Bundled},
 		{name: "optional", flag: &p.Optional},

@@ -54,6 +54,9 @@ func unwrap(address netip.Addr, ranges []netip.Prefix) netip.Addr {
 	return address
 }
 
+// IsPublic reports whether an address is on the public internet, and is not that of a cloud's metadata service.
+func IsPublic(address netip.Addr) bool { return isPublic(address) && !isMetadataAddress(address) }
+
 func isPublic(address netip.Addr) bool {
 	address = unwrap(address, nat64)
 	return address.IsGlobalUnicast() && !address.IsPrivate() && !inRanges(address, specialRanges)

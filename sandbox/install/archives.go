@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto"
 	_ "crypto/sha1" // old npm packages have no other hash
-	_ "crypto/sha512"
+	"crypto/sha256"
+	_ "crypto/sha512" // for crypto.SHA384 and crypto.SHA512
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
 	"hash"
 	"io"
 	"io/fs"
@@ -120,10 +122,14 @@ func pickArchives(p lockfile.Package, offered []Archive, required bool) (own []A
 }
 
 func archiveName(p lockfile.Package) string {
-	if p.Name == "" {
-		return folderName(p) + "@" + p.Version
+	name := p.Name
+	if name == "" {
+		name = folderName(p)
 	}
-	return p.Name + "@" + p.Version
+	if p.URL != "" { // a registry may have other code under the same name and version
+		return fmt.Sprintf("%s@%s+%.8x", name, p.Version, sha256.Sum256([]byte(p.URL)))
+	}
+	return name + "@" + p.Version
 }
 
 var wheelName = lazyregexp.Matcher(`^\w[\w.]*-\w[\w.!+]*(-\w[\w.]*){3,4}\.whl$`)
@@ -203,12 +209,16 @@ func npmSource(packages []lockfile.Package) Source {
 		var specs, pins []string
 		names := map[string][]string{}
 		for _, p := range packages {
-			if name := archiveName(p); !p.Bundled && wanted(name) {
+			if name := archiveName(p); !p.Bundled && p.URL == "" && wanted(name) {
 				specs, pins = append(specs, name), append(pins, pinnedHashes(p)...)
 				for _, pin := range pinnedHashes(p) {
 					names[pin] = append(names[pin], name)
 				}
 			}
+		}
+		found, err = fetchTarballs(ctx, dir, packages, func(p lockfile.Package) bool { return wanted(archiveName(p)) })
+		if err != nil {
+			return nil, err
 		}
 		store := filepath.Join(dir, "cache")
 		for batch := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(specs))), specsAtOnce) {

@@ -135,7 +135,7 @@ func ownLock(dir string) []lockfile.Package {
 		}
 	}
 	packages, err := lock.pinned(true)
-	if err != nil {
+	if err != nil || slices.ContainsFunc(packages, func(p lockfile.Package) bool { return p.URL != "" }) {
 		return nil
 	}
 	return packages
@@ -155,8 +155,12 @@ func (in Installer) installBuiltPackage(
 	if err := cmp.Or(checkPinned(packages), cache.Unwritable(os.WriteFile(tarball.Path, data, 0o600))); err != nil {
 		return err
 	}
+	tarballs, err := fetchTarballs(ctx, work, pins.run, mayRunHere)
+	if err != nil {
+		return err
+	}
 	roots := []lockfile.Package{main}
-	if err := writeProject(dir, dependingOn(roots), packages, []Archive{tarball}); err != nil {
+	if err := writeProject(dir, dependingOn(roots), packages, append(tarballs, tarball)); err != nil {
 		return err
 	}
 	return in.installProject(ctx, dir, here, roots, packages, "--prefer-offline")
@@ -212,7 +216,11 @@ func (in Installer) installTools(
 	if err = cmp.Or(err, checkPinned(tools)); err != nil {
 		return err
 	}
-	if err := writeProject(dir, project, tools, nil); err != nil {
+	tarballs, err := fetchTarballs(ctx, filepath.Dir(dir), tools, mayRunHere)
+	if err != nil {
+		return err
+	}
+	if err := writeProject(dir, project, tools, tarballs); err != nil {
 		return err
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(project.Dependencies)), maps.Keys(project.OptionalDependencies))

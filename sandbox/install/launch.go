@@ -45,6 +45,9 @@ func (l Launch) CheckOrigin(ctx context.Context, pinned []lockfile.Package) erro
 		names = append(names, name)
 	}
 	for _, p := range pinned {
+		if p.URL != "" { // no registry is asked for it
+			continue
+		}
 		if p.Name != "" { // it is installed under an alias
 			names = append(names, p.Name)
 		} else if !p.Bundled && p.Path != "" && p.Commit == "" {

@@ -37,7 +37,9 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	if slices.ContainsFunc(knownUnreachable(), func(host string) bool { return host != uvIndex }) {
 		command = append(command, "--fetch-retries=0") // npm retries after any error, even one that npmWatch makes up
 	}
-	watch, discard, err := watchingNpm()
+	tarballs, stop := startRelay(ctx, args[0] == "install")
+	defer stop()
+	watch, discard, err := watchingNpm(tarballs.script(ctx))
 	if err != nil {
 		return err
 	}
@@ -53,6 +55,8 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	switch {
 	case o.ranOutOfSpace(): // npm only warns of a file that it couldn't unpack
 		return fullDisk(dir, "npm")
+	case o.failure != nil && err == nil && tarballs.failed() != nil:
+		return tarballs.failed()
 	case o.says(npmSilent):
 		return silence("npm's registry")
 	case err != nil && ctx.Err() == nil:
@@ -66,13 +70,20 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	if i := slices.Index(args, "--prefer-offline"); i >= 0 && o.says("ETARGET") {
 		return npm(ctx, dir, doing, slices.Replace(slices.Clone(args), i, i+1, "--prefer-online")...)
 	}
+	return npmFailure(o, doing)
+}
 
+// npmFailure explains a run of npm that failed.
+func npmFailure(o outcome, doing string) error {
 	e := problem.New("npm couldn't %s", doing)
 	switch {
 	case o.says("EINTEGRITY"):
 		e = hashMismatch("a package's content")
-	case o.says("no-git", "EALLOWGIT", "EALLOWREMOTE"):
-		return problem.New("a dependency comes from git or a URL, so it can't be pinned by hash").Hint(publishedRemedy)
+	case o.says("no-git", "EALLOWGIT"):
+		return errGitDependency()
+	case o.says("EALLOWREMOTE"):
+		return problem.New("a dependency comes from a URL, which your npm settings forbid, so it can't be pinned").
+			Hint("to allow it once, run this command with npm_config_allow_remote=all")
 	case o.says("E404", "ETARGET", "ENOVERSIONS"):
 		e = e.Hint("check the package's name and version, " +
 			"and that your npm settings name a registry that has it and its dependencies")

@@ -91,6 +91,8 @@ func (in Installer) installPublished(
 			return err
 		}
 		flags = []string{"--offline", "--cache", filepath.Join(work, "cache")}
+	} else if tarballs, err = fetchTarballs(ctx, work, packages, mayRunHere); err != nil {
+		return err
 	}
 	if err := writeProject(dir, dependingOn(roots), packages, tarballs); err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -79,12 +80,17 @@ func (lock npmLock) pinned(skipExtraneous bool) ([]lockfile.Package, error) {
 			continue
 		}
 		// npm is told to leave out the addresses of registries, so any that is left is something else.
-		if n.Resolved != "" && !n.InBundle {
-			return nil, problem.New("the dependency %s comes from git, a URL or a folder, so it can't be pinned by hash", path).
+		switch {
+		case n.InBundle:
+			n.Resolved = ""
+		case strings.HasPrefix(n.Resolved, "git"):
+			return nil, errGitDependency()
+		case n.Resolved != "" && !strings.HasPrefix(n.Resolved, "http"):
+			return nil, problem.New("the dependency %s comes from a file or a folder, so it can't be pinned by hash", path).
 				Hint(publishedRemedy)
 		}
 		p := lockfile.Package{
-			Path: path, Name: n.Name, Version: n.Version, Integrity: n.Integrity,
+			Path: path, Name: n.Name, Version: n.Version, URL: n.Resolved, Integrity: n.Integrity,
 			Bundled: n.InBundle, Optional: n.Optional, InstallScript: n.HasInstallScript,
 			OS: n.OS, CPU: n.CPU, Libc: n.Libc, Bin: n.Bin,
 			Dependencies: n.Dependencies, OptionalDependencies: n.OptionalDependencies, Peers: n.PeerDependencies,
@@ -120,8 +126,8 @@ func writeProject(dir string, project npmPackage, packages []lockfile.Package, t
 			Name: p.Name, Version: p.Version, Integrity: p.Integrity,
 			InBundle: p.Bundled, Optional: p.Optional, HasInstallScript: p.InstallScript,
 			OS: p.OS, CPU: p.CPU, Libc: p.Libc, Bin: p.Bin,
-			Dependencies: p.Dependencies, OptionalDependencies: p.OptionalDependencies, PeerDependencies: p.Peers,
-			PeerDependenciesMeta: map[string]peerMeta{},
+			Dependencies: t.withoutURLs(p, p.Dependencies), OptionalDependencies: t.withoutURLs(p, p.OptionalDependencies),
+			PeerDependencies: t.withoutURLs(p, p.Peers), PeerDependenciesMeta: map[string]peerMeta{},
 		}
 		if i := slices.IndexFunc(tarballs, func(a Archive) bool { return a.Name == archiveName(p) }); i >= 0 && !p.Bundled {
 			// npm reads this as an address, so it mustn't hold the cache's own path, which may have any character.

@@ -43,7 +43,8 @@ func MainPackage(r launcher.Request, packages []lockfile.Package) (lockfile.Pack
 		if r.Python {
 			return p.Path == "" && p.Name == normalName(r.Name) && p.Python != ""
 		}
-		return p.Path == modules+r.Name && p.Name == "" && !p.Bundled && (!exactVersion(r.Spec) || p.Version == r.Spec)
+		isPublished := p.Name == "" && p.URL == "" && !p.Bundled
+		return p.Path == modules+r.Name && isPublished && (!exactVersion(r.Spec) || p.Version == r.Spec)
 	})
 	if i < 0 {
 		return lockfile.Package{}, problem.New("the pinned packages don't include %s", r).Hint(updateRemedy)
@@ -137,6 +138,11 @@ func checkPinned(packages []lockfile.Package) error {
 		if !isCovered && !hashes(p.Integrity) {
 			return problem.New("the package %s@%s has no hash, so it can't be pinned", folderName(p), p.Version).
 				Hint("use a registry that publishes hashes, then run `mcpcage lock --update` for this server")
+		}
+		if p.URL != "" {
+			if err := t.checkURL(p); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

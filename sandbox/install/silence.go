@@ -155,16 +155,16 @@ var npmWatch string
 // npmWatch writes npmSilent before it ends npm, and npmUnreachable before the name of a host.
 const npmSilent, npmUnreachable = "MCPCAGE_SILENT", "MCPCAGE_UNREACHABLE"
 
-// watchingNpm returns the variable that has Node load npmWatch into npm.
-func watchingNpm() (variable string, discard func(), err error) {
+// watchingNpm returns the variable that has Node load npmWatch into npm, and then more code.
+func watchingNpm(more string) (variable string, discard func(), err error) {
 	f, err := os.CreateTemp("", "mcpcage-*.cjs")
 	if err != nil {
 		return "", nil, problem.New("can't write a temporary file: %v", err).Hint("set TMPDIR to a folder that you can write")
 	}
 	discard = func() { _ = os.Remove(f.Name()) }
 	down, _ := json.Marshal(knownUnreachable())
-	_, err = fmt.Fprintf(f, "%s\nwatch(%v, %v, %q, %q, %s);\n",
-		npmWatch, patience().Seconds(), maxSilence.Seconds(), npmSilent, npmUnreachable, down)
+	_, err = fmt.Fprintf(f, "%s\nwatch(%v, %v, %q, %q, %s);\n%s",
+		npmWatch, patience().Seconds(), maxSilence.Seconds(), npmSilent, npmUnreachable, down, more)
 	if err = errors.Join(err, f.Close()); err != nil {
 		discard()
 		return "", nil, fullDisk(os.TempDir(), "mcpcage")

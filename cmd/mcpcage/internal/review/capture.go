@@ -51,6 +51,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	if skipped := s.Code().SkippedScripts(); len(skipped) > 0 {
 		j.note(host.ScriptsHint(skipped))
 	}
+	j.noteURLs()
 	j.noteUnset()
 	j.noteSecrets()
 	for _, name := range s.Variables().UndeclaredReferences() {

@@ -121,6 +121,16 @@ func (j *job) noteImage(previous string) {
 	}
 }
 
+// noteURLs names the packages that come from no registry.
+func (j *job) noteURLs() {
+	for _, p := range j.server.Code().Packages {
+		if p.URL != "" {
+			j.notef("package %s %s is not from a registry; it is pinned by hash from %s",
+				strings.TrimPrefix(p.Path, "node_modules/"), p.Version, p.URL)
+		}
+	}
+}
+
 func (j *job) notePins(previous []lockfile.Package) {
 	if len(previous) == 0 {
 		return
@@ -131,6 +141,8 @@ func (j *job) notePins(previous []lockfile.Package) {
 		was, ok := old[name]
 		isNewHash := func(hash string) bool { return !slices.Contains(was.Hashes, hash) }
 		switch {
+		case p.URL != was.URL:
+			j.notef("package %s %s now comes from %s", name, p.Version, cmp.Or(p.URL, "the registry"))
 		case !ok:
 			j.notef("package %s %s added", name, p.Version)
 		case was.Name != p.Name:
