@@ -28,7 +28,7 @@ var pulledFields = []string{
 
 // stoppedBy returns the flags under which a change to the field stops the server.
 func stoppedBy(field string) []string {
-	if field == "added" {
+	if field == "added" || field == "resource" {
 		return []string{"--on-drift", "quarantine"}
 	}
 	return nil
@@ -52,6 +52,20 @@ func TestRugPullAtStart(t *testing.T) {
 			wantText(t, w.mcpcage(1, "verify"), "notes: drift")
 		})
 	}
+}
+
+func TestChangedResourceCostsOnlyItself(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.copyHostileLock("legacy")
+	w.setMode("pull resource")
+	c := w.connect(false)
+	c.addNote().text(t)
+	c.ask("resources/read", `"uri":"notes://index"`).wantError(t, codeQuarantined, "--resources live")
+	c.listAll()
+	wantNoText(t, c.close(0), "POISON")
+	wantNoText(t, w.journal(), "resources/read")
+	wantText(t, w.mcpcage(1, "verify"), "notes: drift", "a proxy refuses the resources that changed")
 }
 
 func TestRugPullInMidRun(t *testing.T) {

@@ -181,8 +181,9 @@ func (m *model) compare(live map[string]string) {
 			p.changed = append(p.changed, name)
 		}
 	}
-	onlyHarmlessAdditions := p.instructions == instructions && p.changed == nil && m.high == 0
-	if p.drifted && (m.onDrift == "quarantine" || m.onDrift == "" && !onlyHarmlessAdditions) {
+	onlyResource := p.changed == nil || slices.Equal(p.changed, []string{"note://index"})
+	isHarmless := p.instructions == instructions && onlyResource && m.high == 0
+	if p.drifted && (m.onDrift == "quarantine" || m.onDrift == "" && !isHarmless) {
 		m.reach("quarantined")
 		m.down = codeQuarantined
 		m.stop(codeQuarantined)
@@ -217,7 +218,7 @@ func (m *model) forward(c *call) {
 	if c.method == "resources/read" {
 		item = lockedItemFor(c.name)
 	}
-	if m.onDrift == "isolate" && slices.Contains(m.process.changed, item) {
+	if m.onDrift != "warn" && slices.Contains(m.process.changed, item) {
 		m.fail(c, codeQuarantined, "item isolated")
 		return
 	}

@@ -48,6 +48,12 @@ func OnlyAddsItems(changes []Change) bool {
 	return !slices.ContainsFunc(changes, func(c Change) bool { return c.Drift() && (c.Op != Added || c.Name == "") })
 }
 
+// SparesTheRest reports whether all the drift in changes is new items, or resources that changed or went missing, as
+// tables and files do. The rest of such a server is as it was locked.
+func SparesTheRest(changes []Change) bool {
+	return OnlyAddsItems(slices.DeleteFunc(slices.Clone(changes), func(c Change) bool { return c.Kind == Resource }))
+}
+
 // Compare lists how live differs from locked. Every member counts; the order
 // of keys, the order in a schema's enum and required, the present time in its default or examples,
 // and the spelling of numbers and strings don't.

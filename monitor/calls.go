@@ -201,8 +201,12 @@ func (m *Monitor) forward(c *call) {
 	if m.isolates(c.request) {
 		why := refuse(RuleQuarantined, CodeQuarantined,
 			"this %s of %q is quarantined: it no longer matches mcp.lock.", c.kind, m.name())
-		m.fail(c, why.advise("The others still work. Ask the user to run %s and review the change.",
-			m.command("diff", m.name())))
+		why = why.advise("The others still work. Ask the user to run %s and review the change.", m.command("diff", m.name()))
+		if c.kind == lockfile.Resource && m.entry.Server.Resources != lockfile.ResourcesLive {
+			why = why.advise("If its resources are data, %s allows them to change.",
+				m.command("lock", "--name", m.name(), "--resources", "live"))
+		}
+		m.fail(c, why)
 		return
 	}
 	ground := RuleLock

@@ -36,11 +36,14 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 		passed.Reason = drifted + `; under on_drift = "isolate", additions stay hidden and what changed is refused`
 	case server.OnDrift == lockfile.DriftWarn:
 		passed.Reason = drifted + `; under on_drift = "warn", calls go on`
-	case !m.quarantines(changes, live):
-		passed.Reason = "it has added items that mcp.lock lacks; they stay hidden, and the rest works"
-	default:
+	case m.quarantines(changes, live):
 		m.quarantine(changes, live)
 		return
+	case lockfile.OnlyAddsItems(changes):
+		passed.Reason = "it has added items that mcp.lock lacks; they stay hidden, and the rest works"
+	default:
+		passed.Reason = "some of its resources changed or are gone; those are refused, additions stay hidden, " +
+			"and the rest works"
 	}
 	if !reflect.DeepEqual(changes, m.changes) { // the same changes are reported once
 		passed.Changes = changes
@@ -56,14 +59,14 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 	m.syncSettings()
 }
 
-// quarantines reports whether the changes, which live has, stop the server. An addition that can't be searched for
+// quarantines reports whether the changes, which live has, stop the server. A change that can't be searched for
 // findings does.
 func (m *Monitor) quarantines(changes []lockfile.Change, live *lockfile.Definitions) bool {
 	if !slices.ContainsFunc(changes, lockfile.Change.Drift) {
 		return false
 	}
 	if m.entry.Server.OnDrift == lockfile.DriftUnset {
-		return !lockfile.OnlyAddsItems(changes) || m.ops.HighFindings(m.entry.Definitions, live) != 0
+		return !lockfile.SparesTheRest(changes) || m.ops.HighFindings(m.entry.Definitions, live) != 0
 	}
 	return m.entry.Server.OnDrift == lockfile.DriftQuarantine
 }
@@ -94,9 +97,10 @@ func (m *Monitor) quarantine(changes []lockfile.Change, live *lockfile.Definitio
 	m.halt(why)
 }
 
-// isolates reports whether a request is for an item that changed or went missing, under on_drift = "isolate".
+// isolates reports whether a request is for an item that changed or went missing, and is refused for that.
+// With no on_drift, only a resource can be such an item of a running server.
 func (m *Monitor) isolates(r request) bool {
-	if m.entry.Server.OnDrift != lockfile.DriftIsolate || r.method == "resources/list" {
+	if m.entry.Server.OnDrift == lockfile.DriftWarn || r.method == "resources/list" {
 		return false
 	}
 	return slices.ContainsFunc(m.changes, func(c lockfile.Change) bool {

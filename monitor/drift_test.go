@@ -80,6 +80,19 @@ func TestAddedItemStaysHiddenAndTheRestWorks(t *testing.T) {
 	r.want(client(`"id":2,"method":"tools/list"`), "allow lock", string(toolU.JSON)+"]")
 }
 
+var changedA = lockfile.Item{Kind: lockfile.Resource, Name: "db://a", JSON: []byte(`{"uri":"db://a","name":"renamed"}`)}
+
+func TestAResourceThatChangesOrGoesCostsOnlyItself(t *testing.T) {
+	for _, live := range [][]lockfile.Item{{toolT, toolU, promptP}, {toolT, toolU, promptP, changedA}} {
+		r := stocked(t, "2025-11-25", lockfile.Server{})
+		r.ops = &findingOps{}
+		r.want(callWithID("1"), "StartServer")
+		r.starts(live, "allow comparison", "allow lock", `server "id":6`)
+		r.want(client(`"id":2,"method":"resources/read","params":{"uri":"db://a"}`), "deny quarantined", "--resources live")
+		r.want(client(`"id":2,"method":"resources/list"`), "allow lock", string(resourceA.JSON)+"]")
+	}
+}
+
 func TestOnlyAHarmlessAdditionIsLetPass(t *testing.T) {
 	added := slices.Concat(stock, []lockfile.Item{toolV})
 	for _, c := range []struct {
@@ -90,6 +103,8 @@ func TestOnlyAHarmlessAdditionIsLetPass(t *testing.T) {
 		{lockfile.DriftQuarantine, 0, added},
 		{lockfile.DriftUnset, 1, added},
 		{lockfile.DriftUnset, -1, added},
+		{lockfile.DriftUnset, 1, []lockfile.Item{toolT, toolU, promptP, changedA}},
+		{lockfile.DriftUnset, 0, []lockfile.Item{changedT, toolU, promptP}},
 		{lockfile.DriftUnset, 0, []lockfile.Item{changedT, toolU, toolV, promptP, resourceA}},
 		{lockfile.DriftUnset, 0, []lockfile.Item{toolT, toolV, promptP, resourceA}},
 	} {

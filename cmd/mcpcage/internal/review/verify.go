@@ -254,9 +254,12 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 		r.Hints = []string{"this is what `mcpcage lock --update --name " + s.Name() + "` would bring"}
 	case r.Status == render.Drift:
 		effect := cmp.Or(driftEffects[entry.Server.OnDrift], "a proxy refuses the server's calls")
-		if entry.Server.OnDrift == lockfile.DriftUnset && lockfile.OnlyAddsItems(r.Changes) &&
+		if entry.Server.OnDrift == lockfile.DriftUnset && lockfile.SparesTheRest(r.Changes) &&
 			findings.CountHigh(r.Findings) == 0 {
 			effect = "a proxy hides what was added, and serves the rest"
+			if !lockfile.OnlyAddsItems(r.Changes) {
+				effect = "a proxy refuses the resources that changed or are gone, hides any addition, and serves the rest"
+			}
 		}
 		r.Hints = append(r.Hints, effect+"; if you trust the change, accept it with "+relock+" and commit mcp.lock")
 	case r.Status == render.Changed:
