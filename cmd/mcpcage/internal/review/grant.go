@@ -26,8 +26,13 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 			path := sandbox.BehindShim(paths.absolute(name), s.Lock().Root()) // mise's shims are links to mise
 			p.Read = lockfile.AddOnce(p.Read, s.Memory().Resolve(path))
 		}
+		var folders []string
 		for _, name := range e.Write {
-			p.Write = lockfile.AddOnce(p.Write, s.Memory().Resolve(paths.absolute(name)))
+			path := s.Memory().Resolve(paths.absolute(name))
+			p.Write = lockfile.AddOnce(p.Write, path)
+			if strings.HasSuffix(name, "/") {
+				folders = append(folders, path+"/")
+			}
 		}
 		p.Env = addVariables(p.Env, e.Env, paths)
 		p.Egress = lockfile.AddOnce(p.Egress, e.Egress...)
@@ -41,6 +46,13 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 		}
 		if p.IsZero() {
 			return nil
+		}
+		if folders != nil { // a stored path has no slash, and only with one does the check create a folder such as .cache
+			asTyped := *p
+			asTyped.Write = folders
+			if err := host.CheckPersonal(s.WithPersonal(asTyped)); err != nil {
+				return err
+			}
 		}
 		return host.CheckPersonal(s.WithPersonal(*p))
 	})
