@@ -121,6 +121,12 @@ func (j *Judge) Describe(l Lack, command func(flag string) string) (deed, remedy
 		remedy = l.Tip()
 	case j.gitFlags(l) != "":
 		remedy = "if it should commit, " + command(j.gitFlags(l)) + "; it can then rewrite history, but not hooks or config"
+	case j.historyFlags(l) != "":
+		remedy = "if you installed it to read your client's history, " + command(j.historyFlags(l)) +
+			"; it can then read that for all your projects, with any secret that was in a conversation"
+	case j.agentsFlags(l) != "":
+		remedy = "only if you trust it as you would without a cage, " + command(j.agentsFlags(l)) +
+			"; it can then add skills and scripts that your clients run uncaged"
 	case l.IsEnvFile():
 		remedy = "for each variable that it needs from there, " + command(VariableFlag) +
 			"; give an API key with `mcpcage lock` and --secret NAME@HOST instead"
