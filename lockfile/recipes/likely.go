@@ -53,6 +53,10 @@ func LikelyHosts(keys lockfile.Server, tried []string, installed string) (hosts 
 		const maxFromCode = 8
 		inCode := hostsInCode(filepath.Join(installed, "node_modules"), r.Name, title, tried, isRelated)
 		hosts = append(hosts, inCode[:min(len(inCode), maxFromCode)]...)
+		if len(tried) == 0 || isRelated(googleTokens) {
+			ofGoogle := googleHosts(filepath.Join(installed, "node_modules"), r.Name)
+			hosts = append(hosts, ofGoogle[:min(len(ofGoogle), maxFromCode)]...)
+		}
 	}
 	slices.Sort(hosts)
 	return slices.DeleteFunc(slices.Compact(hosts), isIn(tried))
@@ -116,12 +120,7 @@ func hostsInCode(modules, name string, title setting, tried []string, isRelated 
 	all := func(string) bool { return true }
 	collect(name, all, isRelated)
 
-	var manifest struct{ Dependencies map[string]string }
-	data, _ := localfs.ReadFile(filepath.Join(modules, name, "package.json"))
-	_ = json.Unmarshal(data, &manifest) // any other file names no library
-	libraries := slices.DeleteFunc(slices.Sorted(maps.Keys(manifest.Dependencies)), func(library string) bool {
-		return !filepath.IsLocal(library)
-	})
+	libraries := librariesOf(modules, name)
 	words := tellingWords(title)
 	isNamedLikeIt := func(file string) bool {
 		parts := strings.FieldsFunc(file[len(modules):], func(r rune) bool { return strings.ContainsRune(`/\@-_.`, r) })
@@ -144,6 +143,16 @@ func hostsInCode(modules, name string, title setting, tried []string, isRelated 
 		}
 	}
 	return hosts
+}
+
+// librariesOf returns the packages that an installed one declares.
+func librariesOf(modules, name string) []string {
+	var manifest struct{ Dependencies map[string]string }
+	data, _ := localfs.ReadFile(filepath.Join(modules, name, "package.json"))
+	_ = json.Unmarshal(data, &manifest) // any other file names no library
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(manifest.Dependencies)), func(library string) bool {
+		return !filepath.IsLocal(library)
+	})
 }
 
 // isAPI reports whether an address looks like an API's, and not a page's. start is the first part of its path.
