@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/render/problem"
 )
 
 // nobody is the user and the group of all that runs on a machine.
@@ -32,10 +33,11 @@ type machine struct {
 }
 
 func newMachine(j job, c serverCase) (*machine, error) {
-	m := &machine{job: j, serverCase: c, home: j.path("machine", "user", "home"), build: withRecipes}
+	m := &machine{job: j, serverCase: c, home: madeUpHome, build: withRecipes}
 	m.project = filepath.Join(m.home, "shop")
 	err := errors.Join(
 		syscall.Mount("proc", "/proc", "proc", 0, ""),
+		makeRoomForHome(),
 		syscall.Mount("tmpfs", j.path("machine"), "tmpfs", 0, "mode=755"))
 	if err != nil {
 		return nil, err
@@ -126,7 +128,8 @@ func (m *machine) readmeEntry() entry {
 func (m *machine) reset(ctx context.Context) error {
 	user := m.path("machine", "user")
 	entries, _ := json.Marshal(config{map[string]entry{m.Name: m.readmeEntry()}})
-	err := errors.Join(os.RemoveAll(user), os.MkdirAll(m.project, 0o755), os.Mkdir(filepath.Join(user, "tmp"), 0o700),
+	err := errors.Join(os.RemoveAll(user), os.RemoveAll(m.home), os.MkdirAll(m.project, 0o755),
+		os.Mkdir(user, 0o755), os.Mkdir(filepath.Join(user, "tmp"), 0o700),
 		os.WriteFile(filepath.Join(m.project, ".mcp.json"), entries, 0o644))
 	for name, content := range m.Files {
 		file, mode := filepath.Join(m.project, name), os.FileMode(0o644)
@@ -135,7 +138,8 @@ func (m *machine) reset(ctx context.Context) error {
 		}
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(m.expand(content)), mode))
 	}
-	if err := errors.Join(err, exec.Command("chown", "-R", fmt.Sprint(nobody, ":", nobody), user).Run()); err != nil {
+	chown := exec.Command("chown", "-R", fmt.Sprint(nobody, ":", nobody), user, m.home)
+	if err := errors.Join(err, chown.Run()); err != nil {
 		return err
 	}
 	const commit = `git config --global user.name Ann; git config --global user.email ann@example.com
@@ -208,27 +212,21 @@ func await(ctx context.Context, address string, limit time.Duration) error {
 	}
 }
 
-// uncagedEntry returns the README's entry, but with the package's program in place of npx. The program is from what
-// mcpcage installed, below an overlay that takes the server's writes.
-func (m *machine) uncagedEntry() (entry, error) {
+// uncagedEntry returns the README's entry, but with the package's program in place of npx. install returns the
+// folder that has the package in its node_modules.
+func (m *machine) uncagedEntry(ctx context.Context, install installer) (entry, error) {
 	e := m.readmeEntry()
 	e.Args = append(e.Args, strings.Fields(m.Uncaged)...)
 	r, isPackage := m.npmPackage()
 	if !isPackage {
 		return e, nil
 	}
-	installed := m.installed(r)
-	if installed == "" {
-		return e, errors.New("mcpcage didn't install it")
-	}
-	upper, work, merged := m.path("machine", "upper"), m.path("machine", "work"), m.path("machine", "install")
-	err := errors.Join(os.Mkdir(upper, 0o755), os.Mkdir(work, 0o755), os.Mkdir(merged, 0o755),
-		syscall.Mount("overlay", merged, "overlay", 0, "lowerdir="+installed+",upperdir="+upper+",workdir="+work))
+	folder, err := install(ctx, r)
 	if err != nil {
 		return e, err
 	}
 	var manifest struct{ Bin any }
-	if err := readJSON(filepath.Join(merged, "node_modules", r.Name, "package.json"), &manifest); err != nil {
+	if err := readJSON(filepath.Join(folder, "node_modules", r.Name, "package.json"), &manifest); err != nil {
 		return e, err
 	}
 	program := path.Base(r.Name)
@@ -237,9 +235,37 @@ func (m *machine) uncagedEntry() (entry, error) {
 			break
 		}
 	}
-	e.Command = filepath.Join(merged, "node_modules", ".bin", program)
+	e.Command = filepath.Join(folder, "node_modules", ".bin", program)
 	e.Args = e.Args[len(strings.Fields(m.Line))-1-len(r.Args):]
 	return e, nil
+}
+
+type installer func(context.Context, launcher.Request) (folder string, err error)
+
+// borrowInstall returns what mcpcage installed, below an overlay that takes the server's writes.
+func (m *machine) borrowInstall(_ context.Context, r launcher.Request) (string, error) {
+	installed := m.installed(r)
+	if installed == "" {
+		return "", errors.New("mcpcage didn't install it")
+	}
+	upper, work, merged := m.path("machine", "upper"), m.path("machine", "work"), m.path("machine", "install")
+	return merged, errors.Join(os.Mkdir(upper, 0o755), os.Mkdir(work, 0o755), os.Mkdir(merged, 0o755),
+		syscall.Mount("overlay", merged, "overlay", 0, "lowerdir="+installed+",upperdir="+upper+",workdir="+work))
+}
+
+// installWithNpm installs a package as npx would, with its scripts.
+func (m *machine) installWithNpm(ctx context.Context, r launcher.Request) (string, error) {
+	folder := m.path("machine", "plain")
+	if err := errors.Join(os.Mkdir(folder, 0o755), os.Chown(folder, nobody, nobody)); err != nil {
+		return "", err
+	}
+	said, err := m.install(ctx, "npm install --no-audit --no-fund --loglevel error --prefix "+problem.ShellWord(folder)+
+		" "+problem.ShellWord(r.Name+"@"+r.Spec))
+	if err != nil {
+		first, _, _ := strings.Cut(strings.TrimSpace(said), "\n")
+		return "", fmt.Errorf("npm can't install it here: %.200q", first)
+	}
+	return folder, nil
 }
 
 // installed returns the files of a package in mcpcage's cache. Of several, the largest had its install scripts run.

@@ -47,9 +47,9 @@ func (m *machine) try(ctx context.Context) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	uncaged, err := m.tryUncaged(ctx)
-	if err != nil && with.Problem != "" {
-		return result{verdict{failed, with.Problem}, verdict{failed, with.Problem}}, nil
+	uncaged, err := m.tryUncaged(ctx, m.borrowInstall)
+	if _, isPackage := m.npmPackage(); err != nil && isPackage { // mcpcage's install may be what is wrong
+		uncaged, err = m.tryUncaged(ctx, m.installWithNpm)
 	}
 	if err != nil {
 		return skipped("uncaged, " + err.Error()), nil
@@ -58,10 +58,13 @@ func (m *machine) try(ctx context.Context) (result, error) {
 	return result{m.judge(uncaged, with), m.judge(uncaged, without)}, err
 }
 
-func (m *machine) tryUncaged(ctx context.Context) (answer, error) {
+func (m *machine) tryUncaged(ctx context.Context, install installer) (answer, error) {
 	log.Print("== uncaged")
-	e, err := m.uncagedEntry()
-	if err := errors.Join(err, m.reset(ctx)); err != nil {
+	if err := m.reset(ctx); err != nil {
+		return answer{}, err
+	}
+	e, err := m.uncagedEntry(ctx, install)
+	if err != nil {
 		return answer{}, err
 	}
 	session, err := m.connect(ctx, e)
@@ -78,7 +81,8 @@ func (m *machine) tryUncaged(ctx context.Context) (answer, error) {
 	return a, nil
 }
 
-// tryCaged does what a user would. If mcpcage prints a command, tryCaged runs that, but no second one.
+// tryCaged does what a user would. If mcpcage prints a command, tryCaged runs that. A second one is
+// run only to say whether it would help.
 func (m *machine) tryCaged(ctx context.Context, build string) (a attempt, err error) {
 	log.Print("== caged by ", build)
 	m.build = build
@@ -103,6 +107,12 @@ func (m *machine) tryCaged(ctx context.Context, build string) (a attempt, err er
 		a.Problem = "the entry was left uncaged"
 		return a, nil
 	}
+	// The uncaged project has none of protect's changes, so a git server mustn't report them here.
+	const unseen = `git update-index --assume-unchanged .mcp.json
+mkdir -p .git/info; printf '%s\n' /mcp.lock '*.mcpcage-backup' >>.git/info/exclude`
+	if _, err := m.shell(ctx, unseen); err != nil {
+		return a, err
+	}
 	session, err := m.connect(ctx, e)
 	if err != nil {
 		a.Problem = err.Error()
@@ -123,6 +133,9 @@ func (m *machine) tryCaged(ctx context.Context, build string) (a attempt, err er
 		}
 		if a.Granted != nil {
 			a.Command, a.Questions, a.Second = doctor[1], strings.Count(said, "[y/N]"), m.work(ctx, session)
+		} else if a.Typed = printedCommand(said); a.Typed != "" {
+			_, _ = m.shell(ctx, onTerminal(a.Typed))
+			a.Second = m.work(ctx, session)
 		}
 		return a, nil
 	}

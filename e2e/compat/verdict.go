@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -73,6 +74,8 @@ type attempt struct {
 	Granted []string
 	// Questions is how many that command asked.
 	Questions int
+	// Typed is the command that doctor printed, if it offered nothing. Second is then from after that.
+	Typed string
 }
 
 var (
@@ -96,9 +99,8 @@ func (m *machine) judge(uncaged answer, a attempt) verdict {
 			(!uncaged.Opened || strings.Contains(caged.Notes, "asked to open"))
 	}
 	isSilent := func(caged answer) bool { return !caged.Failed && caged.Notes == "" }
-	command := strings.ReplaceAll(a.Command, " --lock "+m.project+"/mcp.lock", "")
-	shorten := strings.NewReplacer(m.project, ".", m.home, "~").Replace
-	command = "`" + shorten(command) + "`"
+	shorten := strings.NewReplacer(" --lock "+m.project+"/mcp.lock", "", m.project, ".", m.home, "~").Replace
+	command := "`" + shorten(cmp.Or(a.Command, a.Typed)) + "`"
 	switch {
 	case a.Problem != "":
 		return verdict{failed, a.Problem}
@@ -108,7 +110,9 @@ func (m *machine) judge(uncaged answer, a attempt) verdict {
 		return verdict{Outcome: same}
 	case a.First != nil && isSilent(*a.First):
 		return verdict{Outcome: silentlyWrong}
-	case a.Command == "":
+	case a.Typed != "" && isRight(a.Second):
+		return verdict{failed, "it works after two commands: `doctor --fix`, which printed " + command}
+	case a.Command == "" && a.Typed == "":
 		return verdict{failed, "no command was printed"}
 	case isRight(a.Second) && a.Questions == 1:
 		return verdict{afterDoctor, "1 question: " + shorten(a.Granted[0])}
