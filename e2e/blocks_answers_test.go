@@ -61,7 +61,8 @@ func TestServerThatOnlyAsksWhetherItCanWriteIsToldOfWhenItFails(t *testing.T) {
 		wantNoText(t, w.mcpcage(0, "doctor"), "BLOCKED")
 
 		w.write("tools/call", `try { `+test+` } catch {
-			console.log(JSON.stringify({jsonrpc: "2.0", id: lastID, result: {content: [], isError: true}})); new Promise(() => {})
+			console.log(JSON.stringify({jsonrpc: "2.0", id: lastID, result: {content: [], isError: true}}));
+			new Promise(() => {})
 		}`)
 		note, _ := c.call("run", "{}").tool(t)
 		wantText(t, note, "--write "+w.path("vault"))
