@@ -124,3 +124,18 @@ func TestRegistryMayRedirectToPrivateStorage(t *testing.T) {
 	}, map[string]string{"node_modules/inside/package.json": `{"name":"inside","version":"1.0.0"}`})
 	wantText(t, r.machine().lockNpx(0), "pinned with 3 packages")
 }
+
+func TestRegistryMayListItsTarballsOnAPrivateHost(t *testing.T) {
+	t.Parallel()
+	r, storage := newRegistry(t), newRegistry(t)
+	storage.publishServer(manifest{
+		Dependencies: map[string]string{"reader": "1", "inside": "1"}, BundleDependencies: []string{"inside"},
+	}, map[string]string{"node_modules/inside/package.json": `{"name":"inside","version":"1.0.0"}`})
+	storage.publishReader("1.0.0", "reviewed")
+	r.packages = storage.packages
+	w := r.machine()
+	login := strings.TrimPrefix(storage.URL, "https:") + "/:_authToken=made-up-token\n"
+	w.write(w.home+"/.npmrc", w.read(w.home+"/.npmrc")+login)
+	wantText(t, w.lockNpx(0), "pinned with 3 packages")
+	wantNoText(t, w.read("mcp.lock"), storage.URL)
+}

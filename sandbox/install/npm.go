@@ -33,7 +33,7 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	if runtime.GOOS == "windows" && args[0] == "install" {
 		where = []string{"--workspaces=false"}
 	}
-	command := slices.Concat([]string{"npm"}, args, npmFlags, where, []string{noGit})
+	command := slices.Concat([]string{"npm"}, args, npmFlags, where, []string{noGit, unguarded})
 	if slices.ContainsFunc(knownUnreachable(), func(host string) bool { return host != uvIndex }) {
 		command = append(command, "--fetch-retries=0") // npm retries after any error, even one that npmWatch makes up
 	}
@@ -65,6 +65,9 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 		return err
 	case o.says("unreachable a moment ago"):
 		return stillUnreachable("npm's registry")
+	case o.says("ENOTCACHED") && !slices.Contains(args, "--offline"):
+		return problem.New("npm couldn't %s, because it ran offline", doing).
+			Hint("check `npm config get offline`; if npm is a wrapper, it must pass NODE_OPTIONS on to Node")
 	}
 	// npm's cached list of a package's versions may be older than the pin.
 	if i := slices.Index(args, "--prefer-offline"); i >= 0 && o.says("ETARGET") {
@@ -81,6 +84,8 @@ func npmFailure(o outcome, doing string) error {
 		e = hashMismatch("a package's content")
 	case o.says("no-git", "EALLOWGIT"):
 		return errGitDependency()
+	case o.says("MCPCAGE_UNCHECKED"): // from npmRelay
+		return errUnknownRequest()
 	case o.says("EALLOWREMOTE"):
 		return problem.New("a dependency comes from a URL, which your npm settings forbid, so it can't be pinned").
 			Hint("to allow it once, run this command with npm_config_allow_remote=all")

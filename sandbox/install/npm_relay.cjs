@@ -1,28 +1,76 @@
-// relay sends npm's requests for dependencies by URL to mcpcage, at `port` on loopback, with none of npm's headers.
+// relay lets npm reach its registries, and sends every other request to mcpcage, at `port` on loopback, with none of
+// npm's headers. npm is started with the flag `unguarded`, which keeps it offline unless this code has run.
 //
 // npm names what it wants in a header. It also calls a registry's own tarball "remote" when it looks inside one, so a
-// request that has a hash and goes to one of the `registries`, or to a host that npm has used as one, is left alone.
-function relay(port, secret, registries) {
+// request that has a hash is left alone if it goes to a registry, or to where a registry says that its tarballs are.
+// An origin includes the scheme, since npm would send a host's login over plain http too.
+function relay(port, secret, registries, unguarded) {
+  const originOf = address => {
+    try {
+      return new URL(address).origin;
+    } catch {
+      return "null";
+    }
+  };
+  const trusted = new Set(registries.map(originOf));
+  const isTrusted = address => originOf(address) !== "null" && trusted.has(originOf(address));
+  onTarballListed(address => trusted.add(originOf(address)));
+
   const http = require("http");
   const plain = http.request;
   const relayed = new Set();
-  for (const protocol of [http, require("https")]) {
+  let isInUse = false;
+  for (const [scheme, protocol] of [["http", http], ["https", require("https")]]) {
     const send = protocol.request;
     protocol.request = (...args) => {
+      isInUse = true;
       const options = args[0] ?? {};
       const header = name => String(options.headers?.[name] ?? "");
       const kind = header("pacote-pkg-id").split(":")[0];
-      if (kind === "registry") registries.push(options.host);
-      if (kind === "" || kind === "registry") return send(...args);
+      if (kind === "registry") {
+        trusted.add(originOf(`${scheme}://${options.host}`));
+        return send(...args);
+      }
 
       // Through a redirect, the header keeps the first address.
       const url = /^remote:(?:@?[^@:]+@)?(https?:.*)$/is.exec(header("pacote-pkg-id"))?.[1] ?? "";
       const integrity = header("pacote-integrity");
-      if (url && integrity && registries.includes(new URL(url).host) && !relayed.has(url)) return send(...args);
+      if (integrity && isTrusted(url) && !relayed.has(url)) return send(...args);
       relayed.add(url);
       if (!port) throw new Error("mcpcage can't listen on loopback, which it needs for a dependency by URL");
-      const query = new URLSearchParams({ kind, url, integrity });
-      return plain({ host: "127.0.0.1", port, path: `/${secret}?${query}`, agent: false });
+      const path = `/${secret}?${new URLSearchParams({ kind, url, integrity })}`;
+      return plain({ host: "127.0.0.1", port, path, agent: false }, args.find(arg => typeof arg === "function"));
     };
   }
+
+  // An npm that downloads by other means would pass none of the checks above.
+  const socket = require("net").Socket.prototype;
+  const connect = socket.connect;
+  socket.connect = function (...args) {
+    if (!isInUse) throw new Error("MCPCAGE_UNCHECKED");
+    return connect.apply(this, args);
+  };
+  process.argv = process.argv.filter(arg => arg !== unguarded);
+}
+
+// onTarballListed reports each address that a registry gives for a version. Its answer may come from npm's cache, so
+// this asks pacote, the library with which npm reads it.
+function onTarballListed(report) {
+  const modules = require("module");
+  const load = modules._load;
+  const seen = new WeakSet();
+  modules._load = function (name, ...rest) {
+    const loaded = load.call(this, name, ...rest);
+    const fetcher = name === "pacote" && loaded.RegistryFetcher?.prototype;
+    if (fetcher && !seen.has(fetcher)) {
+      seen.add(fetcher);
+      const manifest = fetcher.manifest;
+      fetcher.manifest = async function (...args) {
+        const found = await manifest.apply(this, args);
+        report(found?.dist?.tarball);
+        return found;
+      };
+    }
+    return loaded;
+  };
 }

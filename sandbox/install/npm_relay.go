@@ -22,6 +22,9 @@ import (
 //go:embed npm_relay.cjs
 var npmRelay string
 
+// unguarded is the flag that npmRelay takes off npm's command line, so an npm that doesn't load it fetches nothing.
+const unguarded = "--offline=true"
+
 // A relay serves one run of npm.
 type relay struct {
 	resolving bool // otherwise, all that is needed has a hash already
@@ -51,10 +54,10 @@ func startRelay(ctx context.Context, resolving bool) (r *relay, stop func()) {
 func (r *relay) script(ctx context.Context) string {
 	registries := []string{}
 	if own, err := url.Parse(ownRegistry(ctx, generalKey)); err == nil && own.Host != "" {
-		registries = append(registries, own.Host)
+		registries = append(registries, own.Scheme+"://"+own.Host)
 	}
 	list, _ := json.Marshal(registries)
-	return fmt.Sprintf("%s\nrelay(%d, %q, %s);\n", npmRelay, r.port, r.secret, list)
+	return fmt.Sprintf("%s\nrelay(%d, %q, %s, %q);\n", npmRelay, r.port, r.secret, list, unguarded)
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -78,8 +81,10 @@ func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 
 func (r *relay) open(ctx context.Context, query url.Values) (io.ReadCloser, error) {
 	switch {
-	case query.Get("kind") != "remote": // npm takes a forge's commit as a tarball, with no git
+	case query.Get("kind") == "git": // npm takes a forge's commit as a tarball, with no git
 		return nil, errGitDependency()
+	case query.Get("kind") != "remote":
+		return nil, errUnknownRequest()
 	case !r.resolving && query.Get("integrity") == "":
 		return nil, problem.New("refusing to install: a package asks for %.200q, which mcp.lock doesn't pin",
 			query.Get("url")).Hint(updateRemedy)
@@ -100,6 +105,11 @@ func (r *relay) failed() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.failure
+}
+
+func errUnknownRequest() error {
+	return problem.New("npm made a request that mcpcage doesn't know, so it can't check where that leads").
+		Hint("use another version of npm, and check that NODE_OPTIONS loads nothing into it")
 }
 
 func errGitDependency() error {
