@@ -160,7 +160,7 @@ var Keys = []Key{
 		Ranking: []string{string(DriftQuarantine), string(DriftUnset), string(DriftIsolate), string(DriftWarn)},
 		Widens:  WhenLater, Traits: Unasked | Live,
 		Flag: Flag{Placeholder: "MODE", Help: "On drift, quarantine the server, isolate what changed, or only warn. " +
-			"By default, new items are hidden and other drift quarantines."},
+			"By default, new items are hidden, changed resources are refused, and other drift quarantines."},
 	},
 	{
 		Name: "volatile", Shape: Set, Role: RoleProxy, Field: func(s *Server) any { return &s.Volatile },

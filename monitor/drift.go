@@ -24,7 +24,7 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 	server, locked := m.entry.Server, m.entry.Definitions
 	live = live.WithCagePaths(m.cagePaths).WithoutTemporaryFolder(m.temporaryFolder)
 	live = live.ListedDuring(m.startedAt, m.ops.Now())
-	live = m.withoutLocale(server.Settle(locked, live))
+	live = m.withoutLocale(m.withLateResources(server.Settle(locked, live)))
 	if live == nil {
 		return
 	}

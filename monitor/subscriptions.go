@@ -141,7 +141,7 @@ func (m *Monitor) syncSettings() {
 	}
 	for _, uri := range slices.Sorted(maps.Keys(wanted)) {
 		switch {
-		case m.watching[uri] != 0 || m.isolates(request{kind: lockfile.Resource, name: uri}):
+		case m.watching[uri] != 0 || m.late.pending || m.isolates(request{kind: lockfile.Resource, name: uri}):
 		case m.session.Modern():
 			filter := mcp.Object{}.With("resourceSubscriptions", mcp.Array(mcp.Quote(uri)))
 			m.watching[uri] = m.session.Tell("subscriptions/listen", mcp.Object{}.With("notifications", filter.Value()))

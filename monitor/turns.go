@@ -47,6 +47,9 @@ func (m *Monitor) mayForward(c *call) bool {
 	if m.state != ready || m.session.Stale() && !c.cleared || m.expired || m.session.Settling() {
 		return false
 	}
+	if m.late.pending && c.kind == lockfile.Resource {
+		return false
+	}
 	if m.asksUnaddressed(c) && c.age < maxTurnWait {
 		for _, other := range m.calls.byServerID {
 			if other.peer != c.peer && other.age < turnLength {

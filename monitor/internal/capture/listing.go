@@ -39,9 +39,10 @@ const Grace = 3 * time.Second
 
 // IsShort reports whether a listing has fewer items of some kind than are expected. It doesn't go by their names, which
 // may hold paths of the cage.
-func (s *Session) IsShort(live *lockfile.Definitions) bool {
+func (s *Session) IsShort(live *lockfile.Definitions, except ...lockfile.Kind) bool {
 	return s.locked != nil && slices.ContainsFunc(mcp.Lists, func(l mcp.List) bool {
-		return l.Locked(s.view.Resources) && len(live.List(l.Kind)) < len(s.locked.List(l.Kind))
+		counts := l.Locked(s.view.Resources) && !slices.Contains(except, l.Kind)
+		return counts && len(live.List(l.Kind)) < len(s.locked.List(l.Kind))
 	})
 }
 
