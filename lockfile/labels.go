@@ -14,6 +14,15 @@ import (
 // OpenPointers returns the JSON pointers that the open key gives for a tool.
 func (s Server) OpenPointers(tool string) []string { return pointersFor(s.Open, tool) }
 
+// LapsedOpen returns the entries of the open key whose tool is not among the definitions.
+func (s Server) LapsedOpen(defs *Definitions) []string {
+	return slices.DeleteFunc(slices.Clone(s.Open), func(label string) bool {
+		tool, _, _ := cutLabel(label)
+		_, ok := defs.Find(Tool, tool)
+		return ok
+	})
+}
+
 func pointersFor(labels []string, tool string) []string {
 	var pointers []string
 	for _, label := range labels {
@@ -133,23 +142,20 @@ func (s Server) checkLabelForms(t *table) {
 	}
 }
 
-// checkLabels reports a label that names nothing.
+// checkLabels reports a label that names nothing. An entry of open may outlive its tool, since it then opens nothing.
 func (s Server) checkLabels(name string, defs *Definitions) *flaw {
 	bad := func(key, hint, format string, args ...any) *flaw {
 		return &flaw{[]string{"servers", name, key},
 			key + " " + fmt.Sprintf(format, args...), hint + ", or remove that entry"}
 	}
-	for i, label := range slices.Concat(s.Open, s.Volatile) {
-		key := "open"
-		if i >= len(s.Open) {
-			key = "volatile"
-		}
+	for _, label := range s.Volatile {
+		const key = "volatile"
 		tool, pointer, isLabel := cutLabel(label)
 		switch item, ok := defs.Find(Tool, tool); {
 		case !isLabel:
 		case !ok:
 			return bad(key, "correct the tool's name", "names the tool %q, which %q doesn't have", tool, name)
-		case key == "volatile" && !copyAt(treeOf(item.JSON), treeOf(item.JSON), strings.Split(pointer, "/")[1:]):
+		case !copyAt(treeOf(item.JSON), treeOf(item.JSON), strings.Split(pointer, "/")[1:]):
 			return bad(key, "point into its definition, as in /description or /inputSchema/properties/NAME/description",
 				"names %s, which the tool %q doesn't have", pointer, tool)
 		}

@@ -66,7 +66,7 @@ func TestLabelThatNamesNothingIsRefused(t *testing.T) {
 	for keys, want := range map[string][2]string{
 		"open = ['t:/any']\nvolatile = ['t:/a/b', 't:/*/b']\nsources = ['resources:*', 'prompts:*']\nsinks = ['?']": {},
 
-		"open = ['u:/a']": {`4: open names the tool "u", which "a" doesn't have`, "correct the tool's name" + remove},
+		"open = ['u:/a']": {},
 		"volatile = ['u:/a']": {`4: volatile names the tool "u", which "a" doesn't have`,
 			"correct the tool's name" + remove},
 		"tools = ['prompts:*']": {`4: tools has "prompts:*", which matches no tool of "a"`, pattern + remove},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
@@ -72,7 +73,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	j.noteExposure()
 	j.noteWithheld()
 	j.noteAllowed(previous.Definitions == nil || !slices.Equal(before.Allow, s.Config().Allow))
-	if err := j.checkSuppressions(); err != nil {
+	if err := cmp.Or(j.checkOpen(), j.checkSuppressions()); err != nil {
 		return err
 	}
 	if s.Config().Resources != lockfile.ResourcesLocked { // they are no longer locked, not gone
@@ -109,6 +110,24 @@ func (j *job) noteAllowed(isNews bool) {
 		j.note("if the server's tools fail to ask for elicitation or sampling, " +
 			"they may be written for a protocol revision before 2026-07-28; add --era legacy")
 	}
+}
+
+// checkOpen refuses a new entry of open that names no tool. A recipe's or an older entry may be for another version.
+func (j *job) checkOpen() error {
+	c := j.server.Config()
+	for _, entry := range c.LapsedOpen(j.report.Definitions) {
+		tool, _, _ := strings.Cut(entry, ":/")
+		before, _ := j.server.Lock().Server(j.server.Name())
+		switch recipe, _ := recipes.For(c); {
+		case slices.Contains(recipe.Open, entry):
+		case slices.Contains(before.Open, entry):
+			j.notef("open names the tool %q, which the server doesn't have, so that entry does nothing", tool)
+		default:
+			return problem.New("open names the tool %q, which %q doesn't have", tool, j.server.Name()).
+				Hint("correct the tool's name, or remove that entry")
+		}
+	}
+	return nil
 }
 
 // checkSuppressions points out suppressions whose text has changed, and refuses a new suppression that matches nothing.
