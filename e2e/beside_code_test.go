@@ -84,3 +84,21 @@ func TestCodeCannotBeChangedOrAddedBesideData(t *testing.T) {
 		c.close(0)
 	})
 }
+
+func TestServerWithDataBesideItsCodeIsPushedAndPulled(t *testing.T) {
+	t.Parallel()
+	ref, w := newOCIRegistry(t, false).host+"/team/notes:1", publishSaver(t, "").machine()
+	w.mcpcage(0, "lock", "--name", "notes", "--write", installedServer, "--", "npx", "-y", "notes-server")
+	w.inCage("notes", "echo private > "+installedServer+"/notes.json")
+	w.push("notes", ref)
+
+	puller := newPuller(t)
+	for _, command := range [][]string{{"pull", ref, "--yes"}, {"show", "notes"}} {
+		said := puller.mcpcage(0, command...)
+		wantText(t, said, installedServer)
+		wantNoText(t, said, "doesn't exist")
+	}
+	c := puller.connect(false)
+	wantExactly(t, c.call("probe", `{"target":"own"}`).text(t), "own")
+	c.close(0)
+}
