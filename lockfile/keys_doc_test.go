@@ -47,11 +47,13 @@ var meanings = map[string]string{
 		"`MiB` mean the same.",
 	"resources": "`\"live\"` passes the list of resources and any read through, for a list that is data; templates " +
 		"stay locked. `\"off\"` hides resources and templates.",
-	"open": "`\"TOOL:/json/pointer\"`: that argument takes any value. A segment `*` stands for any key or index.",
+	"open": "`\"TOOL:/json/pointer\"`: that argument takes any value. A segment `*` stands for any key or index. " +
+		"An entry whose tool is gone does nothing.",
 	"tools": "Patterns with `*`, `?` and `[a-z]`. Only matching tools are listed and " +
 		"can be called. The others are still locked and compared.",
 	"on_drift": "What the proxy does on [drift](proxy.md#drift): `\"quarantine\"`, `\"isolate\"` or `\"warn\"`. " +
-		"When the key is left out, new items are hidden and other drift quarantines.",
+		"When the key is left out, new items are hidden, changed or missing resources are refused, " +
+		"and other drift quarantines.",
 	"drop": "Top-level arguments [that a client adds](proxy.md#keys-that-clients-add). They are removed, unless the " +
 		"schema declares them.",
 	"volatile": "Text that is served as locked and not compared: `\"instructions\"`, or `\"TOOL:/json/pointer\"` " +
