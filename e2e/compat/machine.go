@@ -235,7 +235,7 @@ func (m *machine) uncagedEntry(ctx context.Context, install installer) (entry, e
 			break
 		}
 	}
-	e.Command = filepath.Join(folder, "node_modules", ".bin", program)
+	e.Command = filepath.Join(folder, "node_modules", ".bin", path.Base(program)) // npm links it without a scope
 	e.Args = e.Args[len(strings.Fields(m.Line))-1-len(r.Args):]
 	return e, nil
 }
