@@ -88,6 +88,9 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 	if !c.Yes && isAttended() { // --yes is for approvals, and adds no grant
 		request.Offer = request.Confirm
 	}
+	if !namesCode && found {
+		request.FromClients = clients.FillLacking
+	}
 	if namesCode || found {
 		return g.report(review.Lock(ctx, g.machine, request, g.progress()))
 	} else if c.Name != "" || hasKeys {

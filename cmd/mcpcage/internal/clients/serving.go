@@ -122,6 +122,19 @@ func WithEntries(servers []*host.Server) []*host.Server {
 	return servers
 }
 
+// FillLacking is [WithEntries] for only the variables and secrets that have no value here.
+func FillLacking(servers []*host.Server) []*host.Server {
+	filled := WithEntries(servers)
+	for i, s := range servers {
+		lacking := s.Variables().Lacking()
+		filled[i] = filled[i].With(func(o *host.Options) {
+			o.EnvFile = maps.Clone(o.EnvFile)
+			maps.DeleteFunc(o.EnvFile, func(name, _ string) bool { return !slices.Contains(lacking, name) })
+		})
+	}
+	return filled
+}
+
 // addGiven adds the variables that a proxy's entry gives one of its servers.
 func (e *entry) addGiven(given map[string]string, s *host.Server) {
 	if path := e.line().flags["--env-file"]; path != "" {

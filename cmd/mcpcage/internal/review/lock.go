@@ -34,6 +34,8 @@ type LockRequest struct {
 	Confirm   Confirm
 	// Offer asks about proposed grants. It is nil unless a person can answer.
 	Offer Confirm
+	// FromClients, if set, gives locked servers the values that they lack here and their clients' entries have.
+	FromClients func([]*host.Server) []*host.Server
 
 	imported map[string]mcpsumServer
 }
@@ -62,6 +64,7 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 	if err := askBeforeStart(ctx, r, jobs); err != nil {
 		return nil, err
 	}
+	r.fillFromClients(jobs)
 	admitAll(jobs, func(j *job) error { return r.admit(j, j == jobs[0]) }, r.Confirm)
 	if slices.ContainsFunc(jobs, func(j *job) bool { return len(j.server.Cage().Write) > 0 }) {
 		defer reserve(r.Path)()
@@ -97,6 +100,23 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 		report.Notes = slices.Insert(report.Notes, 0, note)
 	}
 	return report, nil
+}
+
+// fillFromClients lets a server that protect caged start as it does in its client. New code gets none of those values,
+// nor does a server that nobody here has approved, since a stranger's entry can name any variable or file.
+func (r LockRequest) fillFromClients(jobs []*job) {
+	if r.FromClients == nil || r.Edit.namesCode() {
+		return
+	}
+	var servers []*host.Server
+	for _, j := range jobs {
+		servers = append(servers, j.server)
+	}
+	for i, s := range r.FromClients(servers) {
+		if locked, _ := s.Lock().Server(s.Name()); s.WithConfig(locked).ApprovedByPerson() {
+			jobs[i].server = s
+		}
+	}
 }
 
 // admit gets a job its permit. The first job is the one that the request may have changed.
