@@ -107,14 +107,9 @@ func (m *Monitor) denyArguments(r request, tool lockfile.Item, violations []sche
 		}
 		problems = append(problems, field+" "+v.Rule)
 		summary = append(summary, cmp.Or(declaredOnly(v.Pointer, tool), field)+" "+v.Rule)
-		if v.Open != "" && advice == "" {
-			advice = fmt.Sprintf("\nIf the server really takes that key, the user can add it to `open` in mcp.lock with %s.",
-				m.command("lock", "--name", m.name(), "--open", r.name+":"+v.Open))
-			if key := v.Pointer[1:]; !strings.ContainsAny(key, "/~,") {
-				advice += fmt.Sprintf("\nIf the client adds that key by itself, the user can have it removed with %s.",
-					m.command("lock", "--name", m.name(), "--drop", key))
-			}
-		}
+	}
+	if advice == "" {
+		advice = m.adviseOnUndeclared(r, tool, violations)
 	}
 	if m.config.Builtin {
 		advice = "" // it names a key of the server's entry

@@ -26,12 +26,27 @@ func (j *job) captureNew(ctx context.Context, draft *lockfile.Draft) error {
 		j.steadied = append(j.steadied, "this differs at each start, so it is served as locked and not compared: "+
 			strings.Join(labels, ", "))
 	}
+	if err == nil {
+		keys.Open = j.openBlankSchemas(keys.Open)
+	}
 	if j.steadied == nil {
 		return err
 	}
 	j.server = j.server.WithConfig(keys)
 	j.permit, j.report.Notes, j.report.Definitions = j.server.Agreed(), notes, nil
 	return j.capture(ctx, draft, false)
+}
+
+// openBlankSchemas adds to open the tools that would refuse every argument. The server gains nothing that it couldn't
+// have declared itself.
+func (j *job) openBlankSchemas(open []string) []string {
+	blank := j.report.Definitions.OpenForBlankSchemas()
+	if blank == nil {
+		return open
+	}
+	j.steadied = append(j.steadied, "some tools have a blank schema, so their arguments are not checked; "+
+		"mcp.lock has open = "+strings.Join(blank, ", "))
+	return lockfile.AddOnce(slices.Clone(open), blank...)
 }
 
 func isResource(c lockfile.Change) bool { return c.Kind == lockfile.Resource }
