@@ -68,6 +68,7 @@ type book struct {
 	Ordinary  []string
 	Models    []string
 	Services  map[string][]string
+	Prefixes  map[string]string
 }
 
 const recipeHeader = "[[recipe]]"

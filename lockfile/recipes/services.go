@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -133,7 +134,7 @@ func isIn(list []string) func(string) bool {
 
 // addServiceHosts proposes the API of each well-known service that the entry has a login for. The login is not
 // brokered, since only a recipe knows how the server sends it. If the entry names no service and no host, a login such
-// as API_KEY is for the service that the published package is named after.
+// as API_KEY is for the service whose keys start that way, or else that the published package is named after.
 //
 // A server that has the project gets none. Nor does one that would get the project and has only the key of a model
 // that it isn't named after: such a key is often optional, and the project is then the server's main job.
@@ -149,6 +150,9 @@ func (p *proposer) addServiceHosts(hasProject bool) {
 		services, why := s.services(), "named by "+s.place
 		if !namesOne && len(p.hosts) == 0 && s.isPlainLogin() && !slices.Contains(p.FromFile, s.name) {
 			services, why = servicesInTitle(p.Keys), "for "+s.place+", going by the server's name"
+		}
+		if issuer := issuerOf(cmp.Or(s.value, p.Values[s.name])); issuer != "" && !namesOne && len(p.hosts) == 0 {
+			services, why = []string{issuer}, "for "+s.place+", going by how that key starts"
 		}
 		for _, service := range slices.DeleteFunc(services, p.isElsewhere) {
 			if slices.Contains(p.FromFile, s.name) && !p.isNamedAfter(service) {
@@ -168,6 +172,16 @@ func (p *proposer) addServiceHosts(hasProject bool) {
 			p.addHost(h, item.Why)
 		}
 	}
+}
+
+// issuerOf returns the well-known service whose keys start as this one does, or "".
+func issuerOf(key string) string {
+	for prefix, service := range load().Prefixes {
+		if strings.HasPrefix(key, prefix) && sensitive.MayBeKey(key) {
+			return service
+		}
+	}
+	return ""
 }
 
 // isPlainLogin reports whether a login's name, such as API_KEY, leaves open whose it is. Under a name such as

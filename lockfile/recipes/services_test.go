@@ -137,3 +137,18 @@ func TestEveryServiceHasExactPublicHosts(t *testing.T) {
 		}
 	}
 }
+
+func TestStartOfAKeyNamesItsService(t *testing.T) {
+	const key, resend = "re_madeUp0123456789abcdef", "egress api.resend.com"
+	wantProposals(t, map[string]string{
+		"T:=" + key + " -- npx any --key ${T}":                     resend,
+		"MAIL_TOKEN:=" + key + " -- npx any":                       resend,
+		"MAIL_TOKEN:=" + key + " URL=https://a.example -- npx any": "egress a.example",
+		"CACHE_KEY=re_index -- npx any":                            project,
+	})
+	for prefix, service := range load().Prefixes {
+		if len(sharedHosts(service)) == 0 {
+			t.Errorf("%s is for %s, which has no host", prefix, service)
+		}
+	}
+}
