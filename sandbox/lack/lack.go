@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
@@ -74,6 +75,8 @@ type Judge struct {
 	working string // where relative paths start
 	code    Code
 	policy  *grant.Policy
+	// sdkServer is readSDKServer, read once.
+	sdkServer func() *pythonCode
 	// These say how little a note may reveal of the host.
 	discreet, guessing, blind bool
 }
@@ -92,6 +95,7 @@ const (
 func NewJudge(c sandbox.Config, code Code) *Judge {
 	j := &Judge{cage: c, code: code, policy: grant.NewPolicy(c.Root, c.StateDir, c.CacheDir, false)}
 	j.project, j.working = c.Folders()
+	j.sdkServer = sync.OnceValue(j.readSDKServer)
 	return j
 }
 

@@ -52,12 +52,18 @@ func (j *Judge) runsProject() bool {
 		return grant.Within(path, j.project) && !isInstalled && exists(path) && !isFolder(path)
 	}
 	words := slices.Concat(j.cage.Command, strings.Fields(strings.Join(j.cage.Command, " "))) // as after sh -c
+	if i := slices.Index(words, "-m"); i > 0 && i+1 < len(words) {
+		module := strings.ReplaceAll(words[i+1], ".", "/")
+		words = append(words, module+".py", module+"/__main__.py", "src/"+module+".py", "src/"+module+"/__main__.py")
+	}
 	return slices.Contains(taskRunners, filepath.Base(j.cage.Command[0])) || slices.ContainsFunc(words, isOwn)
 }
 
 // weighSettings weighs a secret file that the server tried to load at its start.
 func (j *Judge) weighSettings(l Lack) Weight {
-	switch {
+	switch _, isUnused := j.unusedByPython(l); {
+	case isUnused:
+		return Noise
 	case l.Kind == supervisor.Hidden && !l.IsEnvFile() && matches(probed, filepath.Base(l.Path)):
 		return Minor // as npm reads .npmrc, whatever it is asked to run
 	case l.Kind == supervisor.Hidden, j.LacksVariables(l) && j.runsProject() && exists(l.Path):
@@ -68,21 +74,26 @@ func (j *Judge) weighSettings(l Lack) Weight {
 
 // variablesIn returns the names that a .env file sets.
 func (j *Judge) variablesIn(l Lack) (names []string) {
-	const maxSize = 1 << 20
 	if !l.IsEnvFile() || l.Kind != supervisor.Hidden && !j.LacksVariables(l) {
 		return nil
 	}
-	if info, err := localfs.Stat(l.Path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSize {
-		return nil
-	}
-	content, _ := localfs.ReadFile(l.Path)
-	for line := range strings.Lines(string(content)) {
+	content, _ := readSmall(l.Path)
+	for line := range strings.Lines(content) {
 		name, _, isSet := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
 		if isSet && !strings.HasPrefix(name, "#") {
 			names = append(names, strings.TrimSpace(name))
 		}
 	}
 	return names
+}
+
+// readSmall reads a regular file of at most 1 MiB.
+func readSmall(path string) (text string, ok bool) {
+	if info, err := localfs.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<20 {
+		return "", false
+	}
+	content, err := localfs.ReadFile(path)
+	return string(content), err == nil
 }
 
 func (j *Judge) hasVariable(name string) bool {
@@ -97,11 +108,12 @@ func (j *Judge) countVariables(l Lack) (given, lacking int) {
 	return len(names) - lacking, lacking
 }
 
-// IsForOthers reports whether a .env file seems to hold nothing for a server that is not the project's own. Many
-// libraries load any such file that they find. A variable is for a server if its first word is in the server's name.
+// IsForOthers reports whether a .env file seems to hold nothing for the server. Many libraries load any such file
+// that they find. A variable is for a server that is not the project's own if its first word is in the server's name.
 func (j *Judge) IsForOthers(l Lack) bool {
 	if !l.IsEnvFile() || j.runsProject() {
-		return false
+		seems, _ := j.unusedByPython(l)
+		return seems
 	}
 	words := strings.FieldsFunc(strings.ToLower(strings.Join(j.Titles, " ")), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r)
@@ -120,8 +132,7 @@ func (j *Judge) IsToldOnce(l Lack) bool {
 	case l.Kind == supervisor.OwnCopy:
 		return !isDocument(l.Path)
 	case l.Kind == supervisor.Hidden, j.LacksVariables(l):
-		given, lacking := j.countVariables(l)
-		return given > 0 || lacking == 0 || !j.runsProject()
+		return true
 	}
 	return j.IsGuess(l)
 }
