@@ -75,6 +75,7 @@ func (m *model) clientRequest(s *session, l line) {
 	case l.Method == "ping":
 		m.answer(c, object{})
 	case l.Method == "initialize":
+		c.from.shookHands = true
 		s.abilities = as[abilities](l.Params["capabilities"])
 		m.serve(c, object{"serverInfo": json.RawMessage(serverInfo), "instructions": encode(instructions)})
 	case l.Method == "server/discover":
@@ -102,6 +103,9 @@ func (m *model) clientRequest(s *session, l line) {
 // serve is G1: whatever the server has said, the client gets the lock.
 func (m *model) serve(c *call, result object) {
 	m.reach("served from the lock")
+	if c.method == "resources/list" && m.indexGone {
+		result["resources"] = json.RawMessage("[]")
+	}
 	if m.down == codeQuarantined || m.process != nil && m.process.drifted {
 		m.reach("served from the lock despite drift")
 	}

@@ -17,6 +17,8 @@ const (
 const (
 	theServer   = -1
 	ownQuestion = "mcpcage's own question"
+
+	resourcesNote = "mcpcage's note on changed resources"
 )
 
 // An effect is something that leaves the monitor, without what the docs leave
@@ -96,6 +98,11 @@ func effectOnClient(to int, l line) effect {
 		e.kind = "bad arguments"
 	default:
 		e.kind = "result"
+		content := as[[]any](l.Result["content"])
+		if n := len(content); n > 0 && strings.Contains(fmt.Sprint(content[n-1]), "--resources live") {
+			l.Result = l.Result.without()
+			l.Result["content"] = encode(append(content[:n-1], resourcesNote))
+		}
 		e.body = l.Result.without("ttlMs", "cacheScope", "capabilities", "protocolVersion", "supportedVersions").canonical()
 	}
 	return e

@@ -28,9 +28,10 @@ type process struct {
 }
 
 type listing struct {
-	items map[string]string // by name, in canonical form
-	ended map[string]bool   // by method
-	paged bool              // the awaited page is not its list's first
+	items        map[string]string // by name, in canonical form
+	ended        map[string]bool   // by method
+	addsResource bool
+	paged        bool // the awaited page is not its list's first
 }
 
 var lockedItems = func() map[string]string {
@@ -146,6 +147,7 @@ func (m *model) listAnswer(method string, l line) {
 			live.items[locked.items[i].name] = lockedItems[locked.items[i].name]
 		} else {
 			live.items[as[string](as[object](item)[locked.key])] = canonical(item)
+			live.addsResource = live.addsResource || method == "resources/list"
 		}
 	}
 	if live.paged = l.Result["nextCursor"] != nil; !live.paged {
@@ -163,7 +165,7 @@ func (m *model) listingEnded() {
 	switch {
 	case !p.announced || p.previous != nil && maps.Equal(p.previous.items, live.items):
 		p.previous, p.rounds = nil, 0
-		m.compare(live.items)
+		m.compare(live.items, live.addsResource)
 	case p.rounds == 10:
 		m.serverFailed("listing failed")
 	default:
@@ -173,7 +175,7 @@ func (m *model) listingEnded() {
 }
 
 // compare follows "Drift" in docs/proxy.md.
-func (m *model) compare(live map[string]string) {
+func (m *model) compare(live map[string]string, addsResource bool) {
 	p := m.process
 	p.drifted, p.changed = p.instructions != instructions || !maps.Equal(live, lockedItems), nil
 	for name, item := range lockedItems {
@@ -193,12 +195,26 @@ func (m *model) compare(live map[string]string) {
 		m.reach("addition hidden")
 	}
 	m.reach("comparison passed")
+	if m.onDrift != "warn" {
+		m.compareResources(live["note://index"] == "", addsResource)
+	}
 	p.comparing, p.compared = false, true
 	waiting := m.waiting
 	m.waiting = nil
 	for _, c := range waiting {
 		m.forward(c)
 	}
+}
+
+// compareResources takes in whether the locked resource is gone, and whether one is new or changed.
+func (m *model) compareResources(gone, adds bool) {
+	for _, s := range m.sessions {
+		if s.shookHands && gone != m.indexGone {
+			m.expect(s.number, "notifications/resources/list_changed", "", "{}")
+		}
+	}
+	m.indexGone, m.resourcesDiffer = gone, gone || adds
+	m.resourcesTold = m.resourcesTold && m.resourcesDiffer
 }
 
 // submit is G1: no call is forwarded before the comparison has passed.

@@ -87,11 +87,13 @@ func (m *model) serverAnswer(l line) {
 func (m *model) deliver(c *call, l line) {
 	m.calls = remove(m.calls, c)
 	member := resultList[c.method]
+	hasNote := c.method == "tools/call" && l.Error == nil && m.resourcesDiffer && !m.resourcesTold
 	switch {
 	case l.Result["inputRequests"] != nil, l.Result.hasTwin("content", "contents", "messages", "isError"),
 		l.Result != nil && member != "" && !strings.HasPrefix(string(l.Result[member]), "["):
 		m.refuse(c, codeUnavailable, "answer refused")
 	case !m.mark(c.from, c.isSource()):
+		m.resourcesTold = m.resourcesTold || hasNote
 		m.refuse(c, codeUnavailable, "answer held back")
 	case l.Error != nil:
 		code := l.Error.Code
@@ -102,7 +104,13 @@ func (m *model) deliver(c *call, l line) {
 		m.expect(c.from.number, "error", c.id, fmt.Sprint(code, " ", l.Error.Message))
 	default:
 		m.reach("result passed")
-		m.answer(c, l.Result.without("_meta", "resultType"))
+		result := l.Result.without("_meta", "resultType")
+		if hasNote {
+			m.resourcesTold = true
+			m.reach("told of changed resources")
+			result["content"] = encode(append(as[[]any](result["content"]), resourcesNote))
+		}
+		m.answer(c, result)
 	}
 }
 

@@ -33,6 +33,8 @@ type model struct {
 	failures int
 	down     int // the code that refuses every call, once the server is stopped for good
 
+	indexGone, resourcesDiffer, resourcesTold bool // as of the last comparison that passed
+
 	expected []expectation // of this step
 	outcomes []string
 }
@@ -41,6 +43,7 @@ type model struct {
 type session struct {
 	number      int
 	abilities   abilities
+	shookHands  bool
 	initialized bool
 	logLevel    int
 	tainted     bool

@@ -60,7 +60,7 @@ func (m *Monitor) list(r request, l mcp.List, params mcp.Object) {
 	}
 	switch {
 	case l.Locked(mode) && cursor == nil:
-		m.answer(r, mcp.Object{}.With(l.Member, m.catalog.list(l.Kind, r.modern)))
+		m.answer(r, mcp.Object{}.With(l.Member, m.catalog.list(l.Kind, r.modern, m.resources.gone)))
 		m.warmUp()
 	case !l.Locked(mode) && mode == lockfile.ResourcesOff:
 		m.denyMethod(r)

@@ -151,6 +151,9 @@ func (m *Monitor) watchBlocks(c *call) {
 		c.excerpt = bytes.Clone(c.arguments)
 	}
 	c.blocks = m.blocks
+	if c.method == "resources/list" || c.method == "completion/complete" {
+		return // their results have no place for a note, so it is kept for the next call
+	}
 	if isForOne := func(b block) bool { return b.Scope == NextCall }; slices.ContainsFunc(m.blocks, isForOne) {
 		m.blocks = slices.DeleteFunc(slices.Clone(m.blocks), isForOne)
 	}
@@ -221,6 +224,11 @@ func joinNotes(notes []Note, separator string) string {
 func (m *Monitor) withAdvice(c *call, result mcp.Object, failed bool) mcp.Object {
 	const member = "mcpcage"
 	advice := c.advice(failed, result.Get("content"))
+	if note := m.takeResourcesNote(c); advice == "" {
+		advice = note
+	} else if note != "" {
+		advice += "\nmcpcage: " + note
+	}
 	if advice == "" {
 		return result
 	}

@@ -92,6 +92,12 @@ func TestStructuredContentGetsTheNoteIfItsSchemaAllows(t *testing.T) {
 		`{"type":"object","properties":{"n":{}},"required":["n"]}`: open,
 		`{"type":"object","additionalProperties":true}`:            open,
 		`{"type":"object","additionalProperties":false}`:           closed,
+		`{"additionalProperties":{"type":"integer"}}`:              closed,
+		`{"unevaluatedProperties":false}`:                          closed,
+		`{"maxProperties":1}`:                                      closed,
+		`{"propertyNames":{"enum":["n"]}}`:                         closed,
+		`{"patternProperties":{"^m":false}}`:                       closed,
+		`{"anyOf":[{"additionalProperties":false}]}`:               closed,
 		`{"type":"object","$ref":"#/$defs/a"}`:                     closed,
 		`{"type":"object","properties":{"mcpcage":{}}}`:            closed,
 	} {

@@ -102,10 +102,11 @@ func (c *catalog) exposes(item lockfile.Item) bool {
 	return item.Kind != lockfile.Tool || c.entry.Server.Exposes(item.Name)
 }
 
-func (c *catalog) list(kind lockfile.Kind, modern bool) mcp.Value {
+// list leaves out the resources whose URIs are in gone.
+func (c *catalog) list(kind lockfile.Kind, modern bool, gone []string) mcp.Value {
 	var values []mcp.Value
 	for _, item := range c.entry.Definitions.List(kind) {
-		if !c.exposes(item) {
+		if !c.exposes(item) || kind == lockfile.Resource && slices.Contains(gone, item.Name) {
 			continue
 		}
 		value := mcp.Value(item.JSON)

@@ -52,6 +52,7 @@ func (m *Monitor) compare(live *lockfile.Definitions) {
 		}
 	}
 	m.emit(passed)
+	m.noteResources(changes)
 	m.state, m.changes, m.compared, m.sinceCompared = ready, changes, true, 0
 	for _, c := range m.calls.queue {
 		c.cleared = true // or a server that announces a change at every listing would get no call

@@ -89,7 +89,11 @@ func TestAResourceThatChangesOrGoesCostsOnlyItself(t *testing.T) {
 		r.want(callWithID("1"), "StartServer")
 		r.starts(live, "allow comparison", "allow lock", `server "id":6`)
 		r.want(client(`"id":2,"method":"resources/read","params":{"uri":"db://a"}`), "deny quarantined", "--resources live")
-		r.want(client(`"id":2,"method":"resources/list"`), "allow lock", string(resourceA.JSON)+"]")
+		listed := `"resources":[]`
+		if slices.ContainsFunc(live, func(item lockfile.Item) bool { return item.Kind == lockfile.Resource }) {
+			listed = string(resourceA.JSON) + "]"
+		}
+		r.want(client(`"id":2,"method":"resources/list"`), "allow lock", listed)
 	}
 }
 

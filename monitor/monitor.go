@@ -96,6 +96,8 @@ type Monitor struct {
 	closed  bool
 	changes []lockfile.Change // as of the last comparison
 
+	resources changedResources
+
 	now      time.Duration // the sum of all ticks
 	failures int
 

@@ -18,9 +18,12 @@ func (m *Monitor) lockChanged(ev LockChanged) {
 	if m.closed {
 		return
 	}
-	old := m.catalog
+	old, wasGone := m.catalog, m.resources.gone
 	sameProcess := !ev.Restart && ev.Waiting == "" && m.state != stopped && sameProgram(old.entry, ev.Entry)
 	m.entry, m.catalog = ev.Entry, newCatalog(ev.Entry, m.config.Prefixed)
+	if !sameProcess || !reflect.DeepEqual(old.entry.Definitions, ev.Entry.Definitions) {
+		m.resources = changedResources{}
+	}
 	m.compilePolicies()
 	m.reviewWatched()
 	// A yes would be for the program that was asked about. Prompts with an open call end with that call, below.
@@ -46,7 +49,8 @@ func (m *Monitor) lockChanged(ev LockChanged) {
 
 	var notices []string
 	for _, l := range mcp.Lists {
-		if !bytes.Equal(old.list(l.Kind, true), m.catalog.list(l.Kind, true)) && !slices.Contains(notices, l.ChangeNotice()) {
+		before, after := old.list(l.Kind, true, wasGone), m.catalog.list(l.Kind, true, m.resources.gone)
+		if !bytes.Equal(before, after) && !slices.Contains(notices, l.ChangeNotice()) {
 			notices = append(notices, l.ChangeNotice())
 			m.announce(l.ChangeNotice())
 		}

@@ -197,12 +197,9 @@ func (s *serving) QuarantineHints(changes []lockfile.Change) []string {
 
 // DriftHints suggests a setting where the drift looks like a server's normal behaviour.
 func DriftHints(s *Server, changes []lockfile.Change) []string {
-	only := func(is func(lockfile.Change) bool) bool {
-		return !slices.ContainsFunc(changes, func(c lockfile.Change) bool { return c.Drift() && !is(c) })
-	}
 	switch volatile := lockfile.VolatileLabels(changes); {
-	case only(func(c lockfile.Change) bool { return c.Kind == lockfile.Resource }):
-		return []string{"only the resources changed; if they are data, lock the server again with --resources live"}
+	case OnlyResourcesDrift(changes):
+		return []string{"only the resources changed; " + s.liveResourcesHint()}
 	case volatile != nil:
 		command := "lock --name " + s.name
 		for _, label := range volatile {

@@ -157,6 +157,8 @@ func (j *job) verifyRestricted(ctx context.Context, o VerifyOptions) error {
 		return problem.WithHints(err, withAccess)
 	case err != nil:
 		return problem.WithHints(err, append(problem.Describe(err).Hints, withAccess)...)
+	case j.report.Status == render.Drift && host.OnlyResourcesDrift(j.report.Changes):
+		j.report.Hints = append(j.report.Hints, withAccess)
 	case j.report.Status != render.OK:
 		j.report.Hints = slices.Insert(j.report.Hints, 0, withAccess)
 	}
@@ -261,7 +263,11 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 				effect = "a proxy refuses the resources that changed or are gone, hides any addition, and serves the rest"
 			}
 		}
-		r.Hints = append(r.Hints, effect+"; if you trust the change, accept it with "+relock+" and commit mcp.lock")
+		remedy := "if you trust the change, accept it with " + relock + " and commit mcp.lock"
+		if host.OnlyResourcesDrift(r.Changes) { // data would drift again after a plain lock
+			remedy = "if the resources are not data, review the change with " + s.Command("diff --live")
+		}
+		r.Hints = append(r.Hints, effect+"; "+remedy)
 	case r.Status == render.Changed:
 		r.Hints = []string{"the definitions match, so this fails only under --strict; " + relock + " records the change"}
 	}
