@@ -43,8 +43,11 @@ func (c jsonCage) describe() string {
 
 // addCages names the cages. Only a start shows which one a server gets.
 func (s *Survey) addCages(answer *render.Answer) {
+	isRepeat := slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged && !r.Fixed })
 	for _, cage := range s.Cages {
-		answer.Add(render.Plain, "the cage is "+cage.describe())
+		if !isRepeat || len(cage.Gaps) > 0 { // a weaker cage is named every time
+			answer.Add(render.Plain, "the cage is "+cage.describe())
+		}
 	}
 	if len(s.Cages) == 0 && s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged }) {
 		answer.Add(render.Plain, "`mcpcage doctor` names this machine's cage, and what that cage leaves open")

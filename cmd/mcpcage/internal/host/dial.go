@@ -34,8 +34,8 @@ func (s *serving) Dial(ctx context.Context, o proxy.DialOptions) (proxy.Conn, er
 	if err != nil {
 		return nil, &proxy.Failure{ServerFailed: startFailure(s.Server, err), Err: err}
 	}
-	if process.Runtime() != "" {
-		tell("the cage is " + process.Describe())
+	if cage := process.Describe(); process.Runtime() != "" && s.source.cage.Swap(cage) != cage {
+		tell("the cage is " + cage)
 	}
 	for _, line := range process.WhyWeaker() {
 		tell(line)

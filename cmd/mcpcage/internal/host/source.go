@@ -121,7 +121,8 @@ type source struct {
 	proxy       *proxy.Proxy
 	connections *connections
 	earlyHosts  earlyHosts
-	hasAnswered atomic.Bool // the current process has answered a call
+	hasAnswered atomic.Bool  // the current process has answered a call
+	cage        atomic.Value // as the log last described it
 }
 
 func (src *source) current() *serving { return src.proxy.Version().Server.(*serving) }
