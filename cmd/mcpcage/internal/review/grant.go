@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/recipes"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -18,7 +19,7 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 	if err != nil {
 		return nil, err
 	}
-	return changePersonal(ctx, s, reset, func(p *lockfile.Grants) error {
+	report, err := changePersonal(ctx, s, reset, func(p *lockfile.Grants) error {
 		if reset {
 			*p = lockfile.Grants{}
 		}
@@ -56,6 +57,30 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 		}
 		return host.CheckPersonal(s.WithPersonal(*p))
 	})
+	if flags := sharingFlags(e); err == nil && len(flags) > 0 && s.Lock().Path() != s.Machine().PersonalLock() {
+		report.Notes = append(report.Notes,
+			"to share this with your team, run "+s.Command("lock --name", flags...)+" and commit mcp.lock")
+	}
+	return report, err
+}
+
+// sharingFlags spells an edit's grants for `lock`. It leaves out the values of variables, which may be secrets.
+func sharingFlags(e Edit) []string {
+	flags := recipes.Flags(lockfile.Grants{
+		Read: e.Read, Write: e.Write, Egress: e.Egress, EgressPrivate: e.EgressPrivate,
+		AllowSensitiveMount: e.AllowSensitiveMount,
+	})
+	for _, port := range e.Listen {
+		flags = append(flags, "--listen", problem.ShellWord(port))
+	}
+	for _, entry := range e.Env {
+		name, _, _ := strings.Cut(entry, "=")
+		flags = append(flags, "--env", problem.ShellWord(name))
+	}
+	if e.AllowNet {
+		flags = append(flags, "--allow-net")
+	}
+	return flags
 }
 
 // changePersonal records a change and stores it. A change that takes grants away works for a server that waits, too.
