@@ -36,6 +36,8 @@ const (
 	Socket BlockKind = "socket"
 	// Program means that no folder on PATH has the program. Name has no slash.
 	Program BlockKind = "program"
+	// Unbuilt means that an npm package has no such addon or program, which its install script might have made.
+	Unbuilt BlockKind = "unbuilt"
 	// Browser means that it ran xdg-open. Name is the argument.
 	Browser BlockKind = "browser"
 	// Listening means that it waits for connections on a TCP port. Name is the number.

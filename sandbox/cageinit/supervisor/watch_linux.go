@@ -53,7 +53,7 @@ func newWatcher(w *Watch) watcher {
 // isNoise reports whether a block is a part of a runtime's search for code. A refused write there is the server's.
 func (b Block) isNoise() bool {
 	isSearch := func(name string) bool { return strings.Contains(b.Name, name) }
-	return b.Kind != Browser && (isSearch("/__pycache__") ||
+	return b.Kind != Browser && b.Kind != Unbuilt && (isSearch("/__pycache__") ||
 		b.Kind != Unwritable && slices.ContainsFunc(searchedNames, isSearch))
 }
 
@@ -126,9 +126,21 @@ func (s *Supervisor) noteLookup(c *call, name string) {
 		if s.lacks(name) && !slices.ContainsFunc(s.watcher.Programs, hasIt) {
 			c.block = Block{Kind: Program, Name: program}
 		}
+	case strings.HasSuffix(name, ".node") && isInPackage(name):
+		// Node also tries that ending on its way to a folder's index.js.
+		if s.lacks(name) && s.lacks(strings.TrimSuffix(name, ".node")) {
+			c.block = Block{Kind: Unbuilt, Name: name}
+		}
 	case s.mayLack(name) && s.lacks(name):
 		c.block = Block{Kind: Missing, Name: name}
 	}
+}
+
+// isInPackage reports whether a path is in an npm package's folder, and not just in a search for such a folder.
+func isInPackage(name string) bool {
+	const modules = "/node_modules/"
+	i := strings.LastIndex(name, modules)
+	return i >= 0 && strings.Contains(name[i+len(modules):], "/") && !strings.HasPrefix(name[i+len(modules):], ".bin/")
 }
 
 // watchListing takes a call that opens a folder.
@@ -151,6 +163,9 @@ func (s *Supervisor) watchExec(c *call) error {
 	s.markGit(c, name)
 	if path.Base(name) != "xdg-open" {
 		s.noteLookup(c, name)
+		if c.block.Kind != Program && isInPackage(name) && s.lacks(name) {
+			c.block = Block{Kind: Unbuilt, Name: name}
+		}
 		return errHarmless
 	}
 	const pointerSize = 8

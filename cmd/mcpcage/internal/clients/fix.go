@@ -127,7 +127,7 @@ func (s *step) describe() {
 	if s.Err == nil {
 		s.row.Notes = append(s.row.Notes, s.warnings...)
 	}
-	s.row.Notes = append(s.row.Notes, s.Unproposed...)
+	s.row.Notes = slices.Concat(s.row.Notes, s.Unbuilt, s.Unproposed)
 	if s.Err == nil && !s.SignIn.IsZero() {
 		s.row.Notes = append(s.row.Notes, "to let the server use your earlier sign-in, run `mcpcage grant "+s.Name+" "+
 			strings.Join(recipes.Flags(s.SignIn), " ")+" --lock "+problem.ShellWord(s.lock)+"`")

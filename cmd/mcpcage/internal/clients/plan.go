@@ -381,7 +381,7 @@ func (p *Plan) Answer() *render.Answer {
 				"you sign in again, since your client's login can't be used")
 		}
 		namesPath := slices.ContainsFunc(c.Read, func(grant string) bool { return grant != "." })
-		if namesPath && len(c.Write) == 0 && s.row.bare && !s.writable && !s.HasRecipe {
+		if namesPath && s.NamesPath && len(c.Write) == 0 && s.row.bare && !s.writable && !s.HasRecipe {
 			notes = append(notes, "the server can write nothing of yours; --writable lets it write the paths that it names")
 		}
 		if len(s.moved) > 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
@@ -23,7 +24,8 @@ type blockWatch struct {
 	*serving
 	lacks *lackLog
 	// judge decides all that a client is told.
-	judge func() *lack.Judge
+	judge   func() *lack.Judge
+	skipped func() []install.Skipped
 
 	mu    sync.Mutex
 	made  map[string]bool // in the cage's /tmp
@@ -45,10 +47,12 @@ func (s *serving) judgeForClient(judge *lack.Judge) *lack.Judge {
 func (s *serving) watchBlocks(ctx context.Context) func(supervisor.Block) {
 	w := &blockWatch{serving: s, lacks: newLackLog(s.Server), made: map[string]bool{}, ports: map[lack.Lack]*time.Timer{}}
 	w.judge = sync.OnceValue(func() *lack.Judge { return s.judgeForClient(w.lacks.judge()) })
+	w.skipped = sync.OnceValue(func() []install.Skipped { return s.Code().Skipped(ctx) })
 	s.source.earlyHosts.Clear()
 	s.source.hasAnswered.Store(false)
 	if !s.config.Uncaged && ctx.Err() == nil {
 		s.source.proxy.ReportBlock(monitor.Blocked{Key: "arguments", Explain: w.explainAnswer, Scope: monitor.LaterCalls})
+		s.source.proxy.ReportBlock(monitor.Blocked{Key: "missed", Explain: w.explainMissedFile, Scope: monitor.LaterCalls})
 	}
 	return func(b supervisor.Block) {
 		switch {
@@ -57,6 +61,8 @@ func (s *serving) watchBlocks(ctx context.Context) func(supervisor.Block) {
 			s.showAddress(b.Name)
 		case b.Kind == supervisor.Lookup:
 			w.noteLookup(b.Name)
+		case b.Kind == supervisor.Unbuilt:
+			w.noteUnbuilt(b.Name)
 		default:
 			w.note(b)
 		}

@@ -11,7 +11,9 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
 	"github.com/mcpcage/mcpcage/sandbox/egress"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 	"github.com/mcpcage/mcpcage/sandbox/lack"
 )
 
@@ -21,6 +23,29 @@ func addBlocked(checkup *render.Checkup, servers []*host.Server) {
 	for i, s := range servers {
 		for _, b := range blocksOf(s) {
 			checkup.Servers[i].Blocked = append(checkup.Servers[i].Blocked, b.Blocked)
+		}
+	}
+}
+
+// addSkipped lists the packages that lack what their install scripts make. A server may never use such a package, so
+// it fails the checkup only once a call has needed a missing addon.
+func addSkipped(ctx context.Context, checkup *render.Checkup, servers []*host.Server) {
+	for i, s := range servers {
+		saved, _ := lack.Load(s.Machine().StateDir, s.Lock().AbsPath(), s.Name()) // blockedPaths reports the error
+		of := &checkup.Servers[i]
+		for _, p := range s.Code().Skipped(ctx) {
+			missed := lack.Lack{Kind: supervisor.Unbuilt, Path: p.Name}
+			seen := slices.IndexFunc(saved, func(l lack.Saved) bool { return l.Lack == missed })
+			detail, remedy := s.DescribeSkipped(p)
+			switch hints := []string{remedy}; {
+			case p.Addon == install.UnbuiltAddon && seen >= 0:
+				of.Checks = append(of.Checks, render.Check{Name: "addon", Detail: detail, Hints: hints})
+				of.OK, checkup.OK = false, false
+			case p.Addon == install.UnbuiltAddon:
+				of.Blocked = append(of.Blocked, render.Blocked{Detail: detail, Hints: hints, Time: time.Now().UTC()})
+			case seen >= 0:
+				of.Blocked = append(of.Blocked, render.Blocked{Detail: detail, Hints: hints, Time: saved[seen].Time})
+			}
 		}
 	}
 }
@@ -112,6 +137,9 @@ func blockedPaths(s *host.Server) (blocked []block) {
 	}
 	judge := s.Judge()
 	for _, l := range judge.Outstanding(saved) {
+		if l.Kind == supervisor.Unbuilt { // see addSkipped
+			continue
+		}
 		deed, remedy := s.DescribeLack(judge, l.Lack)
 		if r, isMet := s.RemedyForOwnFiles(l.Lack); isMet || s.IsListedSince(l.Lack) {
 			continue

@@ -56,6 +56,7 @@ func checkAll(ctx context.Context, servers []*host.Server, examine func(*host.Se
 func Doctor(ctx context.Context, m host.Machine, servers []*host.Server, agents []string) (*render.Checkup, error) {
 	tests, passed := selfTests(ctx, m) // first, since the outcome decides whether a runtime starts servers
 	checkup, err := checkAll(ctx, servers, func(s *host.Server) checks { return examine(ctx, s) })
+	addSkipped(ctx, checkup, servers)
 	addBlocked(checkup, servers)
 	for _, name := range agents {
 		found := examineAgent(m.Agent(servers[0].Lock(), name))

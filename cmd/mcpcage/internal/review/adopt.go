@@ -14,6 +14,7 @@ import (
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 // An Adoption is a server from a client's config. If its Edit names no code, it changes the lock's server of that name.
@@ -36,6 +37,10 @@ type Adoption struct {
 	Project host.Remedy
 	// HasRecipe says that what the server needs is known. ReadsProject says that it has the project folder.
 	HasRecipe, ReadsProject bool
+	// NamesPath says that the edit's Writable would let the server write something.
+	NamesPath bool
+	// Unbuilt says which packages lack their addons, and how to build those.
+	Unbuilt []string
 	// NeedsWritable says that Err is about a data file, which the server could save with the edit's Writable.
 	NeedsWritable bool
 	Err           error
@@ -131,6 +136,9 @@ func (a *Adoption) plan(m host.Machine, draft *lockfile.Draft, reuse bool, progr
 		a.HasRecipe, a.Unproposed, a.SignIn = p.HasRecipe, p.Notes, p.SignIn
 		writable := e
 		writable.Writable = true
+		probe := newJob(m, draft.File, a.Name, lockfile.Server{}, nil)
+		a.NamesPath = probe.apply(writable, lockfile.Server{}) == nil &&
+			len(probe.withItems(probe.propose(probe.server.Config(), writable, nil).Items).Write) > 0
 		a.NeedsWritable = p.CantSave != nil && j.propose(j.server.Config(), writable, nil).CantSave == nil
 	}
 	if missing != nil {
@@ -266,6 +274,20 @@ func (j *job) renamesItsTools() bool {
 	return tools > 0 && count[lockfile.Added] == tools && count[lockfile.Removed] > 0
 }
 
+// unbuilt is for a server that has started, since the error of one that hasn't names its scripts.
+func (j *job) unbuilt(ctx context.Context) (notes []string) {
+	if j.err != nil {
+		return nil
+	}
+	for _, p := range j.server.Code().Skipped(ctx) {
+		if p.Addon == install.UnbuiltAddon {
+			detail, remedy := j.server.DescribeSkipped(p)
+			notes = lockfile.AddOnce(notes, detail+"; "+remedy)
+		}
+	}
+	return notes
+}
+
 // Adopt locks the servers, whose keys a person has been shown. It refuses a locked server that has drifted.
 func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
 	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
@@ -312,7 +334,7 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 			return err
 		}
 		for _, a := range adoptions {
-			a.Next, a.Project = host.Remedy{}, host.Remedy{}
+			a.Next, a.Project, a.Unbuilt = host.Remedy{}, host.Remedy{}, a.job.unbuilt(ctx)
 			if isNew[a.job] && a.job.err == nil && len(a.Edit.Egress) > 0 && path != m.PersonalLock() {
 				a.Project = a.job.server.RemedyForProject()
 			}
