@@ -37,13 +37,15 @@ func TestChangedResourcesLeadToOneCommandEverywhere(t *testing.T) {
 	wantText(t, c.call("replace", "{}").result(t), command)
 	wantNoText(t, c.call("replace", "{}").result(t), "mcpcage")
 	wantText(t, c.ask("resources/list", "").result(t), `"resources":[]`)
-	c.ask("resources/read", read).wantError(t, -32602)
+	c.ask("resources/read", read).wantError(t, -32602, command)
 	wantText(t, c.close(0), "notifications/resources/list_changed")
 
+	wantText(t, w.mcpcage(0, "doctor"), command)
 	said := w.mcpcage(1, "verify")
 	wantText(t, said, command)
 	wantNoText(t, said, "`mcpcage lock --name notes`")
 	w.mcpcage(0, "lock", "--name", "notes", "--resources", "live")
+	wantNoText(t, w.mcpcage(0, "doctor"), command)
 	wantText(t, w.connect(false).ask("resources/read", read).result(t), "kept")
 }
 

@@ -119,7 +119,7 @@ func TestUnknownResourceIsNamedToAModernClient(t *testing.T) {
 	}
 	r := stocked(t, "2025-11-25", lockfile.Server{})
 	r.config.LockPath = "my lock"
-	const advice = "run `mcpcage verify s --lock 'my lock'`.\""
+	const advice = "run `mcpcage lock --name s --resources live --lock 'my lock'`.\""
 	long := strings.Repeat("x", 200)
 	for params, want := range map[string]string{
 		`"uri":"db://b"`:                      `}}`,
@@ -129,7 +129,8 @@ func TestUnknownResourceIsNamedToAModernClient(t *testing.T) {
 	} {
 		r.want(client(`"id":1,"method":"resources/read","params":{`+params+`}`), "deny unknown-item", advice+want)
 	}
-	r.want(client(`"id":1,"method":"prompts/get","params":{"name":"q",`+modernMeta+`}`), "deny unknown-item", advice+`}}`)
+	r.want(client(`"id":1,"method":"prompts/get","params":{"name":"q",`+modernMeta+`}`), "deny unknown-item",
+		"run `mcpcage verify s --lock 'my lock'`.\"}}")
 }
 
 func TestRepairMendsRefusedArguments(t *testing.T) {

@@ -20,9 +20,13 @@ func (m *Monitor) available(r request) bool {
 }
 
 func (m *Monitor) denyUnknown(r request, kind lockfile.Kind) {
-	why := refuse(RuleUnknownItem, mcp.CodeInvalidParams, "the entry of %q in mcp.lock has no such %s.", m.name(), kind).
-		advise("Use a listed %s. If the server has a new one, ask the user to run %s.",
+	why := refuse(RuleUnknownItem, mcp.CodeInvalidParams, "the entry of %q in mcp.lock has no such %s.", m.name(), kind)
+	if kind == lockfile.Resource && m.mayLackResource() {
+		why = why.advise("Only the locked resources can be read. %s", m.resourcesAdvice())
+	} else {
+		why = why.advise("Use a listed %s. If the server has a new one, ask the user to run %s.",
 			kind, m.command("verify", m.name()))
+	}
 	if kind == lockfile.Resource && r.modern { // that revision names the URI in the error
 		why.data = mcp.Object{}.With("uri", mcp.Quote(brief(r.name))).Value()
 	}

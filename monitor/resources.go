@@ -47,3 +47,10 @@ func (m *Monitor) resourcesAdvice() string {
 	return fmt.Sprintf("If its resources are data that changes, ask the user to run %s.",
 		m.command("lock", "--name", m.name(), "--resources", "live"))
 }
+
+// mayLackResource reports whether a locked list may be why a URI is unknown. A new template is another reason.
+func (m *Monitor) mayLackResource() bool {
+	isTemplate := func(c lockfile.Change) bool { return c.Kind == lockfile.Template }
+	return m.entry.Server.Resources != lockfile.ResourcesLive && !m.config.Builtin &&
+		(m.resources.differs || !slices.ContainsFunc(m.changes, isTemplate))
+}

@@ -41,7 +41,7 @@ func checkAll(ctx context.Context, servers []*host.Server, examine func(*host.Se
 	host.InParallel(servers, func(i int, s *host.Server) {
 		defer s.Progress("")
 		found := examine(s)
-		warnings := render.Warnings(s.Config())
+		warnings := append(host.ResourceWarnings(s), render.Warnings(s.Config())...)
 		checkup.Servers[i] = render.ServerCheckup{Name: s.Name(), OK: found.ok(), Checks: found, Warnings: warnings}
 	})
 	checkup.OK = !slices.ContainsFunc(checkup.Servers, func(s render.ServerCheckup) bool { return !s.OK })
