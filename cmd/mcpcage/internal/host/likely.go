@@ -20,9 +20,20 @@ import (
 
 // RemedyForNext offers [recipes.LikelyHosts] to a person who allows the hosts that the server tried, or else a sign-in.
 func (s *Server) RemedyForNext(ctx context.Context, tried []string) Remedy {
+	return s.RemedyAfter(ctx, lockfile.Grants{Egress: tried})
+}
+
+// RemedyAfter is RemedyForNext for grants that may have both hosts and a sign-in's paths. What a server tries before it
+// is signed in, such as the site of its documentation, may say nothing of its API.
+func (s *Server) RemedyAfter(ctx context.Context, granted lockfile.Grants) Remedy {
+	tried := granted.Egress
 	cage, _ := s.Code().Installed(ctx) // without its code, the server's name still counts
 	hosts := recipes.LikelyHosts(s.config, tried, cage.NodePackages)
-	if _, hasRecipe := recipes.For(s.config); len(tried) == 0 && !hasRecipe {
+	signsIn := len(granted.Read)+len(granted.Write) > 0
+	if signsIn && len(tried) > 0 {
+		hosts = lockfile.AddOnce(hosts, recipes.LikelyHosts(s.config, nil, cage.NodePackages)...)
+	}
+	if _, hasRecipe := recipes.For(s.config); (signsIn || len(tried) == 0) && !hasRecipe {
 		hosts = lockfile.AddOnce(hosts, recipes.ServiceHosts(s.Variables().environment())...)
 	}
 	hosts = s.unlisted(hosts)

@@ -70,7 +70,7 @@ func InSignIns(except recipes.SignIn) func(path string) bool {
 
 // signIn offers the earlier sign-in that a lack is a part of. A sensitive location is never offered.
 func (s *Server) signIn(l lack.Lack) Remedy {
-	if r := s.recipesSignIn(l); r.IsSignIn {
+	if r := s.recipesSignIn(l); r.IsSignIn && !r.Grants.AllowSensitiveMount {
 		return r
 	}
 	judge := s.Judge()
@@ -107,7 +107,7 @@ func (s *Server) recipesSignIn(l lack.Lack) Remedy {
 		_, inside := store.Below(l.Path, Expand(path, root))
 		return inside
 	}
-	if g.AllowSensitiveMount || !slices.ContainsFunc(slices.Concat(g.Read, g.Write), holdsLack) {
+	if !slices.ContainsFunc(slices.Concat(g.Read, g.Write), holdsLack) {
 		return Remedy{}
 	}
 	text := fmt.Sprintf("%q may use your earlier sign-in.\n", s.name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/cageinit/supervisor"
@@ -77,6 +78,7 @@ func offerBlocked(
 		var e review.Edit
 		g := r.Grants
 		e.Read, e.Write, e.Listen, e.Egress, e.EgressPrivate = g.Read, g.Write, g.Listen, g.Egress, g.EgressPrivate
+		e.AllowSensitiveMount = g.AllowSensitiveMount
 		_, err := review.Grant(ctx, s, e, false)
 		if err == nil {
 			s, err = s.ReadPersonal()
@@ -91,8 +93,7 @@ func offerBlocked(
 	}
 	asked := map[string]bool{}
 	isNew := func(b block) bool { return !b.remedy.Grants.IsZero() && !asked[fmt.Sprint(b.remedy.Grants)] }
-	var hosts []string
-	leadsOn := false
+	var leading lockfile.Grants // those after which the server may need more
 	for ctx.Err() == nil && s.Approved() == nil {
 		blocks := blocksOf(s) // again, since a grant may lift several, and changes what the next one exposes
 		i := slices.IndexFunc(blocks, isNew)
@@ -101,16 +102,16 @@ func offerBlocked(
 		}
 		b := blocks[i]
 		asked[fmt.Sprint(b.remedy.Grants)] = true
-		if offer(b.question(s.Name()), b.remedy) {
-			hosts, leadsOn = append(hosts, b.remedy.Grants.Egress...), leadsOn || b.remedy.MayLeadOn()
+		if g := b.remedy.Grants; offer(b.question(s.Name()), b.remedy) && b.remedy.MayLeadOn() {
+			leading.Egress, leading.Read = append(leading.Egress, g.Egress...), slices.Concat(leading.Read, g.Read, g.Write)
 		}
 	}
-	if leadsOn && ctx.Err() == nil {
-		if r := s.RemedyForNext(ctx, hosts); r.Text != "" {
+	if !leading.IsZero() && ctx.Err() == nil {
+		if r := s.RemedyAfter(ctx, leading); r.Text != "" {
 			offer(s.Name()+host.NextQuestion+r.Consequences()+"Allow that on this machine?", r)
 		}
 	}
-	if len(hosts) > 0 && ctx.Err() == nil {
+	if len(leading.Egress) > 0 && ctx.Err() == nil {
 		if r := s.RemedyForEdits(); r.Text != "" {
 			offer(s.Name()+" has a tool that edits files, and can't change the project's.\n"+r.Consequences()+
 				"Allow that on this machine?", r)
@@ -147,7 +148,11 @@ func blockedPaths(s *host.Server) (blocked []block) {
 			remedy = "to let it keep data there, run " + s.Command("grant", "--write", problem.ShellWord(r.Grants.Write[0]))
 		}
 		item := render.Blocked{Detail: "the server " + deed, Hints: []string{remedy}, Time: l.Time}
-		blocked = append(blocked, block{item, s.RemedyForLack(judge, l.Lack)})
+		offered := s.RemedyForLack(judge, l.Lack)
+		if r, command := s.RemedyForKubeconfig(l.Lack); command != "" {
+			offered, item.Hints = r, []string{"to let it act as you in your current cluster, run " + command}
+		}
+		blocked = append(blocked, block{item, offered})
 	}
 	return blocked
 }
@@ -163,7 +168,7 @@ func blockedHosts(s *host.Server) (blocked []block) {
 			if f.Lock != s.Lock().AbsPath() || f.Server != s.Name() || host.NowAllows(s, e) {
 				continue
 			}
-			if s.HasListenedOn(e.Host) { // which is listed with its own remedy
+			if s.HasListenedOn(e.Host) || s.IsKubectlFallback(e.Host) { // the cause is listed with its own remedy
 				continue
 			}
 			item := render.Blocked{Detail: host.DescribeEgressFailure(e), Time: a.Time}
