@@ -159,7 +159,8 @@ func serve(listener int, profile *model.Profile) {
 
 // isLinuxOwn is true for what programs need here, and macOS doesn't have.
 func isLinuxOwn(path string) bool {
-	return strings.HasPrefix(path, "/proc/") && !strings.HasSuffix(path, "/environ") || strings.HasPrefix(path, "/sys/")
+	isProcessInfo := strings.HasSuffix(path, "/environ") || strings.HasSuffix(path, "/cmdline")
+	return strings.HasPrefix(path, "/proc/") && !isProcessInfo || strings.HasPrefix(path, "/sys/")
 }
 
 func (c *call) memory(address uint64, size int) []byte {
