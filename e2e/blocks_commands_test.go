@@ -14,8 +14,9 @@ func TestProjectsScriptIsToldOfItsHiddenEnvFile(t *testing.T) {
 	w.write(".mcp.json", `{"mcpServers":{"a":{"command":"a","env":{"API_KEY":"made-up-0123456789abcdef"}}}}`)
 	w.lockScripted(`fs.readFileSync(".env")`, "--read", ".")
 	c := w.connect(false)
-	wantText(t, w.runScript(c, `process.env.SHOP`), "the project's .env", "`mcpcage grant quiet --env NAME=VALUE")
-	wantExactly(t, w.runScript(c, `process.env.SHOP`), "undefined")
+	for range 2 {
+		wantText(t, w.runScript(c, `process.env.SHOP`), "the project's .env", "`mcpcage grant quiet --env NAME=VALUE")
+	}
 	wantText(t, w.mcpcage(0, "doctor"), "quiet: ready to start, but", "`mcpcage grant quiet --env NAME=VALUE")
 	wantText(t, w.mcpcage(0, "grant", "quiet", "--env", "SHOP=Acme", "--env", "UNSET"), "says which of these hold")
 	wantText(t, w.runScript(c, `process.env.SHOP`), "Acme", "the project's .env")

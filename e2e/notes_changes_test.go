@@ -73,7 +73,8 @@ app.run()
 	w.write(".env", "SHOP=made-up\n")
 	w.write("shop.py", "import dotenv\ndotenv.load_dotenv()"+server)
 	c = w.connect(false)
-	wantText(t, c.call("shop", "{}").result(t), "the project's .env")
-	wantNoText(t, c.call("shop", "{}").result(t), "mcpcage")
+	for range 2 { // each answer is wrong, so each says why
+		wantText(t, c.call("shop", "{}").result(t), "the project's .env")
+	}
 	wantNoText(t, c.close(0), "made-up")
 }

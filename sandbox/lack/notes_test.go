@@ -20,9 +20,9 @@ func TestEnvFileThatIsLoadedAtStartIsTold(t *testing.T) {
 		code                      Code
 		command, env, block, want string
 	}{
-		{Local, "node src/a.ts", "", "hidden @/project/.env", "once"},
-		{Local, "npm run mcp", "", "hidden @/project/.env", "once"},
-		{Local, "node src/a.ts", "", "missing @/project/.env", "once"},
+		{Local, "node src/a.ts", "", "hidden @/project/.env", "always"},
+		{Local, "npm run mcp", "", "hidden @/project/.env", "always"},
+		{Local, "node src/a.ts", "", "missing @/project/.env", "always"},
 		{Local, "node src/a.ts", "A=1", "hidden @/project/.env", "once"},
 		{Local, "node src/a.ts", "A=1 B=2", "hidden @/project/.env", "never"},
 		{Local, "node @/other/c.txt", "", "hidden @/project/.env", "once"},

@@ -26,20 +26,20 @@ func TestPythonSDKsReadOfEnvFileIsToldFromTheServers(t *testing.T) {
 		"a script of uv":     {want: "never", command: "uv run s", files: files{"pyproject.toml": `s = "tools.s:main"`}},
 		"a module":           {want: "never", command: "python3 -m tools.s"},
 		"an unknown library": {want: "failures", code: "import pandas as pd"},
-		"the library's name": {want: "once", code: "import shop"},
-		"the SDK's setting":  {want: "once", files: files{".env": "FASTMCP_DEBUG=1"}},
-		"named":              {want: "once", code: `os.getenv("SHOP_URL")`},
-		"loaded":             {want: "once", code: loads},
-		"opened":             {want: "once", code: `open(".env")`},
-		"own settings":       {want: "once", code: "class S(BaseSettings): pass"},
-		"in an import":       {want: "once", code: "import a as b, util", files: files{"tools/util.py": loads}},
-		"in a relative one":  {want: "once", code: "from . import (\n a,\n util)", files: files{"tools/util.py": loads}},
-		"in a workspace":     {want: "once", code: "from c.d import *", files: files{"libs/c/src/c/d.py": loads}},
-		"by its launcher":    {want: "once", command: "uv run --env-file .env tools/s.py"},
-		"by a shell":         {want: "once", command: "sh run.sh tools/s.py", files: files{"run.sh": ". ./.env"}},
-		"not followed":       {want: "once", code: "importlib.import_module(name)"},
-		"by a module":        {want: "once", command: "python3 -m tools.s", code: loads},
-		"no SDK":             {want: "once", files: files{"tools/s.py": "import os"}},
+		"the library's name": {want: "results", code: "import shop"},
+		"the SDK's setting":  {want: "results", files: files{".env": "FASTMCP_DEBUG=1"}},
+		"named":              {want: "results", code: `os.getenv("SHOP_URL")`},
+		"loaded":             {want: "results", code: loads},
+		"opened":             {want: "results", code: `open(".env")`},
+		"own settings":       {want: "results", code: "class S(BaseSettings): pass"},
+		"in an import":       {want: "results", code: "import a as b, util", files: files{"tools/util.py": loads}},
+		"in a relative one":  {want: "results", code: "from . import (\n a,\n util)", files: files{"tools/util.py": loads}},
+		"in a workspace":     {want: "results", code: "from c.d import *", files: files{"libs/c/src/c/d.py": loads}},
+		"by its launcher":    {want: "results", command: "uv run --env-file .env tools/s.py"},
+		"by a shell":         {want: "results", command: "sh run.sh tools/s.py", files: files{"run.sh": ". ./.env"}},
+		"not followed":       {want: "results", code: "importlib.import_module(name)"},
+		"by a module":        {want: "results", command: "python3 -m tools.s", code: loads},
+		"no SDK":             {want: "results", files: files{"tools/s.py": "import os"}},
 	} {
 		cage, at := machine(t)
 		for _, set := range []files{{".env": "SHOP_URL=made-up\nGIVEN=1\n", "tools/s.py": sdk + c.code}, c.files} {
@@ -54,7 +54,7 @@ func TestPythonSDKsReadOfEnvFileIsToldFromTheServers(t *testing.T) {
 		for _, kind := range []string{"hidden", "missing"} {
 			j, got := NewJudge(cage, Local), "never"
 			if l, ok := j.Confirm(block(at(kind + " @/project/.env"))); ok && j.Weigh(l, false) != Noise {
-				got = map[bool]string{true: "failures", false: "once"}[j.IsForOthers(l)]
+				got = map[bool]string{true: "failures", false: "results"}[j.IsForOthers(l)]
 			}
 			if got != c.want {
 				t.Errorf("%s, %s: told %s, want %s", name, kind, got, c.want)

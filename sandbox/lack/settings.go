@@ -132,7 +132,8 @@ func (j *Judge) IsToldOnce(l Lack) bool {
 	case l.Kind == supervisor.OwnCopy:
 		return !isDocument(l.Path)
 	case l.Kind == supervisor.Hidden, j.LacksVariables(l):
-		return true
+		given, lacking := j.countVariables(l)
+		return given > 0 || lacking == 0 || !j.runsProject()
 	}
 	return j.IsGuess(l)
 }
