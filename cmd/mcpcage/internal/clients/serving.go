@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile/sensitive"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 )
 
 // A Use is an entry of a client's config that starts servers of a lock.
@@ -104,35 +106,74 @@ func (u Use) Remove() error {
 // WithEntries returns copies of a lock's servers that have the variables which their clients' entries give them.
 // A value that only the client can work out is left out.
 func WithEntries(servers []*host.Server) []*host.Server {
-	takesVariables := func(s *host.Server) bool { return len(s.Granted().Env)+len(host.SecretNames(s.Config())) > 0 }
-	if !slices.ContainsFunc(servers, takesVariables) {
-		return servers
-	}
-	uses := UsesOf(servers[0], nil)
 	servers = slices.Clone(servers)
-	for i, s := range servers {
-		given := map[string]string{}
-		for _, u := range uses {
-			if !u.entry.disabled && (len(u.Servers) == 0 || slices.Contains(u.Servers, s.Name())) {
-				u.entry.addGiven(given, s)
-			}
-		}
-		servers[i] = s.With(func(o *host.Options) { o.EnvFile = given })
+	for i, given := range givenTo(servers, (*entry).addGiven) {
+		servers[i] = servers[i].With(func(o *host.Options) { o.EnvFile = given })
 	}
 	return servers
 }
 
-// FillLacking is [WithEntries] for only the variables and secrets that have no value here.
+// FillLacking is [WithEntries] for servers that mcpcage starts with no client. It fills only the variables and secrets
+// that have no value here. They count as pasted, so that each is kept out of mcp.lock whatever its name is.
 func FillLacking(servers []*host.Server) []*host.Server {
-	filled := WithEntries(servers)
-	for i, s := range servers {
-		lacking := s.Variables().Lacking()
-		filled[i] = filled[i].With(func(o *host.Options) {
-			o.EnvFile = maps.Clone(o.EnvFile)
-			maps.DeleteFunc(o.EnvFile, func(name, _ string) bool { return !slices.Contains(lacking, name) })
+	servers = slices.Clone(servers)
+	for i, given := range givenTo(servers, (*entry).addTrusted) {
+		lacking := servers[i].Variables().Lacking()
+		maps.DeleteFunc(given, func(name, _ string) bool { return !slices.Contains(lacking, name) })
+		servers[i] = servers[i].With(func(o *host.Options) {
+			maps.Copy(given, o.Pasted)
+			o.Pasted = given
 		})
 	}
-	return filled
+	return servers
+}
+
+// givenTo returns what add finds in the entries of each server, or nil if none takes a variable.
+func givenTo(servers []*host.Server, add func(*entry, map[string]string, *host.Server)) (all []map[string]string) {
+	takesVariables := func(s *host.Server) bool { return len(s.Granted().Env)+len(host.SecretNames(s.Config())) > 0 }
+	if !slices.ContainsFunc(servers, takesVariables) {
+		return nil
+	}
+	uses := UsesOf(servers[0], nil)
+	for _, s := range servers {
+		given := map[string]string{}
+		for _, u := range uses {
+			if !u.entry.disabled && (len(u.Servers) == 0 || slices.Contains(u.Servers, s.Name())) {
+				add(u.entry, given, s)
+			}
+		}
+		all = append(all, given)
+	}
+	return all
+}
+
+// addTrusted is addGiven for an entry that no client has accepted. An approval covers only a variable's name, and
+// anyone may have changed a project's entry since. So that can't fill a variable from another or from a file outside
+// the project, and gives only keys, since an address could send the user's own key elsewhere.
+func (e *entry) addTrusted(given map[string]string, s *host.Server) {
+	if e.file.isUsers {
+		e.addGiven(given, s)
+		return
+	}
+	values := map[string]string{}
+	if path := e.line().flags["--env-file"]; path != "" {
+		path = resolved(e.pathOf(path, e.workDir()))
+		if _, inProject := store.Below(path, resolved(s.Lock().Root())); inProject {
+			inFile, _ := host.ReadEnvFile(path, s) // a file that can't be read gives nothing
+			maps.Copy(values, inFile)
+		}
+	}
+	for _, v := range e.env {
+		name, isForServer := strings.CutPrefix(v.name, host.EnvPrefix)
+		if value, settled := e.fillKnown(v.value); isForServer && settled && value != "" {
+			values[name] = value
+		}
+	}
+	for name, value := range values {
+		if sensitive.IsSecretName(name) || slices.Contains(host.SecretNames(s.Config()), name) {
+			given[name] = value
+		}
+	}
 }
 
 // addGiven adds the variables that a proxy's entry gives one of its servers.

@@ -105,7 +105,7 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 // fillFromClients lets a server that protect caged start as it does in its client. New code gets none of those values,
 // nor does a server that nobody here has approved, since a stranger's entry can name any variable or file.
 func (r LockRequest) fillFromClients(jobs []*job) {
-	if r.FromClients == nil || r.Edit.namesCode() {
+	if r.FromClients == nil || r.Update || r.Edit.namesCode() {
 		return
 	}
 	var servers []*host.Server
