@@ -363,7 +363,8 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 	if now != w.serving && w.judgeForClient(now.Judge()).IsMet(l) {
 		return monitor.Note{Text: fmt.Sprintf(allowedSince, w.name), Rank: monitor.Exact}
 	}
-	if w.source.group.AskClient && w.signIn(l).IsSignIn { // the files name its hosts, so only a person is shown those
+	// The files name a sign-in's hosts, so only a person is shown those.
+	if w.source.group.AskClient && (w.signIn(l).IsSignIn || w.RemedyForKubeconfig(l).IsSignIn) {
 		text := happened(w.Server, call, "looked for an earlier sign-in of the user's, which its cage doesn't show")
 		return monitor.Note{Text: text, Rank: monitor.Exact, Fix: fixWith(w.Server, "")}
 	}

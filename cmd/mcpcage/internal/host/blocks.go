@@ -38,6 +38,8 @@ func (s *Server) DescribeLack(judge *lack.Judge, l lack.Lack) (deed, remedy stri
 	deed, remedy = judge.Describe(l, func(flag string) string { return "run " + s.Command("grant", flag) })
 	if r := s.signIn(l); r.IsSignIn {
 		remedy = "to let it use your earlier sign-in, run " + s.Command("grant", recipes.Flags(r.Grants)...)
+	} else if r := s.RemedyForKubeconfig(l); r.IsSignIn {
+		remedy = "to let it act as you in your current cluster, run " + s.Command("grant", recipes.Flags(r.Grants)...)
 	}
 	return deed, remedy
 }

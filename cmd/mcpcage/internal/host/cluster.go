@@ -2,7 +2,6 @@ package host
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/recipes"
@@ -10,13 +9,15 @@ import (
 )
 
 // RemedyForKubeconfig offers the kubeconfig that the server's recipe names, with its current cluster. It is a sensitive
-// location, so only doctor may offer it, to a person at a terminal. command grants the same.
-func (s *Server) RemedyForKubeconfig(l lack.Lack) (r Remedy, command string) {
-	if r = s.recipesSignIn(l); !r.Grants.AllowSensitiveMount {
-		return Remedy{}, ""
+// location, so only doctor may offer it, to a person at a terminal. A server that is refused a grant gets no offer,
+// since allow_sensitive_mount would permit that grant too.
+func (s *Server) RemedyForKubeconfig(l lack.Lack) Remedy {
+	r := s.recipesSignIn(l)
+	if !r.Grants.AllowSensitiveMount || s.Check() != nil {
+		return Remedy{}
 	}
 	r.Text += "That file is SENSITIVE: the server gets the credentials of every cluster in it.\n"
-	return r, s.Command("grant", strings.Join(recipes.Flags(r.Grants), " "))
+	return r
 }
 
 // IsKubectlFallback reports whether a host is the one that kubectl tries when it finds no kubeconfig, and the server

@@ -149,8 +149,8 @@ func blockedPaths(s *host.Server) (blocked []block) {
 		}
 		item := render.Blocked{Detail: "the server " + deed, Hints: []string{remedy}, Time: l.Time}
 		offered := s.RemedyForLack(judge, l.Lack)
-		if r, command := s.RemedyForKubeconfig(l.Lack); command != "" {
-			offered, item.Hints = r, []string{"to let it act as you in your current cluster, run " + command}
+		if r := s.RemedyForKubeconfig(l.Lack); r.IsSignIn {
+			offered = r
 		}
 		blocked = append(blocked, block{item, offered})
 	}
