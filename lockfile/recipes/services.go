@@ -151,7 +151,8 @@ func (p *proposer) addServiceHosts(hasProject bool) {
 		if !namesOne && len(p.hosts) == 0 && s.isPlainLogin() && !slices.Contains(p.FromFile, s.name) {
 			services, why = servicesInTitle(p.Keys), "for "+s.place+", going by the server's name"
 		}
-		if issuer := issuerOf(cmp.Or(s.value, p.Values[s.name])); issuer != "" && !namesOne && len(p.hosts) == 0 {
+		issuer := issuerOf(cmp.Or(s.value, p.Values[s.name]))
+		if issuer != "" && !namesOne && len(p.hosts) == 0 && s.endsIn(secretWords) { // an id may start the same way
 			services, why = []string{issuer}, "for "+s.place+", going by how that key starts"
 		}
 		for _, service := range slices.DeleteFunc(services, p.isElsewhere) {

@@ -144,6 +144,7 @@ func TestStartOfAKeyNamesItsService(t *testing.T) {
 		"T:=" + key + " -- npx any --key ${T}":                     resend,
 		"MAIL_TOKEN:=" + key + " -- npx any":                       resend,
 		"MAIL_TOKEN:=" + key + " URL=https://a.example -- npx any": "egress a.example",
+		"REFUND_ID:=" + key + " -- npx any":                        project,
 		"CACHE_KEY=re_index -- npx any":                            project,
 	})
 	for prefix, service := range load().Prefixes {
