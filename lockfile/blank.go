@@ -13,9 +13,10 @@ var plainToolName = lazyregexp.New(`^\w[\w.-]{0,127}$`)
 // tool with no arguments has.
 func (d *Definitions) OpenForBlankSchemas() (entries []string) {
 	for _, tool := range d.List(Tool) {
-		var definition struct{ InputSchema map[string]any }
-		_ = json.Unmarshal(tool.JSON, &definition) // a schema that is no object is not blank
-		schema := definition.InputSchema
+		var definition map[string]json.RawMessage // a struct would also take a member in another letter case
+		var schema map[string]any
+		_ = json.Unmarshal(tool.JSON, &definition)
+		_ = json.Unmarshal(definition["inputSchema"], &schema) // a schema that is no object is not blank
 		if len(schema) == 1 && schema["$schema"] != nil && plainToolName().MatchString(tool.Name) {
 			entries = append(entries, tool.Name+":/*")
 		}

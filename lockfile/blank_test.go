@@ -12,6 +12,7 @@ func TestOnlyALostSchemaIsBlank(t *testing.T) {
 		{"t", "", 0},
 		{"t", dialect + `,"type":"object"`, 0},
 		{"t", `"type":"object"`, 0},
+		{"t", `"type":"object"},"inputschema":null,"InputSchema":{` + dialect, 0},
 		{"other:/a", dialect, 0},
 	} {
 		definition := `{"name":"` + c.name + `","inputSchema":{` + c.schema + `}}`

@@ -22,6 +22,8 @@ func (m *Monitor) adviseOnUndeclared(r request, tool lockfile.Item, violations [
 		return m.command(words...)
 	}
 	if blank := m.entry.Definitions.OpenForBlankSchemas(); slices.Contains(blank, tool.Name+":/*") {
+		isHidden := func(entry string) bool { return !m.entry.Server.Exposes(strings.TrimSuffix(entry, ":/*")) }
+		blank = slices.DeleteFunc(blank, isHidden)
 		return "\nThe server's schema for this tool is blank. The user can let all such tools take any argument with " +
 			lock("--open", blank) + "."
 	}

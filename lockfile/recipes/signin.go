@@ -72,7 +72,7 @@ func SignInPaths(except SignIn) (paths []string) {
 func Flags(g lockfile.Grants) (flags []string) {
 	add := func(flag string, values []string) {
 		for _, value := range values {
-			if !strings.HasPrefix(value, "~/") { // the recipe's own paths need no quotes
+			if rest := strings.TrimPrefix(value, "~/"); problem.ShellWord(rest) != rest { // ~/ alone needs no quotes
 				value = problem.ShellWord(value)
 			}
 			flags = append(flags, flag, value)

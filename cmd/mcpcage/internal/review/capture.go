@@ -127,7 +127,24 @@ func (j *job) checkOpen() error {
 				Hint("correct the tool's name, or remove that entry")
 		}
 	}
+	j.noteSchemasNoLongerBlank()
 	return nil
+}
+
+// noteSchemasNoLongerBlank points out the entries of open that have outlived their reason.
+func (j *job) noteSchemasNoLongerBlank() {
+	s, live := j.server, j.report.Definitions
+	before, err := s.Lock().Entry(s.Name())
+	if err != nil {
+		return
+	}
+	needless := slices.Concat(live.OpenForBlankSchemas(), s.Config().LapsedOpen(live))
+	for _, entry := range before.Definitions.OpenForBlankSchemas() {
+		if slices.Contains(s.Config().Open, entry) && !slices.Contains(needless, entry) {
+			j.notef("%s has a schema now; to have its arguments checked, remove %q from open in mcp.lock",
+				strings.TrimSuffix(entry, ":/*"), entry)
+		}
+	}
 }
 
 // checkSuppressions points out suppressions whose text has changed, and refuses a new suppression that matches nothing.

@@ -57,15 +57,17 @@ func Grant(ctx context.Context, s *host.Server, e Edit, reset bool) (*render.Rep
 		}
 		return host.CheckPersonal(s.WithPersonal(*p))
 	})
-	if flags := sharingFlags(e); err == nil && len(flags) > 0 && s.Lock().Path() != s.Machine().PersonalLock() {
+	flags := sharingFlags(e, s.Config())
+	if err == nil && len(flags) > 0 && s.Lock().Path() != s.Machine().PersonalLock() {
 		report.Notes = append(report.Notes,
 			"to share this with your team, run "+s.Command("lock --name", flags...)+" and commit mcp.lock")
 	}
 	return report, err
 }
 
-// sharingFlags spells an edit's grants for `lock`. It leaves out the values of variables, which may be secrets.
-func sharingFlags(e Edit) []string {
+// sharingFlags spells an edit's grants for `lock`. It leaves out the values of variables, which may be secrets, and
+// the variables that the lock has, whose values there would be lost.
+func sharingFlags(e Edit, locked lockfile.Server) []string {
 	flags := recipes.Flags(lockfile.Grants{
 		Read: e.Read, Write: e.Write, Egress: e.Egress, EgressPrivate: e.EgressPrivate,
 		AllowSensitiveMount: e.AllowSensitiveMount,
@@ -74,8 +76,9 @@ func sharingFlags(e Edit) []string {
 		flags = append(flags, "--listen", problem.ShellWord(port))
 	}
 	for _, entry := range e.Env {
-		name, _, _ := strings.Cut(entry, "=")
-		flags = append(flags, "--env", problem.ShellWord(name))
+		if name, _, _ := strings.Cut(entry, "="); !host.Declares(locked.Env, name) {
+			flags = append(flags, "--env", problem.ShellWord(name))
+		}
 	}
 	if e.AllowNet {
 		flags = append(flags, "--allow-net")
