@@ -28,3 +28,13 @@ func TestWhatAClientHasStoredIsNoProbe(t *testing.T) {
 		}
 	}
 }
+
+// TypeScript's language server looks for Yarn's copy of TypeScript in each folder above the project.
+func TestSearchForYarnsTypeScriptIsNoise(t *testing.T) {
+	cage, at := machine(t)
+	j := NewJudge(cage, Package).Discreet()
+	l, ok := j.Confirm(block(at("missing @/home/.vscode/pnpify/typescript/lib")))
+	if !ok || j.Weigh(l, true) != Noise {
+		t.Errorf("a lack: %v, of the weight %v", ok, j.Weigh(l, true))
+	}
+}

@@ -37,7 +37,7 @@ var (
 		"node_modules", ".env", ".env.*", ".envrc", ".npmrc", ".yarnrc*", ".pnp.*", "bunfig.toml", ".browserslistrc",
 		".nvmrc", ".node-version", ".python-version", ".tool-versions", "pyvenv.cfg", "pybuilddir.txt", "*.pyc", "*._pth",
 		"openssl.cnf", "cacert.pem", "LC_*", "*.mo", "zoneinfo", "terminfo", "gconv", "fontconfig", "nscd", "glibc-hwcaps",
-		"cert.pem", ".X11-unix", ".ICE-unix", ".X*-lock",
+		"cert.pem", ".X11-unix", ".ICE-unix", ".X*-lock", "pnpify", ".pnpify",
 	}
 	// These are noise in the home folder, with all below them.
 	probedInHome = []string{
