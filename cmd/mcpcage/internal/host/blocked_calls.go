@@ -364,7 +364,7 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 		return monitor.Note{Text: fmt.Sprintf(allowedSince, w.name), Rank: monitor.Exact}
 	}
 	// The files name a sign-in's hosts, so only a person is shown those.
-	if w.source.group.AskClient && (w.signIn(l).IsSignIn || w.RemedyForKubeconfig(l).IsSignIn) {
+	if w.source.group.AskClient && w.isSignIn(l) {
 		text := happened(w.Server, call, "looked for an earlier sign-in of the user's, which its cage doesn't show")
 		return monitor.Note{Text: text, Rank: monitor.Exact, Fix: fixWith(w.Server, "")}
 	}
@@ -393,6 +393,11 @@ func (w *blockWatch) explainLack(l lack.Lack, call monitor.BlockedCall) monitor.
 		return note
 	}
 	return w.explainWithoutGrant(judge, l, call, isNamed)
+}
+
+// isSignIn reports whether doctor --fix would offer what the server lacks as an earlier sign-in.
+func (w *blockWatch) isSignIn(l lack.Lack) bool {
+	return w.signIn(l).IsSignIn || w.RemedyForKubeconfig(l).IsSignIn
 }
 
 // explainWithoutGrant is for a lack whose grant a note may not name. isNamed says that the call has its path.
