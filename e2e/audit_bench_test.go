@@ -79,6 +79,7 @@ func BenchmarkAudit(b *testing.B) {
 		cmd := exec.Command(filepath.Join(binDir, "mcpcage"), args...)
 		cmd.Dir, cmd.Env = dir, []string{
 			"HOME=" + dir + "/home", "PATH=" + binDir, "MCPCAGE_RUNTIME=builtin", "MCPCAGE_STATE_DIR=" + dir + "/" + state,
+			noOSV,
 		}
 		return cmd
 	}

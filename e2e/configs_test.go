@@ -63,7 +63,9 @@ func (w *workspace) launch(e configEntry, dir string, values map[string]string) 
 	}
 	cmd := w.command(fill(e.Command), e.Args...)
 	cmd.Dir = filepath.Join(dir, e.Cwd)
-	cmd.Env = []string{"HOME=" + w.home, "PATH=" + binDir + ":/usr/bin:/bin", "DOCKER_HOST=" + dockerHost(), noBus()}
+	cmd.Env = []string{
+		"HOME=" + w.home, "PATH=" + binDir + ":/usr/bin:/bin", "DOCKER_HOST=" + dockerHost(), noBus(), noOSV,
+	}
 	if e.EnvFile != "" {
 		w.t.Errorf("the client would put %s in mcpcage's own environment", e.EnvFile)
 	}

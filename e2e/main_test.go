@@ -51,6 +51,9 @@ func runTests(m *testing.M) (code int, err error) {
 	if err := flag.Set("test.parallel", strconv.Itoa(max(parallel, runtime.GOMAXPROCS(0)))); err != nil {
 		return 0, err
 	}
+	if err := os.Setenv("MCPCAGE_OSV", "off"); err != nil { // for what inherits the tests' own environment
+		return 0, err
+	}
 	syscall.Umask(0o022)
 	if scratch, err = os.MkdirTemp("", "mcpcage-e2e-"); err != nil {
 		return 0, err
@@ -82,7 +85,8 @@ func runTests(m *testing.M) (code int, err error) {
 }
 
 func build(pkg, cgo string, flags ...string) error {
-	cmd := exec.Command("go", append(append([]string{"build", "-ldflags=-w", "-o", binDir + "/"}, flags...), pkg)...)
+	flags = append([]string{"build", "-ldflags=-w " + noOSVByDefault, "-o", binDir + "/"}, flags...)
+	cmd := exec.Command("go", append(flags, pkg)...)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED="+cgo)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building %s: %w\n%s", pkg, err, out)
@@ -158,6 +162,13 @@ func dockerHost() string {
 
 // noBus keeps the machine's keyring out of the tests.
 func noBus() string { return "DBUS_SESSION_BUS_ADDRESS=unix:path=" + filepath.Join(scratch, "no-bus") }
+
+// No test may ask the real OSV service. Every environment has noOSV, unless the test has a service of its own.
+// The linker's flag noOSVByDefault covers an mcpcage that a client or a script starts with another environment.
+const (
+	noOSV          = "MCPCAGE_OSV=off"
+	noOSVByDefault = "-X github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host.defaultOSV=off"
+)
 
 // A setup is a runtime and who runs it.
 type setup struct {

@@ -28,7 +28,7 @@ func TestScripts(t *testing.T) {
 			env.Setenv("MCPCAGE_RUNTIME", usual.runtime)
 			env.Setenv("DOCKER_HOST", dockerHost())
 			env.Setenv("BIN", filepath.Join(binDir, "hostile-server"))
-			env.Vars = append(env.Vars, noBus())
+			env.Vars = append(env.Vars, noBus(), noOSV)
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				env.Setenv("GIT_"+role+"_NAME", "test")
 				env.Setenv("GIT_"+role+"_EMAIL", "test@example.invalid")

@@ -23,7 +23,8 @@ import (
 var buildForMac = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(binDir, "mac", "mcpcage")
 	cmd := exec.Command("go", "build", "-o", path, "-ldflags",
-		"-s -X github.com/mcpcage/mcpcage/sandbox/seatbelt.standIn="+binDir+"/sandbox-exec", "../cmd/mcpcage")
+		"-s -X github.com/mcpcage/mcpcage/sandbox/seatbelt.standIn="+binDir+"/sandbox-exec "+noOSVByDefault,
+		"../cmd/mcpcage")
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", errors.New(string(out))

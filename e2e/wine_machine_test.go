@@ -60,7 +60,7 @@ func newWindows(t *testing.T) *windows {
 	prefix := filepath.Join(scratch, "wine")
 	m := &windows{bin: filepath.Join(scratch, "windows"), env: []string{
 		"WINEPREFIX=" + prefix, "WINEDEBUG=-all", "WINEDLLOVERRIDES=mscoree,mshtml,winemenubuilder.exe=",
-		"PATH=" + os.Getenv("PATH"), "HOME=" + prefix, "LANG=C.UTF-8", "DRIVE_D=" + scratch,
+		"PATH=" + os.Getenv("PATH"), "HOME=" + prefix, "LANG=C.UTF-8", "DRIVE_D=" + scratch, noOSV,
 	}}
 	run := func(name string, args ...string) {
 		cmd := exec.Command(name, args...) // with no pipes, which Wine's services would keep open
@@ -101,8 +101,8 @@ func goForWine(t *testing.T, files map[string]string, command string, args ...st
 		must(t, os.WriteFile(added[file], fmt.Appendf(nil, fitToWine, name), 0o600))
 	}
 	must(t, os.WriteFile(dir+"/overlay.json", store.JSON(map[string]any{"Replace": added}), 0o600))
-	cmd := exec.Command("go",
-		append([]string{command, "-overlay", dir + "/overlay.json", "-ldflags=-s -checklinkname=0"}, args...)...)
+	linker := "-ldflags=-s -checklinkname=0 " + noOSVByDefault
+	cmd := exec.Command("go", append([]string{command, "-overlay", dir + "/overlay.json", linker}, args...)...)
 	// A test binary must lie on one of Wine's drives to find its own file.
 	cmd.Dir, cmd.Env = "..", append(os.Environ(), "GOOS=windows", "CGO_ENABLED=0", "GOTMPDIR="+scratch)
 	if out, err := cmd.CombinedOutput(); err != nil {

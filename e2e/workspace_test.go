@@ -40,7 +40,7 @@ func newWorkspace(t testing.TB, s setup) *workspace {
 	w := &workspace{t: t, setup: s, dir: dir, home: filepath.Join(dir, "home"), project: filepath.Join(dir, "project")}
 	w.env = []string{
 		"HOME=" + w.home, "PATH=" + binDir + ":" + os.Getenv("PATH"),
-		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(), noBus(),
+		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(), noBus(), noOSV,
 	}
 	if landlockPlace != "" && s == usual {
 		w.env = append(w.env, "MCPCAGE_RUNTIME=auto")

@@ -21,6 +21,7 @@ jobs:
       - run: go install ./cmd/mcpcage ./e2e/hostile-server
       - name: Lock, serve and verify a server
         working-directory: ${{ runner.temp }}
+        env: { MCPCAGE_OSV: "off" }
         run: |
           mkdir -p project/mode && cd project
           mcpcage lock --yes --no-sandbox --name notes -- hostile-server mode

@@ -100,7 +100,7 @@ func (b *bench) project(name string) string {
 func (b *bench) mcpcage(project, runtime string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(b.dir, "bin", "mcpcage"), args...)
 	cmd.Dir = project
-	cmd.Env = append(os.Environ(),
+	cmd.Env = append(os.Environ(), "MCPCAGE_OSV=off",
 		"MCPCAGE_RUNTIME="+runtime, "MCPCAGE_CACHE_DIR="+b.dir+"/cache", "MCPCAGE_STATE_DIR="+b.dir+"/state")
 	return cmd
 }

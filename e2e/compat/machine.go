@@ -82,7 +82,7 @@ func (m *machine) command(ctx context.Context, words ...string) *exec.Cmd {
 		"PATH=" + m.path(m.build) + ":" + m.path("machine", "bin") + ":" + os.Getenv("PATH"),
 		"NODE_EXTRA_CA_CERTS=" + ca, "SSL_CERT_FILE=" + ca, "DBUS_SESSION_BUS_ADDRESS=disabled:",
 		"npm_config_registry=" + m.Registry, "npm_config_cache=" + m.path("npm"),
-		"MCPCAGE_RUNTIME=" + m.Runtime, "MCPCAGE_CACHE_DIR=" + m.path("cache"),
+		"MCPCAGE_RUNTIME=" + m.Runtime, "MCPCAGE_CACHE_DIR=" + m.path("cache"), "MCPCAGE_OSV=off",
 	}
 	if m.Zone != "" {
 		cmd.Env = append(cmd.Env, "TZ="+m.Zone)

@@ -65,6 +65,7 @@ func run() error {
 	env := append(os.Environ(),
 		"PATH="+strings.Join([]string{bin, os.Getenv("PATH")}, string(filepath.ListSeparator)),
 		"MCPCAGE_RUNTIME=builtin",
+		"MCPCAGE_OSV=off",
 		"MCPCAGE_STATE_DIR="+filepath.Join(dir, "state"),
 		"MCPCAGE_CACHE_DIR="+filepath.Join(dir, "cache"))
 	for _, s := range steps {
