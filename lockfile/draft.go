@@ -9,6 +9,7 @@ import (
 type Capture struct {
 	Command     []string
 	Packages    []Package
+	Publisher   Publisher
 	Definitions *Definitions
 	Image       string // see Server.PinnedImage
 	ImageDigest string
@@ -65,7 +66,10 @@ func (d *Draft) Previous(name string) Capture {
 	r := d.previous(name)
 	var c Capture
 	if r.codeDigest() == r.storedCodeDigest {
-		c = Capture{Command: r.command, Packages: r.packages, Image: r.image, ImageDigest: r.imageDigest, URL: r.url}
+		c = Capture{
+			Command: r.command, Packages: r.packages, Publisher: r.publisher,
+			Image: r.image, ImageDigest: r.imageDigest, URL: r.url,
+		}
 	}
 	if r.capabilities != nil || len(r.items) > 0 {
 		s, _ := d.Server(name)
@@ -87,7 +91,7 @@ func (d *Draft) previous(name string) *record {
 	return r
 }
 
-// Store stores a server with the packages, image digest and definitions of c. In the
+// Store stores a server with the pins, publisher and definitions of c. In the
 // settings section only the keys that differ change. After an error the draft is as it was.
 func (d *Draft) Store(name string, s Server, c Capture) error {
 	if (s.PinnedImage() == "") != (c.ImageDigest == "") {

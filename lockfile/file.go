@@ -33,6 +33,7 @@ type Entry struct {
 	Name        string
 	Server      Server
 	Packages    []Package
+	Publisher   Publisher    // of the server's own package
 	Definitions *Definitions // with ${root} and ${home} expanded
 	ImageDigest string       // of Server.PinnedImage
 	Policy      Policy       // the lockfile's rules that can apply to it
@@ -181,7 +182,7 @@ func (f *File) Entry(name string) (*Entry, error) {
 	}
 	return &Entry{
 		Name: name, Server: server, Packages: got.packages, Definitions: got.definitions,
-		ImageDigest: got.imageDigest, Policy: f.PolicyFor(name), Audit: f.audit,
+		Publisher: got.publisher, ImageDigest: got.imageDigest, Policy: f.PolicyFor(name), Audit: f.audit,
 	}, nil
 }
 
@@ -229,7 +230,7 @@ func (f *File) check(name string, server Server) (*checked, error) {
 	}
 	return &checked{
 		digest: r.storedDigest, codeDigest: r.storedCodeDigest,
-		imageDigest: r.imageDigest, packages: r.packages, definitions: defs,
+		imageDigest: r.imageDigest, packages: r.packages, publisher: r.publisher, definitions: defs,
 	}, nil
 }
 

@@ -11,6 +11,7 @@ type checked struct {
 	digest, codeDigest, imageDigest string
 	aliases                         []string
 	packages                        []Package
+	publisher                       Publisher
 	definitions                     *Definitions
 }
 
@@ -26,6 +27,9 @@ func (p *packer) checked(c *checked) {
 	d := c.definitions
 	p.text(&c.digest, &c.codeDigest, &c.imageDigest, &d.Protocol, &d.Instructions, &d.checkout.root, &d.checkout.digest)
 	p.list(&c.aliases)
+	for _, k := range c.publisher.keys() {
+		p.text(k.text)
+	}
 	p.bytes(&d.ServerInfo)
 	p.bytes(&d.Capabilities)
 	packList(p, &d.Items, func(item *Item) {

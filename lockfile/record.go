@@ -15,6 +15,7 @@ type record struct {
 	command   []string
 	resources ResourceMode
 	packages  []Package
+	publisher Publisher
 
 	image, imageDigest string
 	url                string
@@ -50,6 +51,7 @@ func (r *record) codeDigest() string {
 	n.Add("url", optionalText(r.url))
 	n.Add("image", optionalText(r.image))
 	n.Add("image_digest", optionalText(r.imageDigest))
+	n.Add("publisher", r.publisher.tree())
 	if len(r.packages) > 0 {
 		list := &jsontree.Node{Kind: jsontree.Array}
 		for i := range r.packages {
@@ -128,6 +130,7 @@ func newRecord(s Server, c Capture, ps places, previous *record) (*record, error
 		command:      s.Command,
 		resources:    cmp.Or(s.Resources, ResourcesLocked),
 		packages:     slices.SortedFunc(slices.Values(c.Packages), ComparePackages),
+		publisher:    c.Publisher,
 		image:        s.PinnedImage(),
 		imageDigest:  c.ImageDigest,
 		url:          s.URL,

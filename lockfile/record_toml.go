@@ -35,6 +35,7 @@ func (r *record) encode(name string) string {
 		put("image_digest", tomledit.String(r.imageDigest))
 	}
 	put("code_digest", tomledit.String(r.storedCodeDigest))
+	b.WriteString(r.publisher.encode())
 	if len(r.packages) > 0 {
 		b.WriteString("packages = [\n")
 		for i := range r.packages {
@@ -98,6 +99,7 @@ func decodeRecord(t *table) *record {
 		image:            t.text("image"),
 		imageDigest:      t.text("image_digest"),
 		storedCodeDigest: t.text("code_digest"),
+		publisher:        decodePublisher(t.table("publisher")),
 		resources:        cmp.Or(ResourceMode(t.text("resources_mode")), ResourcesLocked),
 		rootDigest:       t.text("root_digest"),
 		serverInfo:       t.json("server_info"),

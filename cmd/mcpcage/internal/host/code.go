@@ -28,6 +28,7 @@ func installContext(ctx context.Context) (context.Context, context.CancelFunc) {
 type Pins struct {
 	Packages    []lockfile.Package
 	ImageDigest string
+	Publisher   lockfile.Publisher
 }
 
 // PinsOf returns an entry's pins, or none for nil.
@@ -35,7 +36,7 @@ func PinsOf(e *lockfile.Entry) Pins {
 	if e == nil {
 		return Pins{}
 	}
-	return Pins{e.Packages, e.ImageDigest}
+	return Pins{e.Packages, e.ImageDigest, e.Publisher}
 }
 
 // Code is what a server runs: a package or an image, which is pinned and installed, or else a local command.
@@ -107,7 +108,7 @@ func (c Code) PinPackages(ctx context.Context) (Pins, error) {
 func (c Code) PinImage(ctx context.Context) (pins Pins, err error) {
 	ctx, cancel := installContext(ctx)
 	defer cancel()
-	pins.Packages = c.Packages
+	pins.Packages, pins.Publisher = c.Packages, c.Publisher
 	if ref := c.config.PinnedImage(); ref != "" {
 		pins.ImageDigest, err = c.installer().PinImage(ctx, ref)
 	} else if c.usesDefaultImage() {

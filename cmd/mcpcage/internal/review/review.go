@@ -206,5 +206,7 @@ func (j *job) forgetDrift() {
 
 // captureOf returns what the lock stores of a server's code and definitions.
 func captureOf(pins host.Pins, defs *lockfile.Definitions) lockfile.Capture {
-	return lockfile.Capture{Packages: pins.Packages, ImageDigest: pins.ImageDigest, Definitions: defs}
+	return lockfile.Capture{
+		Packages: pins.Packages, Publisher: pins.Publisher, ImageDigest: pins.ImageDigest, Definitions: defs,
+	}
 }
