@@ -28,6 +28,9 @@ import (
 
 const maxWheel = 2 << 30
 
+const indexLoginRemedy = "check the network; an index's password is taken from its address in your uv settings, " +
+	"from UV_INDEX_NAME_PASSWORD or from ~/.netrc"
+
 // A listedWheel is one of pylock.toml's.
 type listedWheel struct {
 	Name, URL, Path string
@@ -102,9 +105,7 @@ func listWheels(
 
 func (w listedWheel) save(ctx context.Context, path string, logins map[string]*url.Userinfo) error {
 	failed := func(err error) error {
-		return problem.New("%s can't be downloaded: %s", w.Name, scrub(err.Error())).
-			Hint("check the network; an index's password is taken from its address in your uv settings, " +
-				"from UV_INDEX_NAME_PASSWORD or from ~/.netrc")
+		return problem.New("%s can't be downloaded: %s", w.Name, scrub(err.Error())).Hint(indexLoginRemedy)
 	}
 	body, err := w.open(ctx, logins)
 	if err != nil {
@@ -134,18 +135,7 @@ func (w listedWheel) open(ctx context.Context, logins map[string]*url.Userinfo) 
 	if w.Path != "" {
 		return localfs.Open(w.Path)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, w.URL, nil)
-	if err != nil {
-		return nil, err
-	}
-	u := request.URL
-	if login := cmp.Or(logins[u.Scheme+"://"+u.Host], logins[u.Scheme+"://"+u.Hostname()+":*"]); login != nil {
-		password, _ := login.Password()
-		request.SetBasicAuth(login.Username(), password)
-	}
-	transport := watchedTransport{httpclient.SharedTransport(), "the index"}
-	client := httpclient.New(httpclient.Options{Transport: transport, Redirects: httpclient.Downloads()})
-	response, err := client.Do(request)
+	response, err := askIndex(ctx, w.URL, "*/*", logins)
 	if err != nil {
 		return nil, err
 	} else if response.StatusCode != http.StatusOK {
@@ -153,6 +143,23 @@ func (w listedWheel) open(ctx context.Context, logins map[string]*url.Userinfo) 
 		return nil, fmt.Errorf("the index answered HTTP %d", response.StatusCode)
 	}
 	return response.Body, nil
+}
+
+// askIndex sends a GET, with the login that the user has for its host.
+func askIndex(ctx context.Context, address, accept string, logins map[string]*url.Userinfo) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Accept", accept)
+	u := request.URL
+	if login := cmp.Or(logins[u.Scheme+"://"+u.Host], logins[u.Scheme+"://"+u.Hostname()+":*"]); login != nil {
+		password, _ := login.Password()
+		request.SetBasicAuth(login.Username(), password)
+	}
+	transport := watchedTransport{httpclient.SharedTransport(), "the index"}
+	client := httpclient.New(httpclient.Options{Transport: transport, Redirects: httpclient.Downloads()})
+	return client.Do(request)
 }
 
 // indexLogins returns the credentials in the user's uv settings by origin, and those of .netrc as "https://HOST:*".

@@ -20,42 +20,78 @@ const publicIndex = "https://pypi.org/simple"
 type index struct {
 	source        string // the file or variable
 	name, address string
+	kind          indexKind
 }
+
+type indexKind int
+
+const (
+	extraIndex    indexKind = iota // is asked before the default one
+	defaultIndex                   // takes the place of the public one
+	linksIndex                     // is one folder or page with the files of all its packages
+	explicitIndex                  // serves only the packages that a project assigns to it
+)
 
 // uvIndexes lists those in files of uv's settings and in variables, the one that wins last.
 func uvIndexes(files []string, getenv func(string) string) (all []index) {
-	type addresses struct {
-		Main  string   `toml:"index-url"`
-		Extra []string `toml:"extra-index-url"`
-		Links []string `toml:"find-links"`
+	add := func(source string, kind indexKind, addresses ...string) {
+		for _, address := range slices.Backward(addresses) {
+			name, rest, isNamed := strings.Cut(address, "=")
+			if !isNamed || strings.Contains(name, ":") {
+				name, rest = "", address
+			}
+			all = append(all, index{source, name, rest, kind})
+		}
 	}
 	for _, file := range files {
-		var settings struct {
-			addresses
-			Pip   addresses
-			Index []struct{ Name, URL string }
+		settings := readUvSources(file)
+		for _, part := range []uvAddresses{settings.uvAddresses, settings.Pip} {
+			add(file, linksIndex, part.Links...)
+			add(file, extraIndex, part.Extra...)
+			add(file, defaultIndex, part.Main)
 		}
-		_ = toml.Unmarshal(readSettings(file), &settings) // uv reports a file that doesn't parse
-		pip := settings.Pip
-		unnamed := slices.Concat(settings.Links, pip.Links, settings.Extra, pip.Extra, []string{settings.Main, pip.Main})
-		for _, address := range unnamed {
-			all = append(all, index{file, "", address})
-		}
-		for _, named := range settings.Index {
-			all = append(all, index{file, named.Name, named.URL})
-		}
-	}
-	variables := []string{"UV_FIND_LINKS", "UV_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_INDEX", "UV_DEFAULT_INDEX"}
-	for _, variable := range variables {
-		for entry := range strings.FieldsSeq(getenv(variable)) {
-			name, address, isNamed := strings.Cut(entry, "=")
-			if !isNamed || strings.Contains(name, ":") {
-				name, address = "", entry
+		for _, named := range slices.Backward(settings.Index) {
+			kind := extraIndex
+			switch {
+			case named.Explicit:
+				kind = explicitIndex
+			case named.Default:
+				kind = defaultIndex
+			case named.Format == "flat":
+				kind = linksIndex
 			}
-			all = append(all, index{"the variable " + variable, name, address})
+			all = append(all, index{file, named.Name, named.URL, kind})
 		}
 	}
+	fromVariable := func(name string, kind indexKind) { add("the variable "+name, kind, strings.Fields(getenv(name))...) }
+	fromVariable("UV_FIND_LINKS", linksIndex)
+	fromVariable("UV_EXTRA_INDEX_URL", extraIndex)
+	fromVariable("UV_INDEX_URL", defaultIndex)
+	fromVariable("UV_INDEX", extraIndex)
+	fromVariable("UV_DEFAULT_INDEX", defaultIndex)
 	return slices.DeleteFunc(all, func(i index) bool { return i.address == "" })
+}
+
+// uvSources is what a file of uv's settings says about where packages come from.
+type uvSources struct {
+	uvAddresses
+	Pip   uvAddresses
+	Index []struct {
+		Name, URL, Format string
+		Default, Explicit bool
+	}
+}
+
+type uvAddresses struct {
+	Main    string   `toml:"index-url"`
+	Extra   []string `toml:"extra-index-url"`
+	Links   []string `toml:"find-links"`
+	NoIndex bool     `toml:"no-index"`
+}
+
+func readUvSources(file string) (settings uvSources) {
+	_ = toml.Unmarshal(readSettings(file), &settings) // uv reports a file that doesn't parse
+	return settings
 }
 
 // pipIndexes lists those in pip's settings, which pipx goes by.

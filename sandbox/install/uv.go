@@ -99,7 +99,8 @@ func uvSettingsFiles() []string {
 	files := []string{os.Getenv("UV_CONFIG_FILE")}
 	if files[0] == "" {
 		user := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(sandbox.Home(), ".config"))
-		for _, dir := range append(filepath.SplitList(cmp.Or(os.Getenv("XDG_CONFIG_DIRS"), "/etc/xdg")), user, "/etc") {
+		system := filepath.SplitList(cmp.Or(os.Getenv("XDG_CONFIG_DIRS"), "/etc/xdg"))
+		for _, dir := range slices.Concat([]string{"/etc"}, system, []string{user}) {
 			files = append(files, filepath.Join(dir, "uv", "uv.toml"))
 		}
 		if runtime.GOOS == "windows" {
