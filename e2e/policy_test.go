@@ -149,3 +149,19 @@ func TestQuestionsFitTheSpecification(t *testing.T) {
 	}
 	wantNoText(t, w.journal(), "requestState", "inputResponses")
 }
+
+func TestNoSymlinkGetsRoundARule(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.write("docs/private/a.txt", "a private text")
+	w.write("docs/public/a.txt", "a public text")
+	must(t, os.Symlink("private", w.path("docs/shortcut")))
+	must(t, os.Symlink("public", w.path("docs/latest")))
+	w.lockHostile("--read", "docs")
+	w.addToUpperHalf("[[policy.rules]]\nid = 'closed'\naction = 'deny'\nmatch = {args = {'*' = 'docs/private/**'}}\n")
+	c := w.connect(false)
+	read := func(name string) string { return fmt.Sprintf(`{"action":"read","target":%q}`, w.path(name)) }
+	c.call("probe", read("docs/shortcut/a.txt")).wantError(t, -31002, `"closed"`)
+	wantText(t, c.call("probe", read("docs/latest/a.txt")).text(t), "a public text")
+	c.close(0)
+}

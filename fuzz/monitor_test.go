@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor"
 )
 
@@ -88,6 +90,7 @@ type ops struct {
 func (ops) Record(monitor.Record) error      { return nil }
 func (o ops) Taint() monitor.Taint           { return o.taint }
 func (o ops) Roots() []monitor.Root          { return o.roots }
+func (ops) Resolver() policy.Resolver        { return localfs.NewResolver() }
 func (ops) Question() *monitor.GrantQuestion { return nil }
 func (ops) MissingSecrets() []string         { return nil }
 

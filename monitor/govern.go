@@ -14,6 +14,7 @@ func (m *Monitor) compilePolicies() {
 	all := append([]lockfile.Policy{m.entry.Policy}, m.config.Policies...)
 	places, server := m.config.Places, m.entry.Server
 	places.Grants = slices.Concat(places.Grants, server.Read, server.Write)
+	places.NewResolver = func() policy.Resolver { return m.ops.Resolver() }
 	m.policies = policy.New(m.name(), places, all...)
 }
 

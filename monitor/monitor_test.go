@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/policy"
 )
 
 const (
@@ -31,6 +33,7 @@ type testOps struct {
 }
 
 func (o *testOps) Roots() []Root            { return o.roots }
+func (*testOps) Resolver() policy.Resolver  { return localfs.NewResolver() }
 func (o *testOps) Question() *GrantQuestion { return o.question }
 func (o *testOps) Now() time.Time           { return o.now }
 func (o *testOps) MissingSecrets() []string { return nil }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor/internal/capture"
 )
 
@@ -16,6 +17,8 @@ type Ops interface {
 	Taint() Taint
 	// Roots returns the granted folders, of which a server may learn if mcp.lock allows roots.
 	Roots() []Root
+	// Resolver returns what tells a policy rule where the paths of one call lead.
+	Resolver() policy.Resolver
 	// Question returns what to ask the user about a server that waits for approval, or nil to refuse the call.
 	Question() *GrantQuestion
 	// AskOnTerminal is for a call that needs a yes which its client can't ask for. It uses up a yes that a person has

@@ -1,4 +1,5 @@
-// Package policy decides which of a policy's rules a call matches. It does no I/O.
+// Package policy decides which of a policy's rules a call matches. It does no I/O, and learns of links from
+// a [Resolver].
 //
 // A server may read one value in several ways, so a rule errs on the safe side.
 // One that denies or asks matches if any element, in any reading, fits its
@@ -29,6 +30,8 @@ type Places struct {
 	Root, Home string
 	// Grants are the server's, as a lockfile spells them. It may take a relative path from any of them.
 	Grants []string
+	// NewResolver, unless it is nil, is called once for each call that a rule needs to know links for.
+	NewResolver func() Resolver
 }
 
 // A Hit is the first rule of one policy that a call matches.
@@ -38,8 +41,12 @@ type Hit struct {
 	Rule   lockfile.Rule
 }
 
-// A Set holds the policies that a server's calls must all pass.
-type Set struct{ policies [][]rule }
+// A Set holds the policies that a server's calls must all pass. It is not safe for concurrent use.
+type Set struct {
+	policies [][]rule
+	places   Places
+	resolver Resolver // of the call that is being judged
+}
 
 type rule struct {
 	Hit
@@ -49,12 +56,15 @@ type rule struct {
 
 // New returns the set for one server.
 func New(server string, places Places, policies ...lockfile.Policy) *Set {
-	s := &Set{}
 	places.Root, places.Home = cagepath.Of(places.Root), cagepath.Of(places.Home)
+	s := &Set{places: places}
 	for _, p := range policies {
 		var rules []rule
-		for _, r := range p.For(server).Rules {
-			rules = append(rules, compile(Hit{p.Path, p.Shadow, r}, places))
+		written := p.For(server).Rules
+		for i, r := range written {
+			// Where a link leads matters to a rule that allows only if a later one would stop the call.
+			restricts := slices.ContainsFunc(written[i:], func(r lockfile.Rule) bool { return r.Action != lockfile.Allow })
+			rules = append(rules, s.compile(Hit{p.Path, p.Shadow, r}, restricts && places.NewResolver != nil))
 		}
 		if rules != nil {
 			s.policies = append(s.policies, rules)
@@ -63,11 +73,24 @@ func New(server string, places Places, policies ...lockfile.Policy) *Set {
 	return s
 }
 
-func compile(h Hit, places Places) rule {
+func (s *Set) resolve(path string) ([]string, error) {
+	if s.resolver == nil {
+		s.resolver = s.places.NewResolver()
+	}
+	return s.resolver(path)
+}
+
+func (s *Set) compile(h Hit, followsLinks bool) rule {
 	r, m := rule{Hit: h, args: map[string]func(string) bool{}}, h.Rule.Match
-	values := places.anyReading
+	byText, byName := s.places.anyReading, s.places.anyName
 	if h.Rule.Action == lockfile.Allow {
-		values = places.everyReading
+		byText, byName = s.places.everyReading, s.places.everyName
+	}
+	values := func(patterns []string) func(string) bool {
+		if followsLinks && mayNameFiles(patterns) {
+			return byName(patterns, s.resolve)
+		}
+		return byText(patterns)
 	}
 	if len(m.Tool) > 0 {
 		r.tool = anyOf(m.Tool, func(pattern string) func(string) bool { return glob.Compile(pattern, false) })
@@ -96,6 +119,7 @@ func (s *Set) Judge(c Call) (hits []Hit) {
 	if len(s.policies) == 0 {
 		return nil
 	}
+	defer func() { s.resolver = nil }()
 	arguments := sync.OnceValue(func() *jsontree.Node { return jsontree.ParseLoosely(c.Arguments) })
 	for _, rules := range s.policies {
 		if i := slices.IndexFunc(rules, func(r rule) bool { return r.matches(c, arguments) }); i >= 0 {

@@ -19,10 +19,10 @@ type restriction struct {
 	fitsExactly                func(string) bool // folded, [!a-z] would match less
 	root, home                 string
 	bases                      []string
+	isOfFiles                  bool
 }
 
-// anyReading returns the test of a rule that restricts. It ignores case, and * matches across slashes.
-func (p Places) anyReading(written []string) func(value string) bool {
+func (p Places) restriction(written []string) restriction {
 	var patterns, absolute, relative, withSets []string
 	for _, pattern := range written {
 		patterns = append(patterns, p.variants(pattern)...)
@@ -46,16 +46,21 @@ func (p Places) anyReading(written []string) func(value string) bool {
 	isOfFiles := slices.ContainsFunc(slices.Concat(absolute, relative), func(pattern string) bool {
 		return !strings.Contains(strings.TrimPrefix(pattern, "file://"), "://")
 	})
-	r := restriction{
+	return restriction{
 		fits: anyOf(patterns, compile), fitsPath: anyOf(absolute, compile), fitsInRoot: anyOf(relative, compile),
 		fitsExactly: anyOf(withSets, func(pattern string) func(string) bool { return glob.Compile(pattern, false) }),
-		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(),
+		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(), isOfFiles: isOfFiles,
 	}
+}
+
+// anyReading returns the test of a rule that restricts. It ignores case, and * matches across slashes.
+func (p Places) anyReading(written []string) func(value string) bool {
+	r := p.restriction(written)
 	return func(value string) bool {
 		return slices.ContainsFunc(p.withWindowsReadings(spellings(value)), func(text string) bool {
 			folded := fold(text)
 			return r.fitsExactly(text) || r.fits(folded) || r.fitsAsPath(folded) ||
-				slices.ContainsFunc(readURL(folded), r.fitsAsURL) || isOfFiles && mayBeAnyFile(folded)
+				slices.ContainsFunc(readURL(folded), r.fitsAsURL) || r.isOfFiles && mayBeAnyFile(folded)
 		})
 	}
 }
@@ -262,9 +267,18 @@ func (p Places) variants(written string) (all []string) {
 	return slices.Compact(all)
 }
 
-// bases returns the folders that a server may read a relative path from, folded.
+// bases returns the folders, folded.
 func (p Places) bases() []string {
-	bases := []string{fold(p.Root)}
+	bases := p.folders()
+	for i, base := range bases {
+		bases[i] = fold(base)
+	}
+	return bases
+}
+
+// folders returns those that a server may read a relative path from.
+func (p Places) folders() []string {
+	bases := []string{p.Root}
 	for _, grant := range p.Grants {
 		grant = cagepath.Of(strings.ReplaceAll(grant, "${root}", p.Root))
 		if strings.HasPrefix(grant+"/", "~/") {
@@ -272,7 +286,7 @@ func (p Places) bases() []string {
 		} else if !path.IsAbs(grant) {
 			grant = path.Join(p.Root, grant)
 		}
-		bases = append(bases, fold(grant))
+		bases = append(bases, grant)
 	}
 	return bases
 }

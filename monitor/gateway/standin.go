@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
 	"github.com/mcpcage/mcpcage/monitor/proxy"
@@ -161,6 +163,7 @@ type noOps struct{}
 func (noOps) Record(monitor.Record) error                       { return nil }
 func (o noOps) Taint() monitor.Taint                            { return o }
 func (noOps) Roots() []monitor.Root                             { return nil }
+func (noOps) Resolver() policy.Resolver                         { return localfs.NewResolver() }
 func (noOps) Question() *monitor.GrantQuestion                  { return nil }
 func (noOps) MissingSecrets() []string                          { return nil }
 func (noOps) AskOnTerminal(monitor.CallQuestion) (string, bool) { return "", false }

@@ -22,6 +22,8 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/monitor/mcp"
@@ -117,6 +119,7 @@ type ops struct {
 func (o ops) Record(r monitor.Record) error { return o.proxy.recorder.decision(r) }
 func (o ops) Taint() monitor.Taint          { return o.taint }
 func (o ops) Roots() []monitor.Root         { return o.proxy.Version().Roots() }
+func (ops) Resolver() policy.Resolver       { return localfs.NewResolver() }
 func (o ops) Now() time.Time                { return time.Now() }
 func (o ops) MissingSecrets() []string      { return o.proxy.Version().MissingSecrets() }
 

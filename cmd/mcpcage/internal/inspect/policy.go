@@ -10,6 +10,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -167,6 +168,7 @@ func ExplainPolicy(
 	e := &jsonExplanation{Decision: lockfile.Allow, Matches: []jsonMatch{}}
 	why := "no rule that is enforced matches"
 	places := host.Places(lock)
+	places.NewResolver = func() policy.Resolver { return localfs.NewResolver() }
 	if lock != nil {
 		server, _ := lock.Server(q.Server)
 		places.Grants = slices.Concat(server.Read, server.Write)
