@@ -59,6 +59,9 @@ func (f *File) KeyLine(server, key string) int {
 // Line returns the line that holds a field of what was captured, or the nearest that the lockfile has.
 func (f *File) Line(server string, kind Kind, name, pointer string) int {
 	path := []string{"locked", server, string(kind)}
+	if kind == OwnPackage {
+		return cmp.Or(f.nearest("locked", server, "publisher", "repository"), f.KeyLine(server, ""))
+	}
 	if i := layoutIndex(kind); i >= 0 {
 		member, _, _ := strings.Cut(strings.TrimPrefix(pointer, "/"), "/")
 		key := "other"

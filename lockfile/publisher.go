@@ -20,6 +20,9 @@ type Publisher struct {
 	Version string `json:"version"`
 }
 
+// OwnPackage is the kind of a finding that is about the server's own package, and not about a definition.
+const OwnPackage Kind = "package"
+
 // IsZero reports whether nothing is recorded.
 func (p Publisher) IsZero() bool { return p == Publisher{} }
 

@@ -73,7 +73,10 @@ func (p *printer) finding(f findings.Finding) {
 	color := map[findings.Severity]string{findings.High: alarm, findings.Medium: yellow}[f.Severity]
 	p.WriteString("  " + p.paint(color, label+": "+f.Rule) + " in " + where(f) + "\n")
 	p.lines(gutter, "", f.Match)
-	p.lines("    ", "", f.Why, last)
+	p.lines("    ", "", f.Why)
+	if !findings.IsAboutPublisher(f) { // whose key suppresses nothing
+		p.lines("    ", "", last)
+	}
 }
 
 // alarms sums up what must not be missed, a line for each server that has any.

@@ -27,6 +27,8 @@ func (p *printer) facts(s Server) {
 	if request, _, _ := launcher.Parse(c.Command); s.Package != "" {
 		p.fact("code not pinned", request.InnerAdvice())
 	}
+	p.fact("publisher", s.publisherLine())
+	p.fact("signatures", s.signaturesLine())
 	p.fact("built from commit", s.Commit)
 	p.fact("pulled from", c.From)
 	if c.BaseImage == lockfile.DefaultBaseImage {

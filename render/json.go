@@ -63,6 +63,7 @@ func (s Server) object(withDefinitions bool) object {
 	out.add("version", s.Version)
 	out.add("commit", s.Commit)
 	out.add("packages", s.Packages)
+	out.addProvenance(s)
 	out.addKeys(s.Config, "from", "image", "base_image")
 	out.add("image_digest", s.ImageDigest)
 	out.addKeys(s.Config, "install_scripts", "mount_at", "state")

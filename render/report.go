@@ -86,6 +86,7 @@ type Server struct {
 	Packages         int
 	Commit           string // that the package is built from, if it comes from git
 	ImageDigest      string // of Config.PinnedImage
+	Provenance       Provenance
 
 	// Memory, in bytes, and Pids are the limits that apply, set or not. Unenforced names those that don't hold.
 	Memory, Pids int64
@@ -128,7 +129,7 @@ func (r *Report) Text(style Style) string {
 	for _, s := range r.Servers {
 		whyWeaker = lockfile.AddOnce(whyWeaker, s.WhyWeaker...)
 	}
-	p.lines("", "", slices.Concat(whyWeaker, r.Notes)...)
+	p.lines("", "", slices.Concat(whyWeaker, r.publishersNotChecked(), r.Notes)...)
 	return p.String()
 }
 

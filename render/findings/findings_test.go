@@ -104,7 +104,7 @@ func TestPoisonedDefinitions(t *testing.T) {
 		t.Error("that is too few")
 	}
 	for _, rule := range Rules() {
-		if !seen[rule] {
+		if !seen[rule] && !IsAboutPublisher(Finding{Rule: rule}) {
 			t.Errorf("nothing covers %s", rule)
 		}
 	}

@@ -48,6 +48,10 @@ var reasons = map[string]string{
 	rulePadding:       "Blank space or filler pushes text out of sight.",
 	ruleOpenSchema:    "Undeclared arguments pass, so a call can carry anything.",
 	ruleGrowth:        "The text has grown by more than an edit explains.",
+
+	rulePublisherChanged:     "The release was built by another repository or workflow than the one before it.",
+	ruleProvenanceLost:       "The release may have been published by hand, or with a stolen token.",
+	rulePublisherUnconfirmed: "The release may come from anyone, since its provenance couldn't be checked.",
 }
 
 // Rules lists the ids of all rules.

@@ -65,6 +65,14 @@ func Named(r launcher.Request, packages []lockfile.Package) launcher.Request {
 	return r
 }
 
+// SamePackage reports whether two lines name one package of a registry, in whatever versions.
+func SamePackage(a, b launcher.Request) bool {
+	if a.Name == "" || a.IsGit() || b.IsGit() || a.Python != b.Python {
+		return false
+	}
+	return a.Name == b.Name || a.Python && normalName(a.Name) == normalName(b.Name)
+}
+
 // rootPackages returns the npm packages that r names, its own first.
 func rootPackages(r launcher.Request, packages []lockfile.Package) ([]lockfile.Package, error) {
 	if r.IsGit() {

@@ -217,7 +217,7 @@ func (s *Server) Check() error {
 func (s *Server) Describe(r *render.Server) {
 	code := s.Code()
 	r.Name, r.Config = s.name, s.config
-	r.Packages, r.ImageDigest = len(code.Packages), code.ImageDigest
+	r.Packages, r.ImageDigest, r.Provenance.Record = len(code.Packages), code.ImageDigest, code.Publisher
 	if main, err := install.MainPackage(code.Request, code.Packages); code.IsPackage && err == nil {
 		r.Package, r.Version, r.Commit = install.Named(code.Request, code.Packages).Name, main.Version, main.Commit
 	}

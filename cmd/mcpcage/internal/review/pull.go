@@ -235,7 +235,7 @@ func (p *pull) accept(ctx context.Context, text []byte) error {
 func (p *pull) denyFindings(jobs []*job) (denied bool) {
 	for i, j := range jobs {
 		own, _ := p.opened.Server(j.server.Name())
-		if findings.CountHigh(j.findingsWith(own.Suppress)) > 0 {
+		if findings.CountHigh(j.findingsWith(own.Suppress)) > 0 || j.publisherChange != nil {
 			row := &p.out.Report.Servers[i]
 			row.Status, denied = render.Denied, true
 			row.Hints = []string{"nothing was written; if the findings are harmless, pull without --deny-findings"}

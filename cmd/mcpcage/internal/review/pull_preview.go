@@ -102,12 +102,13 @@ func (j *job) showPulled(result *lockfile.File) error {
 	}
 	if old != nil {
 		j.report.Grants = append(j.report.Grants, swaps(old.Packages, entry.Packages)...)
-		if len(j.report.Grants)+len(j.report.Changes) == 0 {
+		if len(j.report.Grants)+len(j.report.Changes) == 0 && j.publisherChange == nil {
 			j.report.Status = render.OK
 		}
 	}
 	// What the publisher has passed over, the puller has yet to see.
 	j.report.Findings = j.findingsWith(nil)
+	j.showPublisherChange()
 	if len(s.Config().Suppress) > 0 {
 		j.note("the publisher suppresses findings, which are shown here all the same")
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/policy"
 	"github.com/mcpcage/mcpcage/monitor/audit"
 	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
@@ -47,6 +48,9 @@ type job struct {
 	clientWaits bool                  // for the capture, as at the first use of a run line
 	unapproved  *host.Server          // see verifyRestricted
 	steadied    []string              // what [job.captureNew] has changed, for a person
+
+	publisherChange   *findings.Finding // that the server's pins bring
+	publisherAccepted string            // the key of the one that a person said yes to
 }
 
 func newJob(m host.Machine, lock *lockfile.File, name string, config lockfile.Server, progress host.Progress) *job {
@@ -66,6 +70,7 @@ func runAll(jobs []*job, do func(*job) error) {
 			err = do(j)
 		}
 		j.server.Describe(&j.report)
+		j.showPublisherChange()
 		if err != nil {
 			j.fail(err)
 		}

@@ -89,6 +89,7 @@ func (j *job) prepareVerify(ctx context.Context, b *base, o VerifyOptions) error
 	if b != nil {
 		if old, _ := b.lock.Entry(s.Name()); old != nil {
 			before = old.Definitions
+			j.comparePublishers(old)
 		}
 		r.Grants = b.grants(ctx, s)
 	}
