@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/localgit"
 	"github.com/mcpcage/mcpcage/sandbox/internal/grant"
 	"github.com/mcpcage/mcpcage/sandbox/internal/program"
 )
@@ -122,8 +123,8 @@ func (c Config) askGit(ctx context.Context) (a author) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	// If git fails or has neither setting, git in the cage says what it lacks.
-	out, _ := program.Ask(ctx, git, "-C", checkouts[0], "config", "--null", "--get-regexp", `^user\.(name|email)$`)
-	for entry := range strings.SplitSeq(string(out), "\x00") {
+	out, _ := localgit.Ask(ctx, git, checkouts[0], "config", "--null", "--get-regexp", `^user\.(name|email)$`)
+	for entry := range strings.SplitSeq(out, "\x00") {
 		switch key, value, _ := strings.Cut(entry, "\n"); key {
 		case "user.name":
 			a.name = value

@@ -66,6 +66,9 @@ func isForeign(path string) bool {
 	return !isTrusted
 }
 
+// CheckReach refuses a path that Windows would follow to a foreign share, before another program looks at it.
+func CheckReach(path string) error { return checkReach(path, true) }
+
 // checkReach refuses a path that is on a foreign share, or passes a link to one. It looks at each name on the way only
 // once those before it are known to be harmless.
 func checkReach(path string, followsLast bool) error {

@@ -3,7 +3,6 @@ package review
 import (
 	"context"
 	"errors"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"reflect"
@@ -14,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/localgit"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -27,22 +27,24 @@ type base struct {
 
 func readBase(ctx context.Context, lock *lockfile.File, ref string) (base, error) {
 	commit, err := git(ctx, lock, "rev-parse", "--verify", "--end-of-options", ref+"^{commit}")
-	if err != nil {
+	if errors.Is(err, localgit.ErrRefused) {
+		return base{}, err
+	} else if err != nil {
 		return base{}, problem.New("git knows no commit %q in %s", ref, lock.Root()).
 			Hint("check the name, and that git is installed; a shallow clone, as in CI, must fetch it first")
 	}
 	b, name := base{commit: strings.TrimSpace(commit)}, RepositoryPath(lock)
 	listed, err := git(ctx, lock, "ls-tree", b.commit, "--", name)
-	if err != nil {
-		return b, err
-	}
 	text := "version = 1\n"
-	if listed != "" {
+	if err == nil && listed != "" {
 		text, err = git(ctx, lock, "cat-file", "blob", b.commit+":"+name)
 	}
-	if err == nil {
-		b.lock, err = lockfile.Parse(lock.Path(), []byte(text))
+	if err != nil {
+		return b, problem.New("git can't read %s as of %s: %v", name, ref, err).
+			Hint("mcpcage lets git fetch nothing, so in a partial clone run `git show %s` first",
+				problem.ShellWord(b.commit+":"+name))
 	}
+	b.lock, err = lockfile.Parse(lock.Path(), []byte(text))
 	if err != nil {
 		return b, problem.New("as of %s, %w", ref, err).Hint("compare with a commit whose mcp.lock is valid")
 	}
@@ -76,18 +78,10 @@ func swaps(old, now []lockfile.Package) (changes []lockfile.GrantChange) {
 func (b base) resolve(ctx context.Context, s *host.Server, grant string) string {
 	spelled := expandFrom(s.Lock().Root(), grant)
 	resolved := s.Memory().Resolve(grant)
-	if resolved == spelled {
+	if resolved == spelled || b.hasSameLinks(ctx, s.Lock()) {
 		return resolved
 	}
-	changed, err := git(ctx, s.Lock(), "diff", "--name-only", "--no-relative", "--no-renames", "-z", b.commit, "--")
-	isLink := func(name string) bool {
-		_, err := localfs.Readlink(filepath.Join(store.CheckoutOf(s.Lock().Root()), name))
-		return err == nil
-	}
-	if err != nil || slices.ContainsFunc(strings.Split(changed, "\x00"), isLink) {
-		return spelled
-	}
-	return resolved
+	return spelled
 }
 
 // compareEntries reports the pins, definitions and findings of now that old, which may be nil, lacks.
@@ -224,18 +218,15 @@ func (b base) agentKeys(ctx context.Context, lock *lockfile.File, name string) a
 
 // git runs at the top of the lock's repository.
 func git(ctx context.Context, lock *lockfile.File, args ...string) (string, error) {
-	// Left to look for itself, git would take a bare repository that a pull request committed.
 	top := store.CheckoutOf(lock.Root())
-	if top == "" {
+	if top == "" || store.MayBePlanted(filepath.Join(top, ".git"), lock.Root()) {
 		return "", errors.New("not in a git repository")
 	}
-	safe := []string{"--literal-pathspecs", "--no-replace-objects", "-c", "core.fsmonitor=false", "-C", top}
 	program, err := localfs.LookPath("git")
 	if err != nil {
 		return "", err
 	}
-	out, err := exec.CommandContext(ctx, program, append(safe, args...)...).Output()
-	return string(out), err
+	return localgit.Ask(ctx, program, top, args...)
 }
 
 // RepositoryPath returns the lock's path from the top of its repository, or else as it was given.
