@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
@@ -216,6 +217,11 @@ func (g repository) fetch(ctx context.Context, work, revision string, args ...st
 func (g repository) checkout(ctx context.Context, dir string) (string, error) {
 	if err := os.Mkdir(dir, 0o755); err != nil { // a build tool's wheel could have put something there
 		return "", cache.Unwritable(err)
+	}
+	if cagepath.Differs {
+		if err := g.checkLinks(ctx); err != nil {
+			return "", err
+		}
 	}
 	_ = os.Remove(filepath.Join(g.dir, "index")) // an earlier checkout's
 	if _, err := g.git(ctx, "--work-tree="+dir, "read-tree", "--reset", "-u", g.commit); err != nil {

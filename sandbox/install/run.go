@@ -17,6 +17,9 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
+// maxOutput is how much of the end of a program's output is kept.
+const maxOutput = 16 << 20
+
 // An outcome is what a program wrote, and how it ended.
 type outcome struct {
 	stdout, stderr string
@@ -32,7 +35,7 @@ func run(ctx context.Context, c sandbox.Config) (outcome, error) {
 // runFiltered is like run. It shows keep each line of standard error as it comes, and drops those that keep refuses.
 // c.Stderr, if not nil, gets all of it.
 func runFiltered(ctx context.Context, c sandbox.Config, keep func(line string) bool) (outcome, error) {
-	stdout, stderr := &lastBytes{limit: 16 << 20}, &lineFilter{keep: keep, passed: lastBytes{limit: 64 << 10}}
+	stdout, stderr := &lastBytes{limit: maxOutput}, &lineFilter{keep: keep, passed: lastBytes{limit: 64 << 10}}
 	c.Stderr = io.MultiWriter(stderr, cmp.Or(c.Stderr, io.Discard))
 	process, err := sandbox.Start(ctx, c)
 	if err != nil {
