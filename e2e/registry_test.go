@@ -32,6 +32,8 @@ type manifest struct {
 	Dependencies         map[string]string `json:"dependencies,omitempty"`
 	OptionalDependencies map[string]string `json:"optionalDependencies,omitempty"`
 	BundleDependencies   []string          `json:"bundleDependencies,omitempty"`
+	Workspaces           []string          `json:"workspaces,omitempty"`
+	HasShrinkwrap        bool              `json:"_hasShrinkwrap,omitempty"`
 	Dist                 *dist             `json:"dist,omitempty"`
 }
 

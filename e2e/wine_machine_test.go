@@ -161,7 +161,7 @@ func (w *workspace) onLinux() *workspace {
 	return linux
 }
 
-// serveStandIns runs the real command for each connection of docker.exe or uv.exe, and returns its token and address.
+// serveStandIns runs the real command for each connection of a stand-in, and returns its token and address.
 func serveStandIns(t *testing.T, home string) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -180,7 +180,7 @@ func serveStandIns(t *testing.T, home string) string {
 	return token + "@" + listener.Addr().String()
 }
 
-var pathOnD = regexp.MustCompile(`(^|source=)D:(\\[^,"]*)`)
+var pathOnD = regexp.MustCompile(`(^|source=|--git-dir=|--work-tree=)D:(\\[^,"]*)`)
 
 func runForStandIn(conn net.Conn, token, home string) {
 	defer conn.Close()
@@ -201,7 +201,8 @@ func runForStandIn(conn net.Conn, token, home string) {
 			_ = exec.Command("chmod", "-R", "777", path).Run() // an output doesn't exist yet
 		}
 	}
-	cmd := exec.Command(map[string]string{"docker.exe": "docker", "uv.exe": "uv"}[args[1]], args[3:]...)
+	cmd := exec.Command(map[string]string{"docker.exe": "docker", "uv.exe": "uv", "git.exe": "git"}[args[1]],
+		args[3:]...)
 	cmd.Env = []string{"DOCKER_HOST=" + dockerHost(), "HOME=" + home, "SSL_CERT_FILE=" + home + "/uv-ca.pem", "PATH=/usr/bin"}
 	if filepath.IsAbs(args[2]) {
 		cmd.Dir = args[2]

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -84,4 +85,54 @@ func windowsShares(t *testing.T, w *workspace) {
 	// With no lock yet, the configs are imported.
 	must(t, os.Remove(w.path("mcp.lock")))
 	run("lock", "NOT IMPORTED: folder", "NOT IMPORTED: value", "granted start.sh")
+}
+
+// Packages name a stranger's share. Wine's trace doesn't show npm's calls, so here the share is a folder of the test.
+func windowsPackagePaths(t *testing.T, w *workspace) {
+	const far = "//packages.example/share/a"
+	dir := scratch + "/wine/dosdevices/unc" + far[1:]
+	r := useRegistry(t, w)
+	must(t, os.MkdirAll(dir, 0o755))
+	must(t, os.WriteFile(dir+"/package.json", []byte(`{"name": "reader", "version": "1.0.0"}`), 0o644))
+	must(t, os.WriteFile(dir+"/reader.tgz", r.tarballs["/reader/-/reader-1.0.0.tgz"], 0o644))
+	r.publishPathNamers(far, far)
+	wasOpened := watchOpens(t, dir)
+	for _, name := range []string{"url", "link"} { // with these, npm by itself reaches the share
+		if w.mcpcage(3, "lock", "--yes", "--no-sandbox", "--", "npx", "-y", name); wasOpened() {
+			t.Errorf("%s: npm looked at the share", name)
+		}
+	}
+	// The user's own word counts, which also shows that the test sees such a call.
+	if w.mcpcage(3, "list", "--lock", far+"/package.json"); !wasOpened() {
+		t.Error("no call was seen")
+	}
+}
+
+// Git is a stand-in, which Wine doesn't trace. So this shows that it isn't run, and that the check doesn't look.
+func windowsGitPaths(t *testing.T, w *workspace) {
+	const host, far = "files.example", `\\files.example\share`
+	tools := filepath.Join(scratch, "windows")
+	must(t, os.Link(tools+"/wine-tools.exe", w.home+"/git.exe"))
+	w.env = append(w.env, "WIN_PATH="+onD(tools)+";"+onD(w.home))
+	w.setMode()
+	linux := w.onLinux()
+	linux.mcpcage(0, "lock", "--yes", "--no-sandbox", "--name", "notes", "--", "hostile-server", "mode")
+	linux.commitAll()
+	wantText(t, w.mcpcage(0, "diff", "--base", "HEAD"), "nothing differs")
+
+	settings := w.read(".git/config")
+	for _, change := range [][2]string{
+		{".git/config", settings + "[include]\npath = " + quoted(far+`\a`)}, {".git/commondir", far},
+		{".git/objects/info/alternates", "//" + host + "/share"},
+	} {
+		w.write(change[0], change[1])
+		out, calls := w.looked(host, "diff", "--base", "HEAD")
+		if wantText(t, out, "not running git", "a network share that you haven't named"); len(calls) > 0 {
+			t.Errorf("%s: the check looked at the share:\n%s", change[0], calls[0])
+		}
+		w.write(".git/config", settings)
+		_ = os.Remove(w.path(".git/commondir"))
+	}
+	w.env = append(w.env, "MY_SHARE="+far)
+	wantText(t, w.mcpcage(0, "diff", "--base", "HEAD"), "nothing differs")
 }

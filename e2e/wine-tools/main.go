@@ -3,8 +3,8 @@
 // As launch.exe it starts its arguments as a client on Windows would: with pipes, and with each variable WIN_NAME as
 // NAME, since Wine replaces several of those. An argument that lies in the Linux folder DRIVE_D becomes a path on D:.
 //
-// As docker.exe or uv.exe it stands in for that program. It hands its arguments and streams to the test at the address
-// in STAND_IN, which runs the Linux build.
+// As docker.exe, uv.exe or git.exe it stands in for that program. It hands its arguments and streams to the test at the
+// address in STAND_IN, which runs the Linux build.
 package main
 
 import (

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
@@ -26,6 +27,10 @@ var npmFlags = []string{
 
 // npm runs npm in dir.
 func npm(ctx context.Context, dir, doing string, args ...string) error {
+	// Given a folder behind a link, npm records each package as lying outside the project.
+	if resolved, err := localfs.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
 	// To prepare a git dependency npm runs its scripts, whatever the flags say.
 	noGit := "--git=" + filepath.Join(dir, "no-git")
 	where := inFolder(ctx, dir)
@@ -84,7 +89,9 @@ func npmFailure(o outcome, doing string) error {
 		e = hashMismatch("a package's content")
 	case o.says("no-git", "EALLOWGIT"):
 		return errGitDependency()
-	case o.says("MCPCAGE_UNCHECKED"): // from npmRelay
+	case o.says(npmOutside):
+		return errLocalDependency()
+	case o.says("MCPCAGE_UNCHECKED"): // from npmRelay or npmConfine
 		return errUnknownRequest()
 	case o.says("EALLOWREMOTE"):
 		return problem.New("a dependency comes from a URL, which your npm settings forbid, so it can't be pinned").

@@ -22,6 +22,14 @@ import (
 //go:embed npm_relay.cjs
 var npmRelay string
 
+// npm also looks at any path that a package names, which may be a file of the user's or a stranger's network share.
+//
+//go:embed npm_confine.cjs
+var npmConfine string
+
+// npmOutside is in npm's error for a path that npmConfine kept from it.
+const npmOutside = "MCPCAGE_OUTSIDE"
+
 // unguarded is the flag that npmRelay takes off npm's command line, so an npm that doesn't load it fetches nothing.
 const unguarded = "--offline=true"
 
@@ -50,14 +58,15 @@ func startRelay(ctx context.Context, resolving bool) (r *relay, stop func()) {
 	return r, func() { _ = server.Close() }
 }
 
-// script returns the code that has npm use the relay.
+// script returns the code that has npm use the relay, and keep to its own folders.
 func (r *relay) script(ctx context.Context) string {
 	registries := []string{}
 	if own, err := url.Parse(ownRegistry(ctx, generalKey)); err == nil && own.Host != "" {
 		registries = append(registries, own.Scheme+"://"+own.Host)
 	}
 	list, _ := json.Marshal(registries)
-	return fmt.Sprintf("%s\nrelay(%d, %q, %s, %q);\n", npmRelay, r.port, r.secret, list, unguarded)
+	return fmt.Sprintf("%s\nconfine(%q);\n%s\nrelay(%d, %q, %s, %q);\n",
+		npmConfine, npmOutside, npmRelay, r.port, r.secret, list, unguarded)
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -110,6 +119,10 @@ func (r *relay) failed() error {
 func errUnknownRequest() error {
 	return problem.New("npm made a request that mcpcage doesn't know, so it can't check where that leads").
 		Hint("use another version of npm, and check that NODE_OPTIONS loads nothing into it")
+}
+
+func errLocalDependency() error {
+	return problem.New("a dependency comes from a file or a folder, so it can't be pinned by hash").Hint(publishedRemedy)
 }
 
 func errGitDependency() error {
