@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/tomledit"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -214,6 +215,9 @@ func (f *File) check(name string, server Server) (*checked, error) {
 		return nil, changed("url", "url")
 	case !slices.Equal(r.allow, server.allowed()):
 		return nil, changed("allow", "allow key") // which can change what the server lists
+	case !slices.Equal(r.command, server.Command) && launcher.OnlyVersionDiffers(r.command, server.Command):
+		return nil, stale("command",
+			fmt.Sprintf("the entry is stale: the command of %q changed after it was captured, to another version", name))
 	case !slices.Equal(r.command, server.Command):
 		return nil, changed("command", "command")
 	case !r.isFor(server) && server.BaseImage != "":

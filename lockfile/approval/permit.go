@@ -5,6 +5,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/mcpcage/mcpcage/lockfile"
 )
 
 // A Permit lets one server start with certain keys. Nothing starts without one, and the zero Permit allows nothing.
@@ -54,6 +56,17 @@ func (p Permit) WithPrefix(prefix string) Permit {
 func (p Permit) WithoutSource() Permit {
 	p.snapshot.Keys = maps.Clone(p.snapshot.Keys)
 	delete(p.snapshot.Keys, "from")
+	return p
+}
+
+// WithVersionOf returns the permit for the server once its command or image names a newer release, as that of s does.
+func (p Permit) WithVersionOf(s lockfile.Server) Permit {
+	p.snapshot.Keys = maps.Clone(p.snapshot.Keys)
+	for _, key := range []string{"command", "image"} {
+		if p.snapshot.has(key) {
+			p.snapshot.Keys[key] = s.Settings()[key]
+		}
+	}
 	return p
 }
 

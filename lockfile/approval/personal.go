@@ -140,5 +140,5 @@ func (p program) is(other program) bool {
 	}
 	// Any word of a local command or of an image's may be the code, as in `node a.js` or `sh -c ...`.
 	before, after := p["command"], other["command"]
-	return slices.Equal(before, after) || p["image"] == nil && onlyVersionMoves(before, after)
+	return slices.Equal(before, after) || p["image"] == nil && launcher.OnlyVersionDiffers(before, after)
 }

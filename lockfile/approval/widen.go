@@ -196,7 +196,7 @@ func (p pair) harmless(key lockfile.Key) bool {
 		return exposesNoMore(p.before.Keys[key.Name], p.after.Keys[key.Name])
 	case lockfile.ByCommand:
 		isCagedPackage := !p.after.uncaged() && !p.after.has("image")
-		return isCagedPackage && onlyVersionMoves(p.before.Keys[key.Name], p.after.Keys[key.Name])
+		return isCagedPackage && launcher.OnlyVersionDiffers(p.before.Keys[key.Name], p.after.Keys[key.Name])
 	}
 	return false
 }
@@ -218,14 +218,6 @@ func exposesNoMore(before, after []string) bool {
 		return len(before) > 0 && !slices.Contains(before, pattern) && !wasExposed
 	}
 	return len(after) > 0 && !slices.ContainsFunc(after, isNew)
-}
-
-func onlyVersionMoves(before, after []string) bool {
-	a, wasPackage, _ := launcher.Parse(before)
-	b, isPackage, _ := launcher.Parse(after)
-	a.Spec = b.Spec
-	// A package such as tsx or mcp-remote runs whatever its arguments name.
-	return wasPackage && isPackage && a.SameCode(b) && a.Bin == b.Bin && slices.Equal(a.Args, b.Args)
 }
 
 // below is for two paths of snapshots.
