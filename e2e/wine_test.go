@@ -26,7 +26,7 @@ func TestWindows(t *testing.T) {
 		"uncaged": windowsUncaged, "lifetime": windowsLifetime, "remote": windowsRemote, "secrets": windowsSecrets,
 		"protect": windowsProtect, "refusals": windowsRefusals, "cage": windowsCage, "egress": windowsEgress,
 		"npm": windowsNpm, "python": windowsPython, "filesystem": windowsFilesystem, "shares": windowsShares,
-		"package-paths": windowsPackagePaths, "git-paths": windowsGitPaths,
+		"package-paths": windowsPackagePaths, "git-paths": windowsGitPaths, "aliases": windowsAliases,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -93,7 +93,7 @@ func TestRulesKnowThisMachinesShares(t *testing.T) {
 	wantAlias(t, at, `\\pc.test\team`)
 	wantAlias(t, at, `\\?\UNC\pc.test\TEAM`)
 	wantStops(t, at, lockfile.Deny, map[string]map[string]bool{
-		"${root}/docs/**":        {"file://pc.test/team/docs/a": true, `\\pc.test\other\docs\a`: false},
+		"${root}/docs/**":        {"file://pc.test/team/docs/a": true, `\\pc.test\sales\docs\a`: false},
 		"//pc.test/team/docs/**": {at.Root + `\docs\a`: true, at.Root + `\a`: false},
 		"C:/Windows/Temp/**":     {`\\pc.test\ADMIN$\Temp\a`: true},
 	})
