@@ -74,7 +74,8 @@ func readBundle(data []byte) (evidence, error) {
 	switch {
 	case version == 0, version == 3 && b.Material.Chain != nil,
 		len(certificates) == 0, len(certificates) > maxItems, len(stamps) > maxItems,
-		b.Envelope.PayloadType != inToto, len(b.Envelope.Signatures) != 1:
+		b.Envelope.PayloadType != inToto, len(b.Envelope.Signatures) != 1,
+		b.Envelope.Signatures[0].KeyID != "": // to npm, that names a key of the registry in place of the certificate
 		return evidence{}, errFormat
 	}
 	// Only the trust root supplies issuers, so the rest of a chain is not used.

@@ -229,6 +229,7 @@ func TestChangedBundles(t *testing.T) {
 	}{
 		{"dsseEnvelope.payload", append(statement(), ' '), "invalid*doesn't match the statement"},
 		{"dsseEnvelope.payloadType", "text/plain", "not checked*format"},
+		{"dsseEnvelope.signatures.0.keyid", "SHA256:x", "not checked*format"},
 		{"dsseEnvelope.signatures", nil, "not checked*format"},
 		{"mediaType", "application/vnd.dev.sigstore.bundle.v0.4+json", "not checked*format"},
 		{"MediaType", "", "not checked*format"},
@@ -268,6 +269,7 @@ func TestDocuments(t *testing.T) {
 		"folded key":      {signed(`"subject"`, `"Subject"`), "not checked*unknown kind"},
 		"two subjects":    {signed(`"subject":[`, `"subject":[{"name":"x"},`), "not checked*unknown kind"},
 		"other algorithm": {signed(`"sha512"`, `"sha256"`), "invalid*another digest"},
+		"not hex":         {signed(`"sha512"`, `"sha1":"x","sha512"`), "not checked*unknown kind"},
 		"both cases":      {`{"Attestations":[],` + string(asNPM(good)[1:]), "not checked*format"},
 		"a web page":      {"<html>", "not checked*format"},
 		"too large":       {string(asNPM(good)) + strings.Repeat(" ", MaxDocument), "not checked*larger"},

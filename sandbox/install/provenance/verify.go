@@ -9,6 +9,7 @@ import (
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -71,8 +72,8 @@ func checkStatement(data []byte, want subject, predicates []string) error {
 	statement, err := decodeExact[struct {
 		Type     string `json:"_type"`
 		Subjects []struct {
-			Name   string            `json:"name"`
-			Digest map[string]string `json:"digest"`
+			Name   string               `json:"name"`
+			Digest map[string]hexDigest `json:"digest"`
 		} `json:"subject"`
 		PredicateType string                    `json:"predicateType"`
 		Predicate     map[string]jsontext.Value `json:"predicate"` // the signer's own claims, which prove nothing
@@ -80,13 +81,26 @@ func checkStatement(data []byte, want subject, predicates []string) error {
 	const base = "https://in-toto.io/Statement/"
 	switch {
 	case err != nil, statement.Type != base+"v0.1" && statement.Type != base+"v1",
-		!slices.Contains(predicates, statement.PredicateType), len(statement.Subjects) != 1:
+		!slices.Contains(predicates, statement.PredicateType),
+		len(statement.Subjects) != 1, len(statement.Subjects[0].Digest) > maxItems:
 		return errors.New("the signed statement is of an unknown kind")
 	case !want.isNamed(statement.Subjects[0].Name):
 		return invalid("the statement is about another release")
-	case !strings.EqualFold(statement.Subjects[0].Digest[want.algorithm], want.digest):
+	case !strings.EqualFold(string(statement.Subjects[0].Digest[want.algorithm]), want.digest):
 		return invalid("the statement is about a file with another digest")
 	}
+	return nil
+}
+
+type hexDigest string
+
+func (d *hexDigest) UnmarshalJSON(data []byte) error {
+	text, isQuoted := strings.CutPrefix(string(data), `"`)
+	text = strings.TrimSuffix(text, `"`)
+	if _, err := hex.DecodeString(text); err != nil || !isQuoted {
+		return errFormat
+	}
+	*d = hexDigest(text)
 	return nil
 }
 
