@@ -20,6 +20,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // An index is a private Python index on loopback, with a CA of its own.
@@ -32,13 +33,14 @@ type index struct {
 	files map[string][]byte
 	// swapped holds what is served in place of a file, while its page keeps the old hash.
 	swapped map[string][]byte
+	times   map[string]time.Time // of the files that have one
 }
 
 func newIndex(t *testing.T) *index {
 	t.Helper()
 	needFull(t)
 	needProgram(t, "uv")
-	x := &index{t: t, files: map[string][]byte{}, swapped: map[string][]byte{}}
+	x := &index{t: t, files: map[string][]byte{}, swapped: map[string][]byte{}, times: map[string]time.Time{}}
 	x.Server, x.ca = servePrivately(t, x)
 	return x
 }
@@ -62,7 +64,11 @@ func (x *index) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	page := ""
 	for _, file := range slices.Sorted(maps.Keys(x.files)) {
 		if strings.HasPrefix(strings.ToLower(file), strings.ReplaceAll(name, "-", "_")+"-") {
-			page += fmt.Sprintf("<a href=\"/files/%s#sha256=%x\">%[1]s</a>\n", file, sha256.Sum256(x.files[file]))
+			dated := ""
+			if when, ok := x.times[file]; ok {
+				dated = fmt.Sprintf(" data-upload-time=%q", when.UTC().Format(time.RFC3339))
+			}
+			page += fmt.Sprintf("<a href=\"/files/%s#sha256=%x\"%s>%[1]s</a>\n", file, sha256.Sum256(x.files[file]), dated)
 		}
 	}
 	if w.Header().Set("Content-Type", "text/html"); page == "" {
@@ -130,6 +136,15 @@ func (x *index) build(w wheel) (name string, content []byte) {
 }
 
 func (x *index) publish(w wheel) { x.add(x.build(w)) }
+
+// publishAged publishes a wheel that was uploaded so long ago.
+func (x *index) publishAged(w wheel, age time.Duration) {
+	name, content := x.build(w)
+	x.add(name, content)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	x.times[name] = time.Now().Add(-age)
+}
 
 // publishSource publishes a package whose build would create the file mark. It needs nothing else to build.
 func (x *index) publishSource(name, version, mark string) {

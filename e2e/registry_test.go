@@ -19,6 +19,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 )
 
 // A manifest is a package.json, and with Dist a version in a registry.
@@ -34,6 +35,7 @@ type manifest struct {
 	BundleDependencies   []string          `json:"bundleDependencies,omitempty"`
 	Workspaces           []string          `json:"workspaces,omitempty"`
 	HasShrinkwrap        bool              `json:"_hasShrinkwrap,omitempty"`
+	Deprecated           string            `json:"deprecated,omitempty"`
 	Dist                 *dist             `json:"dist,omitempty"`
 }
 
@@ -43,9 +45,10 @@ type dist struct {
 }
 
 type packument struct {
-	Name     string              `json:"name"`
-	Tags     map[string]string   `json:"dist-tags"`
-	Versions map[string]manifest `json:"versions"`
+	Name     string               `json:"name"`
+	Tags     map[string]string    `json:"dist-tags"`
+	Versions map[string]manifest  `json:"versions"`
+	Times    map[string]time.Time `json:"time,omitempty"`
 }
 
 // A registry is a private npm registry on loopback, with a CA of its own.
@@ -145,6 +148,18 @@ func (r *registry) publish(m manifest, files map[string]string) *dist {
 	versions := map[string]manifest{}
 	maps.Copy(versions, r.packages[m.Name].Versions)
 	versions[m.Version] = m
-	r.packages[m.Name] = packument{m.Name, map[string]string{"latest": m.Version}, versions}
+	r.packages[m.Name] = packument{m.Name, map[string]string{"latest": m.Version}, versions, r.packages[m.Name].Times}
 	return m.Dist
+}
+
+// date says how long ago a version was published. Without this, it has no time.
+func (r *registry) date(name, version string, age time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p := r.packages[name]
+	if p.Times == nil {
+		p.Times = map[string]time.Time{}
+	}
+	p.Times[version] = time.Now().Add(-age)
+	r.packages[name] = p
 }

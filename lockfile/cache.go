@@ -39,7 +39,7 @@ func LoadCached(path, dir string) (*File, error) {
 	}
 	// A string can look like the divider, so the text is cut there only if that gives what the whole text gave.
 	settings := parseSettingsOnly(src)
-	tables := func(f *File) []any { return []any{f.servers, f.agents, f.policy, f.audit} }
+	tables := func(f *File) []any { return []any{f.servers, f.agents, f.policy, f.audit, f.minAge} }
 	if settings != nil && reflect.DeepEqual(tables(f), tables(settings)) {
 		c.write(settingsOnlyName, nil)
 	}

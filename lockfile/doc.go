@@ -8,7 +8,8 @@
 //	[servers.NAME]
 //	command = ["npx", "-y", "some-server"]
 //
-// [Keys] describes every key of such a table. The section may also have [agents.NAME], [policy] and [audit] tables;
+// [Keys] describes every key of such a table. The section may also have the tables [agents.NAME], [policy], [audit]
+// and [updates];
 // [LoadPolicy] reads the same rules from YAML.
 //
 // mcpcage writes the captured section, which records the server's code and definitions as they were reviewed:

@@ -23,6 +23,7 @@ type File struct {
 	agents  map[string]Agent
 	policy  Policy
 	audit   Audit
+	minAge  Age
 	locked  func() map[string]any
 	lines   func() lineIndex
 	hidden  func() map[string]int // see hiddenCharacters
@@ -93,6 +94,7 @@ func newFile(src source, values map[string]any, strays strayRule) (*File, error)
 	policy := top.table("policy")
 	f.policy, f.audit = decodePolicy(policy), decodeAudit(top.table("audit"))
 	policy.close()
+	f.minAge = decodeUpdates(top.table("updates"))
 	locked := top.table("locked").values
 	f.locked = func() map[string]any { return locked }
 	top.close()

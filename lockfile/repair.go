@@ -57,7 +57,8 @@ func findSettingsTable(text string) int {
 		// A list in a schema can start the same way, but goes on with a comma.
 		header, _, _ := strings.Cut(strings.TrimSpace(line), "#")
 		isHeader := strings.HasPrefix(header, "[") && !strings.Contains(header, ",")
-		if isHeader && slices.Contains([]string{"servers", "policy", "audit"}, tomledit.Scan(header)[0].Path[0]) {
+		settings := []string{"servers", "policy", "audit", "updates"}
+		if isHeader && slices.Contains(settings, tomledit.Scan(header)[0].Path[0]) {
 			break
 		}
 		offset += len(line)

@@ -27,6 +27,11 @@ var npmFlags = []string{
 
 // npm runs npm in dir.
 func npm(ctx context.Context, dir, doing string, args ...string) error {
+	return npmWith(ctx, "", dir, doing, args...)
+}
+
+// npmWith is like npm, and loads more code into it.
+func npmWith(ctx context.Context, script, dir, doing string, args ...string) error {
 	// Given a folder behind a link, npm records each package as lying outside the project.
 	if resolved, err := localfs.EvalSymlinks(dir); err == nil {
 		dir = resolved
@@ -44,7 +49,7 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	}
 	tarballs, stop := startRelay(ctx, args[0] == "install")
 	defer stop()
-	watch, discard, err := watchingNpm(tarballs.script(ctx))
+	watch, discard, err := watchingNpm(script + tarballs.script(ctx))
 	if err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func npm(ctx context.Context, dir, doing string, args ...string) error {
 	}
 	// npm's cached list of a package's versions may be older than the pin.
 	if i := slices.Index(args, "--prefer-offline"); i >= 0 && o.says("ETARGET") {
-		return npm(ctx, dir, doing, slices.Replace(slices.Clone(args), i, i+1, "--prefer-online")...)
+		return npmWith(ctx, script, dir, doing, slices.Replace(slices.Clone(args), i, i+1, "--prefer-online")...)
 	}
 	return npmFailure(o, doing)
 }
