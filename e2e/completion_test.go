@@ -80,7 +80,7 @@ func TestCompletionAnswers(t *testing.T) {
 		"taint reset --s":                 "words",
 		"verify --format ":                "words json markdown sarif text",
 		"list --format=j":                 "words --format=json",
-		"diff --fail-on widen,":           "words widen,findings",
+		"diff --fail-on widen,f":          "words widen,findings",
 		"diff --fail-on=w":                "words --fail-on=widen",
 		"--runtime ":                      "words auto builtin docker landlock runc seatbelt",
 		"lock --on-drift ":                "words isolate quarantine warn",

@@ -170,7 +170,7 @@ var Keys = []Key{
 	{
 		Name: "suppress", Shape: Set, Role: RoleProxy, Field: func(s *Server) any { return &s.Suppress },
 		Widens: WhenAdded, Traits: Unasked | Live | Sticky | Summarized | NotInJSON,
-		Flag: Flag{Placeholder: "'KEY: REASON'", Help: "Ignore a finding until its text changes."},
+		Flag: Flag{Placeholder: "'KEY: REASON'", Help: "Ignore a finding until its text changes, or an advisory by its id."},
 	},
 	{
 		Name: "arguments", Shape: Text, Role: RoleProxy, Field: func(s *Server) any { return (*string)(&s.Arguments) },

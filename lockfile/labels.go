@@ -129,9 +129,10 @@ func (s Server) checkLabelForms(t *table) {
 		}
 	}
 	for _, entry := range s.Suppress {
-		if key, reason, _ := strings.Cut(entry, ":"); !strings.Contains(key, "/") || strings.TrimSpace(reason) == "" {
+		key, reason, _ := strings.Cut(entry, ":")
+		if !strings.Contains(key, "/") && !IsAdvisoryID(key) || strings.TrimSpace(reason) == "" {
 			t.fail("suppress", fmt.Sprintf("suppress has %q, which is not a finding's key and a reason", entry),
-				`write it as "KEY: why it is harmless", with the key that the finding shows`)
+				`write it as "KEY: why it is harmless", with the key that the finding shows, or an advisory's id`)
 		}
 	}
 	for _, label := range s.Volatile {
@@ -177,7 +178,13 @@ func (s Server) checkLabels(name string, defs *Definitions) *flaw {
 	return nil
 }
 
-// Suppression returns the reason that the suppress key gives for a finding, or "".
+// IsAdvisoryID reports whether a key of suppress names an advisory, as GHSA-... or CVE-... does, and not a finding.
+func IsAdvisoryID(key string) bool {
+	database, number, _ := strings.Cut(key, "-")
+	return database != "" && number != "" && database == strings.ToUpper(database) && !strings.ContainsAny(key, "/ ")
+}
+
+// Suppression returns the reason that the suppress key gives for a finding or an advisory, or "".
 func (s Server) Suppression(key string) string {
 	for _, entry := range s.Suppress {
 		if name, reason, _ := strings.Cut(entry, ":"); name == key {

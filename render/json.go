@@ -90,6 +90,7 @@ func (s Server) object(withDefinitions bool) object {
 	out.set("changes", listOf(s.Changes, changeObject))
 	out.add("grant_changes", s.Grants)
 	out.set("findings", append([]findings.Finding{}, s.Findings...))
+	out.add("package_check", s.Advisories)
 	if !s.Personal.IsZero() {
 		s.Personal.Env = variableNames(s.Personal.Env)
 		out.set("personal", s.Personal)

@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -60,6 +61,9 @@ func (r *Report) Markdown() string {
 			list += "- **WARNING:** " + span(warning) + "\n"
 		}
 		list += widerItems(s.Grants)
+		for _, line := range s.advisoryLines() {
+			list += "- **Advisory:** " + span(line.Text) + "\n"
+		}
 		for _, f := range s.Findings {
 			if !s.quiet(f) && f.Severity != findings.Low {
 				list += fmt.Sprintf("- **%s finding** %s in %s: %s. %s\n",
@@ -72,7 +76,7 @@ func (r *Report) Markdown() string {
 		fmt.Fprintf(&b, "### The agent %s: %s\n\n", span(a.Name), a.Status)
 		b.WriteString(section(widerItems(a.Grants), func(p *printer) { p.agent(a, true) }))
 	}
-	if notes := append(r.bypassLines(), r.Notes...); len(notes) > 0 {
+	if notes := slices.Concat(r.bypassLines(), r.advisoryNotes(), r.Notes); len(notes) > 0 {
 		b.WriteString(block(func(p *printer) { p.lines("", "", notes...) }))
 	}
 	return b.String()

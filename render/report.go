@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/advisory"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -18,6 +19,8 @@ type Report struct {
 	Notes   []string
 	// Bypasses are the servers in the project's client configs that don't go through mcpcage.
 	Bypasses []Bypass
+	// FailOn is the severity at which a vulnerability is an error, or Unknown for none.
+	FailOn advisory.Severity
 	// Full spells out every definition and finding.
 	Full bool
 	// Source is the file whose lines SARIF and Annotations point at. They need it.
@@ -99,6 +102,7 @@ type Server struct {
 	Changes     []lockfile.Change
 	Grants      []lockfile.GrantChange
 	Findings    []findings.Finding
+	Advisories  *PackageCheck // nil if it has no packages, or the command makes no check
 	Personal    lockfile.Grants
 	Policy      lockfile.Policy // the rules in mcp.lock that can apply to the server
 	Approval    string          // whether this machine has approved the server, if the report is about that
@@ -129,7 +133,7 @@ func (r *Report) Text(style Style) string {
 	for _, s := range r.Servers {
 		whyWeaker = lockfile.AddOnce(whyWeaker, s.WhyWeaker...)
 	}
-	p.lines("", "", slices.Concat(whyWeaker, r.publishersNotChecked(), r.Notes)...)
+	p.lines("", "", slices.Concat(whyWeaker, r.advisoryNotes(), r.publishersNotChecked(), r.Notes)...)
 	return p.String()
 }
 
@@ -145,6 +149,9 @@ var statusColors = map[Status]string{
 	Waiting: yellow,
 	Added:   yellow,
 	Removed: yellow,
+
+	Malware:    red,
+	Vulnerable: red,
 }
 
 func (p *printer) server(s Server, full bool) {
@@ -163,6 +170,9 @@ func (p *printer) server(s Server, full bool) {
 		p.keys(s)
 	}
 	p.warnings(s.warnings())
+	for _, line := range s.advisoryLines() {
+		p.lines("  ", string(line.Tone), line.Text)
+	}
 	p.lines("  note: ", "", s.Notes...)
 	if full && s.Definitions != nil {
 		p.definitions(s)

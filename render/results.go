@@ -27,6 +27,10 @@ var resultRules = map[string]string{
 	"widen":   "A server or an agent is granted more than before.",
 	"failed":  "A server couldn't be checked.",
 	"skipped": "A server was skipped, because it lacks a credential here.",
+
+	"malware":       "A pinned package is known malware.",
+	"vulnerability": "A pinned package has a known vulnerability.",
+	"unchecked":     "A server's packages were not checked for advisories.",
 }
 
 // narrow moves from the line where a long value starts to the line with the match, if that can be found as it is.
@@ -59,7 +63,8 @@ func (r *Report) resultsOf(s Server, lines []string) (list []result) {
 		list = append(list, result{rule: rule, level: level, line: line, message: problem.Escape(s.Name + ": " + message)})
 		return &list[len(list)-1]
 	}
-	if s.Problem != nil {
+	list = r.advisoryResults(s)
+	if s.Problem != nil && s.Status != Malware {
 		add("failed", "error", r.Source.KeyLine(s.Name, ""), s.Problem.Message)
 	} else if s.Status == Skipped {
 		add("skipped", "warning", r.Source.KeyLine(s.Name, "env"), strings.Join(s.Notes, "; "))

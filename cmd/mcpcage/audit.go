@@ -9,8 +9,41 @@ import (
 )
 
 type auditCmd struct {
-	Verify auditVerifyCmd `cmd:"" help:"Check the log's hash chain and signatures."`
-	Key    auditKeyCmd    `cmd:"" help:"Print the public key that verifies this machine's log."`
+	Packages auditPackagesCmd `cmd:"" help:"Check the pinned packages for known vulnerabilities and malware."`
+	Verify   auditVerifyCmd   `cmd:"" help:"Check the log's hash chain and signatures."`
+	Key      auditKeyCmd      `cmd:"" help:"Print the public key that verifies this machine's log."`
+}
+
+type auditPackagesCmd struct {
+	Names []string `arg:"" optional:"" name:"name" help:"The servers to check. Default: all."`
+	FailOn
+	Output
+}
+
+func (auditPackagesCmd) Help() string {
+	return `Asks OSV, or the API or downloaded copy that MCPCAGE_OSV names. Starts no server. Exits with 1 for malware
+or under --fail-on, and otherwise with 3 if the check couldn't be made.`
+}
+
+func (c *auditPackagesCmd) Run(ctx context.Context, g *Globals) error {
+	g.orPersonal = true
+	servers, err := g.openSome(c.Names, g.progress())
+	if err != nil {
+		return err
+	}
+	report, err := inspect.AuditPackages(ctx, servers)
+	if err := g.print(report, err); err != nil {
+		return err
+	}
+	for _, s := range report.Servers {
+		if len(s.Check.Failing(c.threshold())) > 0 {
+			return exitFound
+		}
+		if s.Problem != nil || s.Check.IsIncomplete() {
+			err = exitFailed
+		}
+	}
+	return err
 }
 
 type auditVerifyCmd struct {

@@ -15,7 +15,7 @@ type diffCmd struct {
 	Names  []string `arg:"" optional:"" name:"name" help:"The servers to compare. Default: all."`
 	Live   bool     `xor:"with" help:"Start the server and compare it, even if it is quarantined."`
 	Base   string   `xor:"with" placeholder:"GIT-REF" help:"Compare mcp.lock with this commit's version. Starts no server."`
-	FailOn []string `enum:"widen,findings" placeholder:"widen|findings" help:"With --base, exit with 1 on wider grants or new high findings."`
+	FailOn []string `enum:"widen,findings,low,medium,moderate,high,critical" placeholder:"widen|findings|SEVERITY" help:"With --base, exit with 1 on wider grants, on new high findings, or on a new vulnerability of at least that severity. With any of them, also on malware."`
 	GateOutput
 }
 
@@ -26,6 +26,9 @@ mcp.lock. Exits with 1 if they differ.`
 
 func (c *diffCmd) Run(ctx context.Context, g *Globals) error {
 	report, err := c.compare(ctx, g)
+	if err == nil {
+		report.FailOn = lowestSeverity(c.FailOn...)
+	}
 	if err := g.printForCI(report, err); err != nil {
 		return err
 	}
@@ -35,12 +38,14 @@ func (c *diffCmd) Run(ctx context.Context, g *Globals) error {
 	}
 	err = exitFor(report, func(s render.Server) bool {
 		hasFindings := slices.Contains(c.FailOn, "findings") && findings.CountHigh(s.Findings) > 0
-		return s.Status == render.Drift || widens(s.Grants) || hasFindings
+		isNew := func(a render.Advisory) bool { return a.Change == render.Added || a.Malware }
+		hasAdvisories := len(c.FailOn) > 0 && slices.ContainsFunc(s.Advisories.Failing(report.FailOn), isNew)
+		return s.Status == render.Drift || widens(s.Grants) || hasFindings || hasAdvisories
 	})
 	if slices.ContainsFunc(report.Agents, func(a render.Agent) bool { return widens(a.Grants) }) {
 		return exitFound
 	}
-	return err
+	return needAdvisories(report, err)
 }
 
 func (c *diffCmd) compare(ctx context.Context, g *Globals) (*render.Report, error) {

@@ -57,7 +57,7 @@ type cli struct {
 	Doctor doctorCmd `cmd:"" group:"diagnose" help:"Show what each server is missing on this machine."`
 	Exec   execCmd   `cmd:"" group:"diagnose" help:"Run a command in a server's cage."`
 	Log    logCmd    `cmd:"" group:"diagnose" help:"Show the audit log."`
-	Audit  auditCmd  `cmd:"" group:"diagnose" help:"Verify the audit log."`
+	Audit  auditCmd  `cmd:"" group:"diagnose" help:"Check packages for advisories, or verify the audit log."`
 	Policy policyCmd `cmd:"" group:"diagnose" help:"Test and explain policy rules."`
 	Taint  taintCmd  `cmd:"" group:"diagnose" help:"List or reset tainted sessions."`
 
@@ -176,6 +176,7 @@ func execute(line *kong.Context, g *Globals) (err error) {
 		err = line.Run(g)
 	}
 	g.finish(err)
+	g.tellUnchecked(command.Name)
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; nothing was changed")
 	}

@@ -147,7 +147,7 @@ func exitFor(report *render.Report, found func(render.Server) bool) error {
 			slices.ContainsFunc(report.Agents, func(a render.Agent) bool { return a.Status == status })
 	}
 	switch {
-	case slices.ContainsFunc(report.Servers, found):
+	case slices.ContainsFunc(report.Servers, found), has(render.Malware):
 		return exitFound
 	case has(render.Denied):
 		return exitFindings

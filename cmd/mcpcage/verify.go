@@ -20,21 +20,24 @@ type verifyCmd struct {
 	Base            string   `placeholder:"GIT-REF" help:"Fail, without starting it, if a server is granted more than at this commit."`
 	DenyFindings    bool     `help:"Exit with 2 if a high finding is shown."`
 	Yes             bool     `short:"y" help:"Give unapproved servers all their grants, for this run only."`
+	FailOn
 	GateOutput
 }
 
 func (verifyCmd) Help() string {
-	return `Exits with 0 if every server matches, 1 if a server has drifted or is granted more than at --base, and
-otherwise 3 if a server couldn't be checked.`
+	return `Exits with 0 if every server matches, 1 if a server has drifted, has known malware or is granted more than
+at --base, and otherwise 3 if a server couldn't be checked.`
 }
 
 func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
+	g.machine.Advisor.Offline = c.Offline
 	servers, err := g.openSome(c.Names, g.progress())
 	if err != nil {
 		return err
 	}
 	report, err := review.Verify(ctx, servers, review.VerifyOptions{
 		Latest: c.Latest, Offline: c.Offline, SkipUnavailable: c.SkipUnavailable, Yes: c.Yes, Base: c.Base,
+		FailOn: c.threshold(),
 	})
 	if lock := servers[0].Lock(); err == nil && len(c.Names) == 0 && filepath.Base(lock.Path()) == lockName {
 		report.Bypasses = clients.Bypasses(g.machine, lock)
@@ -43,7 +46,8 @@ func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	err = exitFor(report, func(s render.Server) bool {
-		return s.Status == render.Drift || s.Status == render.Widened || s.Status == render.Changed && c.Strict
+		return s.Status == render.Drift || s.Status == render.Widened || s.Status == render.Changed && c.Strict ||
+			len(s.Advisories.Failing(report.FailOn)) > 0
 	})
 	if c.Strict && len(report.Bypasses) > 0 {
 		return exitFound
@@ -53,5 +57,5 @@ func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
 			return exitFindings
 		}
 	}
-	return err
+	return needAdvisories(report, err)
 }

@@ -197,6 +197,9 @@ func (in Installer) buildPackage(
 			return nil, err
 		}
 	}
+	if err := in.vet(ctx, pins.all(), ""); err != nil {
+		return nil, err
+	}
 	c := in.bareCage()
 	c.NodePackages, c.Command = dir, []string{modules + ".bin/-"} // only its folder counts, for PATH
 	c.Exec = []string{"sh", "-c", npmBuild, grant.CageInstall + "/" + builtFolder}

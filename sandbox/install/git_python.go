@@ -171,6 +171,9 @@ func (in Installer) pinBuild(
 		for _, m := range members {
 			err = cmp.Or(err, m.checkSources(pins.build))
 		}
+		if err == nil { // the server's own packages are known only after the build
+			err = in.vet(ctx, slices.DeleteFunc(pins.all(), func(p lockfile.Package) bool { return !p.Build }), "")
+		}
 		if err != nil {
 			return pins, nil, err
 		}

@@ -34,6 +34,9 @@ type Installer struct {
 	Progress func(step string)
 	// Source, if not nil, takes the place of npm's registry and Python's index.
 	Source Source
+	// Vet, if not nil, can refuse packages before any of their code runs, as in a script or a build. dir is where they
+	// are unpacked, or "".
+	Vet func(ctx context.Context, packages []lockfile.Package, dir string) error
 }
 
 // ErrNotInstalled is an [Installer]'s error under LookOnly.
@@ -43,6 +46,13 @@ func (in Installer) progress(format string, args ...any) {
 	if in.Progress != nil {
 		in.Progress(fmt.Sprintf(format, args...))
 	}
+}
+
+func (in Installer) vet(ctx context.Context, packages []lockfile.Package, dir string) error {
+	if in.Vet == nil {
+		return nil
+	}
+	return in.Vet(ctx, packages, dir)
 }
 
 // fill returns the files of an entry, which it fills if need be.

@@ -73,6 +73,9 @@ func (in Installer) ensureNpm(ctx context.Context, r launcher.Request, packages 
 		} else {
 			err = in.installPublished(ctx, dir, work, r, here, roots, packages)
 		}
+		if err == nil {
+			err = in.vet(ctx, packages, dir)
+		}
 		if err != nil {
 			return err
 		}

@@ -50,6 +50,9 @@ func (in Installer) ensurePython(ctx context.Context, r launcher.Request, packag
 		if err := in.installWheels(ctx, dir, work, r, py, pins.run); err != nil {
 			return err
 		}
+		if err := in.vet(ctx, packages, dir); err != nil {
+			return err
+		}
 		if r.IsGit() {
 			if err := in.installBuiltWheel(ctx, dir, work, r, py, pins); err != nil {
 				return err

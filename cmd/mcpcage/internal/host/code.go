@@ -67,6 +67,7 @@ func (s *Server) Code() Code {
 
 func (c Code) installer() install.Installer {
 	in := install.Installer{Cage: c.server.Cage(), Scripts: c.config.InstallScripts, Progress: c.server.Progress}
+	in.Vet = c.vet
 	if c.config.From != "" {
 		in.Source = share.Source(c.server.machine.Store(), c.config.From)
 	}
@@ -167,7 +168,7 @@ func (c Code) prepare(ctx context.Context, in install.Installer) (sandbox.Config
 	if err != nil || !c.IsPackage {
 		return in.Cage, err
 	}
-	return in.Prepare(ctx, c.Request, c.Packages)
+	return c.prepareVetted(ctx, in)
 }
 
 // SkippedScripts names the packages whose install scripts the lock doesn't allow.

@@ -44,6 +44,7 @@ type Machine struct {
 	Runtime            sandbox.Runtime
 	Timeout            time.Duration // see monitor.Config
 	StateDir, CacheDir string
+	Advisor            *Advisor // nil for no look-ups
 	// Prompt, if not nil, sends a person to a server's login page, so that a capture can wait for the login.
 	Prompt func(server, address string) error
 	// Notice, if not nil, is told at once what a server is refused during a capture. The line is not escaped.
@@ -56,6 +57,7 @@ type Machine struct {
 func NewMachine(r sandbox.Runtime, timeout time.Duration) (m Machine, err error) {
 	m = Machine{Runtime: r, Timeout: timeout}
 	m.StateDir, m.CacheDir, err = store.Find(sandbox.Home())
+	m.Advisor = newAdvisor(m)
 	return m, err
 }
 

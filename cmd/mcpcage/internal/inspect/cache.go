@@ -24,6 +24,9 @@ func installedDetail(c sandbox.Config) string {
 
 // FillCache installs the servers' pinned code, and replaces what is damaged.
 func FillCache(ctx context.Context, servers []*host.Server) (*render.Checkup, error) {
+	if len(servers) > 0 {
+		servers[0].Machine().LookUpSoon(ctx, servers...)
+	}
 	return checkAll(ctx, servers, func(s *host.Server) (c checks) {
 		if _, err := s.Entry(); err != nil {
 			c.add("lock", "", err)

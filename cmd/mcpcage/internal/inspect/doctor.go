@@ -117,6 +117,10 @@ func examine(ctx context.Context, s *host.Server) (c checks) {
 	if !locked {
 		return c
 	}
+	if err := s.Code().RefuseLearntMalware(ctx); err != nil {
+		c.add("malware", "", err)
+		return c
+	}
 	if cage, installed := c.addInstall(ctx, s); installed && canCage && approved {
 		_, err := sandbox.Probe(ctx, cage)
 		if _, waits := errors.AsType[*host.FallbackError](err); waits {

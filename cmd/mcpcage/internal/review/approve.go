@@ -54,6 +54,9 @@ func (j *job) findDrift(ctx context.Context, slots ...approval.Slot) (*approval.
 // [Approve] then accepts exactly what was shown.
 func Diff(ctx context.Context, servers []*host.Server, live bool) (*render.Report, error) {
 	jobs := jobsFor(servers)
+	if live {
+		servers[0].Machine().LookUpSoon(ctx, servers...)
+	}
 	runAll(jobs, func(j *job) error {
 		s, slots := j.server, []approval.Slot{approval.Quarantined}
 		if live {

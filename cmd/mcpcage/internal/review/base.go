@@ -137,7 +137,7 @@ func DiffBase(
 	if len(report.Servers)+len(report.Agents) == 0 {
 		report.Notes = []string{"nothing differs from " + ref}
 	}
-	return report, nil
+	return report, b.adviseChanges(ctx, m, report)
 }
 
 func (j *job) diffBase(ctx context.Context, b base, existed bool) {

@@ -76,6 +76,9 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	if err := cmp.Or(j.checkOpen(), j.checkSuppressions()); err != nil {
 		return err
 	}
+	if err := j.adviseCaptured(ctx, previous); err != nil {
+		return err
+	}
 	if s.Config().Resources != lockfile.ResourcesLocked { // they are no longer locked, not gone
 		j.report.Changes = slices.DeleteFunc(j.report.Changes, isResource)
 	}
@@ -156,7 +159,7 @@ func (j *job) checkSuppressions() error {
 	all := j.server.Findings(nil, j.report.Definitions)
 	for _, entry := range j.server.Config().Suppress {
 		key, _, _ := strings.Cut(entry, ":")
-		if slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Key == key }) {
+		if lockfile.IsAdvisoryID(key) || slices.ContainsFunc(all, func(f findings.Finding) bool { return f.Key == key }) {
 			continue
 		}
 		if !slices.Contains(before.Suppress, entry) {

@@ -69,6 +69,7 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 	if slices.ContainsFunc(jobs, func(j *job) bool { return len(j.server.Cage().Write) > 0 }) {
 		defer reserve(r.Path)()
 	}
+	lookUpLocked(ctx, m, draft, jobs)
 	live, fallbackNotes := captureAll(ctx, draft, r, jobs)
 	if err := ctx.Err(); err != nil {
 		return nil, err

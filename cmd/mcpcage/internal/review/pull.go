@@ -217,7 +217,7 @@ func (p *pull) accept(ctx context.Context, text []byte) error {
 	if err := p.ask(jobs, agent); err != nil {
 		return err
 	}
-	if err := installAll(ctx, jobs); err != nil {
+	if err := p.installAll(ctx, jobs); err != nil {
 		return err
 	}
 	if err := p.write(content, jobs, agent); err != nil {
@@ -295,8 +295,9 @@ func (p *pull) ask(jobs []*job, agent *host.Agent) error {
 }
 
 // installAll checks every server's packages before it installs any. It does so even if the cache has them, so that an
-// altered artifact is always refused.
-func installAll(ctx context.Context, jobs []*job) error {
+// altered artifact is always refused. Malware is refused whatever the publisher suppresses.
+func (p *pull) installAll(ctx context.Context, jobs []*job) error {
+	p.machine.LookUpSoon(ctx, mapped(jobs, func(j *job) *host.Server { return j.server })...)
 	var installs []func() error
 	for _, j := range jobs {
 		defer j.server.Progress("")
@@ -305,7 +306,10 @@ func installAll(ctx context.Context, jobs []*job) error {
 		if err != nil {
 			return err
 		}
-		installs = append(installs, func() error { return j.server.Code().InstallFrom(ctx, archives) })
+		config := j.server.Config()
+		own, _ := p.opened.Server(j.server.Name())
+		config.Suppress = own.Suppress
+		installs = append(installs, func() error { return j.server.WithConfig(config).Code().InstallFrom(ctx, archives) })
 	}
 	for _, install := range installs {
 		if err := install(); err != nil {

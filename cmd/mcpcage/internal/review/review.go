@@ -81,6 +81,7 @@ func (j *job) fail(err error) {
 	j.err = err
 	j.report.Status, j.report.Problem = render.Failed, problem.Describe(err)
 	j.report.Definitions, j.report.Changes = nil, nil
+	j.showMalware()
 }
 
 // admit gets the server's permit, if this machine has approved its keys.

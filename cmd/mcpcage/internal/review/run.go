@@ -128,7 +128,10 @@ func pinLine(
 	default:
 		// The definitions stay, so that other code under a known id is compared with them.
 		j.report.Definitions = entry.Definitions
-		_, err = j.pin(ctx, draft, draft.Previous(id), false)
+		var fresh bool
+		if fresh, err = j.pin(ctx, draft, draft.Previous(id), false); fresh && err == nil {
+			err = j.server.Code().RefuseMalware(ctx) // since the proxy that starts it makes no look-up
+		}
 	}
 	if err != nil {
 		return nil, err

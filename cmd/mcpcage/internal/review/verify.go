@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/advisory"
 	"github.com/mcpcage/mcpcage/lockfile/approval"
 	"github.com/mcpcage/mcpcage/lockfile/sensitive"
 	"github.com/mcpcage/mcpcage/render"
@@ -25,6 +26,7 @@ var driftEffects = map[lockfile.DriftMode]string{
 type VerifyOptions struct {
 	Latest, Offline, SkipUnavailable, Yes bool
 	Base                                  string
+	FailOn                                advisory.Severity
 }
 
 // Verify compares one or more servers with their lock.
@@ -38,6 +40,7 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		}
 		b = &read
 	}
+	servers[0].Machine().LookUpSoon(ctx, servers...)
 	// All are admitted before any starts, and so before any can touch the lock.
 	for _, j := range jobs {
 		j.server = j.server.With(func(options *host.Options) { options.AllowFallback = o.Yes })
@@ -59,7 +62,10 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		return j.verify(ctx, o)
 	})
 
+	adviseAll(ctx, jobs, o.FailOn)
+
 	report := newReport(lock, jobs)
+	report.FailOn = o.FailOn
 	var skipped []string
 	for _, j := range jobs {
 		if j.report.Status == render.Skipped {
