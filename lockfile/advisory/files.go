@@ -215,9 +215,11 @@ func (l *listing) readZip(path string) ([]file, error) {
 	return files, nil
 }
 
-// isIgnored knows what lies beside the records in a repository, a file system or an archive from a Mac.
+// isIgnored knows what lies beside the records in a repository, a file system or an archive from a Mac. OpenSSF's
+// repository of malware also keeps reports that it has not accepted, as MAL-0000-*. They have no id.
 func isIgnored(name string) bool {
-	return strings.HasPrefix(name, ".") && name != "." || name == "lost+found" || name == "__MACOSX"
+	return strings.HasPrefix(name, ".") && name != "." || name == "lost+found" || name == "__MACOSX" ||
+		strings.HasPrefix(name, "MAL-0000-")
 }
 
 func hasIgnoredPart(name string) bool {
