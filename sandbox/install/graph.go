@@ -192,6 +192,17 @@ func (g *Graph) Path(i int) (path []string) {
 	return path
 }
 
+// NeededBy returns the other packages that need one. isDirect says that the command line names it, or that no known
+// path leads to it.
+func (g *Graph) NeededBy(i int) (others []int, isDirect bool) {
+	for _, n := range g.neededBy[i] {
+		if n.from != commandLine && n.from != i {
+			others = append(others, n.from)
+		}
+	}
+	return others, g.via[i] == commandLine || g.via[i] == unreached
+}
+
 // IsMain reports whether a package is the server's own.
 func (g *Graph) IsMain(i int) bool { return i == g.main }
 
