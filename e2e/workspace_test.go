@@ -41,6 +41,7 @@ func newWorkspace(t testing.TB, s setup) *workspace {
 	w.env = []string{
 		"HOME=" + w.home, "PATH=" + binDir + ":" + os.Getenv("PATH"),
 		"MCPCAGE_RUNTIME=" + s.runtime, "DOCKER_HOST=" + dockerHost(), noBus(), noOSV,
+		"MCPCAGE_SIGSTORE_ROOT=" + os.DevNull, // or a real registry's provenance would send a test to Sigstore
 	}
 	if landlockPlace != "" && s == usual {
 		w.env = append(w.env, "MCPCAGE_RUNTIME=auto")

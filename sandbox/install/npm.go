@@ -49,7 +49,7 @@ func npmWith(ctx context.Context, script, dir, doing string, args ...string) err
 	}
 	tarballs, stop := startRelay(ctx, args[0] == "install")
 	defer stop()
-	watch, discard, err := watchingNpm(script + tarballs.script(ctx))
+	watch, discard, err := watchingNpm(script + keepingSignatures(dir, args) + tarballs.script(ctx))
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,11 @@ func resolveProject(
 	if err := npm(ctx, dir, "resolve "+r.String(), "install", "--package-lock-only", "--prefer-online"); err != nil {
 		return nil, err
 	}
-	return readNpmLock(filepath.Join(dir, "package-lock.json"), true)
+	packages, err := readNpmLock(filepath.Join(dir, "package-lock.json"), true)
+	if err != nil {
+		return nil, err
+	}
+	return packages, checkSignatures(ctx, dir, packages)
 }
 
 func (in Installer) ensureNpm(ctx context.Context, r launcher.Request, packages []lockfile.Package) (string, error) {

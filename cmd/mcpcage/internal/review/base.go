@@ -98,6 +98,7 @@ func (j *job) compareEntries(old, now *lockfile.Entry, inFull bool) {
 	j.notePins(old.Packages)
 	j.noteImage(old.ImageDigest)
 	j.compare(old.Definitions)
+	j.comparePublishers(old)
 }
 
 // DiffBase compares the lock with its version at a commit. It starts nothing.
@@ -160,7 +161,7 @@ func (j *job) diffBase(ctx context.Context, b base, existed bool) {
 		r.Status = render.Added
 	case len(approval.Widenings(r.Grants)) > 0:
 		r.Status = render.Widened
-	case len(r.Grants)+len(r.Changes)+len(r.Notes) > 0:
+	case len(r.Grants)+len(r.Changes)+len(r.Notes) > 0 || j.publisherChange != nil:
 		r.Status = render.Changed
 	default:
 		r.Status = render.OK

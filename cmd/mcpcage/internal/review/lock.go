@@ -143,7 +143,7 @@ func (r LockRequest) admit(j *job, isFirst bool) error {
 func captureAll(
 	ctx context.Context, draft *lockfile.Draft, r LockRequest, jobs []*job,
 ) (live *lockfile.Definitions, notes []string) {
-	notes = runAllAsking(jobs, r.Confirm, func(j *job) error {
+	do := func(j *job) error {
 		onlyRepaired := r.namesOne() && j != jobs[0]
 		err := j.capture(ctx, draft, r.Update && !onlyRepaired)
 		if err != nil {
@@ -158,7 +158,8 @@ func captureAll(
 		}
 		live = j.report.Definitions
 		return j.keepDefinitions(previous.Definitions)
-	})
+	}
+	r.askingAboutPublishers(jobs, func(jobs []*job) { notes = append(notes, runAllAsking(jobs, r.Confirm, do)...) })
 	return live, notes
 }
 
@@ -166,6 +167,7 @@ func captureAll(
 func denyFindings(jobs []*job) (denied bool) {
 	for _, j := range jobs {
 		if j.err != nil {
+			denied = denied || j.report.Status == render.Denied
 			continue
 		}
 		if all := j.server.Findings(nil, j.report.Definitions); findings.CountHigh(all) > 0 {

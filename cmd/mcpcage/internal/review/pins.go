@@ -30,7 +30,9 @@ func (j *job) pin(
 			j.note("the server's pinned packages were damaged too, so they were resolved afresh; review them")
 		}
 	}
-	j.server = s.WithPins(host.Pins{Packages: previous.Packages, ImageDigest: previous.ImageDigest})
+	j.server = s.WithPins(host.Pins{
+		Packages: previous.Packages, ImageDigest: previous.ImageDigest, Publisher: previous.Publisher,
+	})
 	if update || !j.samePackages(previous) {
 		if s.Config().From != "" {
 			j.note("the server's code no longer comes from " + s.Config().From)
@@ -38,7 +40,7 @@ func (j *job) pin(
 			j.server, j.permit = j.server.WithConfig(config), j.permit.WithoutSource()
 		}
 		fresh = true
-		if err := j.pinPackages(ctx); err != nil {
+		if err := j.pinPackages(ctx, j.publisherIn(ctx, previous, pinsLost)); err != nil {
 			return false, err
 		}
 		j.notePins(previous.Packages)
@@ -53,6 +55,9 @@ func (j *job) pin(
 	if j.server.Code().IsLocalImage() {
 		j.note("only this machine's Docker has that image; " +
 			"for others to run it, push it to a registry and lock that name")
+	}
+	if err := j.publisherHolds(); err != nil {
+		return false, err
 	}
 	return fresh, j.server.Code().CheckInstalled(ctx)
 }
@@ -174,7 +179,8 @@ func (j *job) origin() install.Launch {
 }
 
 // pinPackages pins the packages that the server's line means, and never others of the same names.
-func (j *job) pinPackages(ctx context.Context) error {
+// Their publisher is compared with that of the earlier capture.
+func (j *job) pinPackages(ctx context.Context, earlier lockfile.Capture) error {
 	code, launch := j.server.Code(), j.origin()
 	if code.IsPackage {
 		if err := launch.CheckOrigin(ctx, nil); err != nil {
@@ -184,12 +190,16 @@ func (j *job) pinPackages(ctx context.Context) error {
 			return err
 		}
 	}
+	defer code.KeepCatalog(ctx, code.Request.Python || !earlier.Publisher.IsZero())()
 	pins, err := code.PinPackages(ctx)
 	j.server = j.server.WithPins(pins)
 	if err != nil || !code.IsPackage {
 		return err
 	}
-	return launch.CheckOrigin(ctx, pins.Packages)
+	if err := launch.CheckOrigin(ctx, pins.Packages); err != nil {
+		return err
+	}
+	return j.checkPublisher(ctx, earlier)
 }
 
 // pinImage is like pinPackages for an image.

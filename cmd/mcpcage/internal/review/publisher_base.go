@@ -28,12 +28,16 @@ func successionOf(code host.Code, earlier lockfile.Capture) (s succession, ok bo
 	return s, code.IsPackage && !code.Request.IsGit()
 }
 
+// earlierOf returns as much of an entry as [successionOf] reads.
+func earlierOf(e *lockfile.Entry) lockfile.Capture {
+	return lockfile.Capture{Command: e.Server.Command, Packages: e.Packages, Publisher: e.Publisher}
+}
+
 // comparePublishers finds a change of publisher from an older version of the entry alone, and so also a record that
 // was edited or removed.
 func (j *job) comparePublishers(old *lockfile.Entry) {
 	code := j.server.Code()
-	s, ok := successionOf(code,
-		lockfile.Capture{Command: old.Server.Command, Packages: old.Packages, Publisher: old.Publisher})
+	s, ok := successionOf(code, earlierOf(old))
 	switch now := code.Publisher; {
 	case !ok || now == s.Earlier:
 	case now.IsZero():

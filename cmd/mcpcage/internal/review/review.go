@@ -93,6 +93,9 @@ func (j *job) admit() (err error) {
 // list starts the server, and puts in the report its definitions and how it was caged.
 // locked is what the definitions are expected to be, or nil.
 func (j *job) list(ctx context.Context, locked *lockfile.Definitions) error {
+	if err := j.publisherHolds(); err != nil {
+		return err
+	}
 	c, err := j.server.Capture(ctx, j.permit, locked)
 	r := &j.report
 	r.Notes = lockfile.AddOnce(r.Notes, c.Notes...)

@@ -234,6 +234,9 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 		if err := j.pinLatest(ctx, entry); err != nil {
 			return err
 		}
+		if !j.mayPreview(o.Yes) {
+			return nil
+		}
 	}
 	moved := len(r.Notes) > earlierNotes // each pin that moves gets a note
 	err := j.captureLocked(ctx, entry)
@@ -282,7 +285,7 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 }
 
 func (j *job) pinLatest(ctx context.Context, entry *lockfile.Entry) error {
-	err := j.pinPackages(ctx)
+	err := j.pinPackages(ctx, earlierOf(entry))
 	if err == nil && entry.ImageDigest != "" {
 		err = j.pinImage(ctx)
 	}

@@ -1,0 +1,284 @@
+//go:build linux && full
+
+package e2e
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/mcpcage/mcpcage/sandbox/install/provenance/provenancetest"
+)
+
+// A notary stands before a registry or an index, and adds what the public ones offer: signatures and provenance.
+type notary struct {
+	*provenancetest.Signer
+	inner http.Handler
+
+	mu        sync.Mutex
+	documents map[string][]byte // by path
+	badlySign string            // a package that gets the signature of other bytes
+	isMirror  bool              // it offers nothing
+	asked     []string
+}
+
+func newNotary(server *httptest.Server, w *workspace) *notary {
+	n := &notary{Signer: provenancetest.New(), inner: server.Config.Handler}
+	n.documents = map[string][]byte{"/-/npm/v1/keys": n.NPMKeys()}
+	server.Config.Handler = n
+	w.write(w.home+"/sigstore.json", string(n.TrustedRoot()))
+	w.env = append(w.env, "MCPCAGE_SIGSTORE_ROOT="+w.home+"/sigstore.json")
+	return n
+}
+
+func (n *notary) set(change func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	change()
+}
+
+// requests returns the paths that were asked for since the last call.
+func (n *notary) requests() (paths string) {
+	n.set(func() { paths, n.asked = strings.Join(n.asked, "\n"), nil })
+	return paths
+}
+
+func attestationsPath(name, version string) string {
+	return "/-/npm/v1/attestations/" + name + "@" + version
+}
+
+func provenancePath(wheel string) string {
+	return "/integrity/notes-server/" + strings.Split(wheel, "-")[1] + "/" + wheel + "/provenance"
+}
+
+// elsewhere is where the listings say that the documents are. Only their paths may be used.
+const elsewhere = "https://public.example"
+
+func (n *notary) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.asked = append(n.asked, r.URL.Path)
+	answer := httptest.NewRecorder()
+	n.inner.ServeHTTP(answer, r)
+	code, body := answer.Code, answer.Body.Bytes()
+	var listed map[string]any
+	switch document := n.documents[r.URL.Path]; {
+	case n.isMirror || code == http.StatusUnauthorized:
+	case document != nil:
+		code, body = http.StatusOK, document
+	case json.Unmarshal(body, &listed) == nil && listed["versions"] != nil:
+		n.sign(listed)
+		body, _ = json.Marshal(listed)
+	case strings.HasPrefix(r.URL.Path, "/simple/"):
+		body = regexp.MustCompile(`>[^<>]+\.whl<`).ReplaceAllFunc(body, func(link []byte) []byte {
+			if path := provenancePath(strings.Trim(string(link), "<>")); n.documents[path] != nil {
+				return fmt.Appendf(nil, " data-provenance=%q%s", elsewhere+path, link)
+			}
+			return link
+		})
+	}
+	maps.Copy(w.Header(), answer.Header())
+	w.WriteHeader(code)
+	_, _ = w.Write(body)
+}
+
+func (n *notary) sign(listed map[string]any) {
+	name := listed["name"].(string)
+	for version, m := range listed["versions"].(map[string]any) {
+		dist := m.(map[string]any)["dist"].(map[string]any)
+		integrity := dist["integrity"].(string)
+		if name == n.badlySign {
+			integrity = "sha512-" + strings.Repeat("A", 86) + "=="
+		}
+		dist["signatures"] = json.RawMessage(n.NPMSignatures(name, version, integrity))
+		if path := attestationsPath(name, version); n.documents[path] != nil {
+			dist["attestations"] = map[string]any{"url": elsewhere + path}
+		}
+	}
+}
+
+var (
+	byAcme     = provenancetest.GitHub("acme/notes", "release.yml")
+	byStranger = provenancetest.GitHub("stranger/notes", "release.yml")
+)
+
+const acmeInReport = "https://github.com/acme/notes (.github/workflows/release.yml)"
+
+// attestedProject has locked notes-server 1.0.0, which acme published. release adds a version, and returns its hash.
+func attestedProject(t *testing.T) (w *workspace, n *notary, release func(version string) string) {
+	t.Helper()
+	r := newRegistry(t)
+	w = r.machine()
+	n = newNotary(r.Server, w)
+	script, err := os.ReadFile("testdata/scripts/server.cjs")
+	must(t, err)
+	r.publishReader("1.0.0", "reviewed")
+	release = func(version string) string {
+		return r.publish(manifest{
+			Name: "notes-server", Version: version, Bin: map[string]string{"serve": "server.cjs"},
+			Dependencies: map[string]string{"reader": "^1.0.0"},
+		}, map[string]string{
+			"server.cjs": "#!/usr/bin/env node\n" + string(script), "reader.cjs": `module.exports = require("reader");`,
+		}).Integrity
+	}
+	n.attest("1.0.0", n.NPMAttestations(byAcme, "notes-server", "1.0.0", release("1.0.0")))
+	return w, n, release
+}
+
+func (n *notary) attest(version string, document []byte) {
+	n.set(func() { n.documents[attestationsPath("notes-server", version)] = document })
+}
+
+// wantRefused runs a command that must leave the lock as it is, and not even download the new release.
+func (n *notary) wantRefused(w *workspace, code int, args ...string) string {
+	w.t.Helper()
+	lock := w.read("mcp.lock")
+	n.requests()
+	out := w.mcpcage(code, args...)
+	wantNoText(w.t, n.requests(), ".tgz")
+	wantExactly(w.t, w.read("mcp.lock"), lock)
+	return out
+}
+
+func TestAnotherPublisherNeedsAYes(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "git")
+	w, n, release := attestedProject(t)
+	wantText(t, w.lockNpx(0), "publisher: "+acmeInReport, "signatures: verified for 2 of 2 packages")
+	wantText(t, w.read("mcp.lock"), `publisher.repository = "https://github.com/acme/notes"`)
+	w.wantNoTrace("127.0.0.1", "made-up-token")
+	w.commitAll()
+	n.requests()
+	wantText(t, w.mcpcage(0, "show"), "publisher: "+acmeInReport)
+	wantText(t, w.stdout("verify", "--format", "json"), `"publisher": {`, `"workflow": ".github/workflows/release.yml"`)
+	wantText(t, w.mcpcage(0, "lock"), "mcp.lock is unchanged")
+	wantExactly(t, n.requests(), "")
+
+	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", release("2.0.0")))
+	changed := []string{"HIGH finding: publisher-changed", "1.0.0 came from " + acmeInReport, "github.com/stranger/notes"}
+	out := n.wantRefused(w, 3, "lock", "--update")
+	wantText(t, out, append(changed, "`mcpcage lock --name notes --update --yes`")...)
+	wantText(t, n.wantRefused(w, 2, "lock", "--update", "--yes", "--deny-findings"), changed...)
+	wantText(t, n.wantRefused(w, 2, "verify", "--latest", "--deny-findings"), changed...)
+
+	out = w.onTerminal(0, "y", "lock --update")
+	question, report, _ := strings.Cut(out, "[y/N]")
+	wantText(t, question, "publisher-changed")
+	wantText(t, report, "publisher-changed", "wrote mcp.lock")
+	wantNoText(t, report, "[y/N]")
+	n.requests()
+	wantText(t, w.mcpcage(1, "diff", "--base", "HEAD", "--fail-on", "findings"), changed...)
+	wantText(t, w.mcpcage(2, "verify", "--base", "HEAD", "--deny-findings"), changed...)
+	wantExactly(t, n.requests(), "")
+}
+
+func TestForgeriesAreRefusedEvenWithYes(t *testing.T) {
+	t.Parallel()
+	w, n, release := attestedProject(t)
+	w.lockNpx(0)
+	hash := release("2.0.0")
+	n.attest("2.0.0", n.Forger().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
+	wantText(t, n.wantRefused(w, 3, "lock", "--update", "--yes"), "the provenance of notes-server 2.0.0 is NOT VALID")
+
+	n.attest("2.0.0", n.NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
+	n.set(func() { n.badlySign = "reader" })
+	wantText(t, n.wantRefused(w, 3, "lock", "--update", "--yes"), "signature of reader 1.0.0 is NOT VALID")
+
+	// Provenance that can't be checked is no way round the question.
+	n.set(func() { n.badlySign = "" })
+	n.attest("2.0.0", provenancetest.New().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
+	wantText(t, n.wantRefused(w, 3, "lock", "--update"), "HIGH finding: publisher-unconfirmed")
+}
+
+func TestMirrorLeavesTheRecordAlone(t *testing.T) {
+	t.Parallel()
+	needProgram(t, "git")
+	w, n, release := attestedProject(t)
+	w.lockNpx(0)
+	w.commitAll()
+	record := regexp.MustCompile(`(?m)(^publisher\..*\n)+`).FindString(w.read("mcp.lock"))
+
+	release("2.0.0") // with no provenance, which the mirror hides
+	n.set(func() { n.isMirror = true })
+	out := w.mcpcage(0, "lock", "--update")
+	wantText(t, out, "publisher: not checked for 2.0.0; 1.0.0 came from "+acmeInReport,
+		"publisher not checked: the registry offers no provenance\n")
+	wantNoText(t, out, "finding", "signatures:")
+	wantText(t, w.read("mcp.lock"), record, `publisher.version = "1.0.0"`)
+	out = w.stdout("diff", "--base", "HEAD", "--fail-on", "findings", "--format", "json")
+	wantText(t, out, `"earlier_publisher": {`)
+	wantNoText(t, out, `"publisher": {`)
+
+	// The first registry that offers provenance compares with the record, though no pin moves.
+	n.set(func() { n.isMirror = false })
+	wantText(t, n.wantRefused(w, 3, "lock", "--update"), "HIGH finding: provenance-lost")
+	wantText(t, w.mcpcage(0, "lock", "--update", "--yes"), "HIGH finding: provenance-lost")
+	wantNoText(t, w.read("mcp.lock"), "publisher.")
+	wantText(t, w.mcpcage(1, "diff", "--base", "HEAD", "--fail-on", "findings"), "HIGH finding: provenance-lost")
+}
+
+func TestLockWithNoRecordIsComparedWithItsOldRelease(t *testing.T) {
+	t.Parallel()
+	w, n, release := attestedProject(t)
+	n.set(func() { n.isMirror = true })
+	w.mcpcage(0, "lock", "--", "npx", "-y", "notes-server@1.0.0")
+	wantNoText(t, w.read("mcp.lock"), "publisher")
+
+	n.set(func() { n.isMirror = false })
+	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", release("2.0.0")))
+	wantText(t, n.wantRefused(w, 3, "lock", "--name", "notes", "--", "npx", "-y", "notes-server@2.0.0"),
+		"1.0.0 came from "+acmeInReport, "`mcpcage lock --name notes --yes -- npx -y 'notes-server@2.0.0'`")
+}
+
+func TestPublisherOfWheels(t *testing.T) {
+	t.Parallel()
+	x := newIndex(t)
+	w := x.machine()
+	n := newNotary(x.Server, w)
+	w.write("ran/keep", "")
+	x.publish(reader("1.0", "reviewed"))
+	// publish returns what attests the wheel.
+	publish := func(version, tag string) func(*provenancetest.Signer, provenancetest.Publisher) {
+		built := x.server(version)
+		built.tag = tag
+		built.files["launch.py"] = fmt.Sprintf("open(%q, 'w')\n", w.path("ran/"+version)) + built.files["launch.py"]
+		name, content := x.build(built)
+		x.add(name, content)
+		return func(s *provenancetest.Signer, who provenancetest.Publisher) {
+			document := s.PyPIProvenance(who, name, fmt.Sprintf("%x", sha256.Sum256(content)))
+			n.set(func() { n.documents[provenancePath(name)] = document })
+		}
+	}
+	publish("1.0", "")(n.Signer, byAcme)
+	wantText(t, w.mcpcage(0, "lock", "--write", "ran", "--", "uvx", "notes-server"), "publisher: "+acmeInReport)
+	w.read("ran/1.0")
+	lock := w.read("mcp.lock")
+	w.wantNoTrace("127.0.0.1", "made-up-token")
+
+	attest := publish("2.0", "")
+	wantText(t, w.mcpcage(3, "lock", "--update"), "HIGH finding: provenance-lost")
+	attest(n.Signer, provenancetest.GitHub("acme/notes", "test.yml"))
+	wantText(t, w.mcpcage(3, "lock", "--update"), "HIGH finding: publisher-changed", "workflows/test.yml")
+	attest(n.Forger(), byAcme)
+	wantText(t, w.mcpcage(3, "lock", "--update", "--yes"), "the provenance of notes-server 2.0 is NOT VALID")
+	attest(n.Signer, byAcme)
+	attestOther := publish("2.0", "py3-none-win_amd64")
+	wantText(t, w.mcpcage(3, "lock", "--update"), "a wheel of the release has no provenance")
+	w.wantAbsent("ran/2.0")
+	wantExactly(t, w.read("mcp.lock"), lock)
+
+	n.set(func() { n.isMirror = true })
+	wantText(t, w.mcpcage(0, "lock", "--update"), "publisher: not checked for 2.0; 1.0 came from "+acmeInReport)
+	n.set(func() { n.isMirror = false })
+	attestOther(n.Signer, byAcme)
+	wantNoText(t, w.mcpcage(0, "lock", "--update"), "finding", "not checked for")
+	wantText(t, w.read("mcp.lock"), `publisher.version = "2.0"`)
+}
