@@ -67,6 +67,9 @@ func TestDeepMalwareIsRefusedBeforeAnyOfItRuns(t *testing.T) {
 	const path = "notes-server@1.0.0 > reader@1.0.0 > middle@1.0.0 > deep@1.0.0"
 	wantText(t, lock(1, "lock"), "notes: malware", "deep 1.0.0 is known malware (MAL-2027-1; "+path, "none of its code")
 	wantText(t, lock(3, "run"), "deep 1.0.0 is known malware")
+	w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "npx", "args": ["-y", "notes-server"]}}}`)
+	wantText(t, w.mcpcage(1, "protect", "--fix", "--yes"), "deep 1.0.0 is known malware")
+	must(t, os.Remove(w.path(".mcp.json")))
 	if _, err := os.Stat(w.path("mcp.lock")); err == nil || reports.Load() > 0 {
 		t.Fatalf("mcp.lock was written (%t), or the malware ran %d times", err == nil, reports.Load())
 	}
@@ -120,6 +123,10 @@ func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 		t.Errorf("the malware ran %d times", reports.Load())
 	}
 
+	// A preview of a tree without it.
+	r.publishReader("1.1.0", "clean")
+	wantText(t, w.mcpcage(1, "verify", "--latest", "--yes"), "fixes advisories: 1 malware", "deep 1.0.0 is known malware")
+
 	osv.Remove("MAL-2027-2")
 	w.mcpcage(0, "audit", "packages")
 	w.wantAnswer("hi")
@@ -152,7 +159,8 @@ func TestVulnerabilitiesFailOnlyAtTheChosenSeverity(t *testing.T) {
 	r.publishReader("1.1.0", "fixed")
 	w.mcpcage(0, "lock", "--update")
 	wantText(t, w.mcpcage(0, "diff", "--base", "HEAD", "--fail-on", "high", "--format", "markdown"),
-		"adds medium vulnerability GHSA-2222 in reader 1.1.0", "fixes advisories: 1 high (GHSA-1111)")
+		"adds medium vulnerability GHSA-2222 in reader 1.1.0",
+		"fixes advisories: 1 high (GHSA-1111)", "other advisories: 1 low")
 	var report struct {
 		Servers []struct {
 			Check struct{ Advisories []struct{ ID, Change string } } `json:"package_check"`

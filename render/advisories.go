@@ -24,6 +24,8 @@ type PackageCheck struct {
 	// Notes say what weakens the check.
 	Notes      []string   `json:"notes,omitempty"`
 	Advisories []Advisory `json:"advisories"` // the worst first
+
+	isCompared bool // with other pins
 }
 
 // An Advisory is one fault of one pinned package.
@@ -86,6 +88,7 @@ func (c *PackageCheck) Since(earlier *PackageCheck) {
 	isIn := func(check *PackageCheck, a Advisory) bool {
 		return len(check.those(func(b Advisory) bool { return b.Package == a.Package && b.HasID(a.ID) })) > 0
 	}
+	c.isCompared = true
 	for i, a := range c.Advisories {
 		if !isIn(earlier, a) {
 			c.Advisories[i].Change = Added
@@ -159,14 +162,18 @@ func (s Server) isQuiet(a Advisory) bool {
 }
 
 // advisoryLines is a server's advisories in a few lines: malware, then what a change adds, then the worst.
+// What a change leaves as it was is only counted.
 func (s Server) advisoryLines() (lines []Line) {
 	const maxShown = 3
 	shown := s.Advisories.those(func(a Advisory) bool { return a.Change != Fixed && (a.Malware || !s.isQuiet(a)) })
-	rank := func(a Advisory) int { return slices.Index([]bool{a.Malware, a.Change == Added, true}, true) }
+	rank := func(a Advisory) int {
+		return slices.Index([]bool{a.Malware, a.Change == Added || a.Suppressed != "", true}, true)
+	}
 	slices.SortStableFunc(shown, func(a, b Advisory) int { return rank(a) - rank(b) })
 	for i, a := range shown {
-		if i >= maxShown && !a.Malware {
-			lines = append(lines, Line{Text: fmt.Sprintf("and more advisories: %s", tally(shown[i:]))})
+		isOld := s.Advisories.isCompared && a.Change == "" && a.Suppressed == ""
+		if (i >= maxShown || isOld) && !a.Malware {
+			lines = append(lines, Line{Text: "other advisories: " + tally(shown[i:])})
 			break
 		}
 		lines = append(lines, a.line())

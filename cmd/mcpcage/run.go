@@ -49,7 +49,7 @@ func (c *runCmd) Run(ctx context.Context, g *Globals) error {
 	if err != nil {
 		return err
 	}
-	g.machine.Advisor.KeepsAll = true
+	g.machine.Advisor.FromClient = true
 	if c.reference != "" {
 		return c.runPulled(ctx, g, edit)
 	} else if err := c.refuseFlags("a command's own flags go after --"); err != nil {

@@ -19,8 +19,9 @@ import (
 type Checker struct {
 	Source   advisory.Source
 	StateDir string
-	// KeepsAll never forgets learnt malware. It is for a process whose environment a client's config has set.
-	KeepsAll bool
+	// FromClient says that a client's config, which may be a project's, has set the environment. Then nothing is
+	// forgotten, and only the public service is learnt from.
+	FromClient bool
 
 	mu      sync.Mutex
 	asked   map[advisory.Package]*lookup

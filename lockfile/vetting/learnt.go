@@ -54,6 +54,9 @@ func (l Learnt) About(p advisory.Package) (found []advisory.Advisory) {
 // learn brings the file up to date with a look-up. It writes, and locks, only if something has changed.
 func (c *Checker) learn(ctx context.Context, chosen Selection, result *advisory.Result) error {
 	const patience = 5 * time.Second
+	if c.FromClient && c.Source.Location != "" {
+		return nil
+	}
 	known, err := Load(c.StateDir)
 	if err != nil || reflect.DeepEqual(c.updated(known.Malware, chosen, result), known.Malware) {
 		return err
@@ -85,7 +88,7 @@ func (c *Checker) updated(known []fact, chosen Selection, result *advisory.Resul
 			!result.Updated.Before(f.Updated) && !slices.ContainsFunc(result.Found[f.about()], isNamed(f))
 	}
 	facts := slices.DeleteFunc(slices.Clone(known), func(f fact) bool {
-		return !c.KeepsAll && (isWithdrawn(f) || slices.Contains(chosen.Private, f.about()))
+		return !c.FromClient && (isWithdrawn(f) || slices.Contains(chosen.Private, f.about()))
 	})
 	for _, p := range chosen.Public {
 		for _, a := range result.Found[p] {

@@ -46,14 +46,15 @@ func TestEachPackageIsAskedAboutOnce(t *testing.T) {
 func TestOnlyItsSourceTakesMalwareBack(t *testing.T) {
 	state, osv, copied := t.TempDir(), advisorytest.New(t, malware), t.TempDir()
 	public := Selection{Public: []advisory.Package{bad}}
-	step := func(what, location string, keepsAll bool, s Selection, isKnown bool) {
+	step := func(what, location string, fromClient bool, s Selection, isKnown bool) {
 		t.Helper()
-		c := &Checker{Source: advisory.Source{Location: location}, StateDir: state, KeepsAll: keepsAll}
+		c := &Checker{Source: advisory.Source{Location: location}, StateDir: state, FromClient: fromClient}
 		_ = start(t, c, s)()
 		if learnt, err := Load(state); err != nil || (learnt.About(bad) != nil) != isKnown {
 			t.Errorf("after %s: got %v, %v", what, learnt, err)
 		}
 	}
+	step("the source of a client's line", osv.URL, true, public, false)
 	step("a look-up", osv.URL, false, public, true)
 	osv.Remove(malware.ID)
 	step("off", "off", false, public, true)

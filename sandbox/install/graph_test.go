@@ -88,7 +88,7 @@ func TestOnlyWhatIsPublicCountsAsPublic(t *testing.T) {
 		{Path: "node_modules/by-url", URL: "https://example.test/a.tgz"},
 		{Path: "node_modules/server"},
 		{Path: "node_modules/server/node_modules/copy", Bundled: true},
-	})
+	}, true)
 	if want := []Origin{PrivateScope, Unpublished, Unpublished, Public, Public}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
 	}

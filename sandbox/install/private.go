@@ -31,7 +31,10 @@ const (
 func IsPublished(p lockfile.Package) bool { return p.URL == "" && p.Commit == "" }
 
 // Origins returns the origin of each package. It connects only to the user's Python indexes, if there are several.
-func (in Installer) Origins(ctx context.Context, r launcher.Request, packages []lockfile.Package) ([]Origin, error) {
+// With offline, uv's cache must do for those.
+func (in Installer) Origins(
+	ctx context.Context, r launcher.Request, packages []lockfile.Package, offline bool,
+) ([]Origin, error) {
 	origins := make([]Origin, len(packages))
 	for i, p := range packages {
 		if !IsPublished(p) {
@@ -39,7 +42,7 @@ func (in Installer) Origins(ctx context.Context, r launcher.Request, packages []
 		}
 	}
 	if r.Python {
-		return origins, in.findIndexes(ctx, packages, origins)
+		return origins, in.findIndexes(ctx, packages, origins, offline)
 	}
 	project := Launch{Command: []string{"npx"}, Dir: in.Cage.Root}.registryChoices()
 	scopes := map[string]Origin{}
@@ -87,7 +90,7 @@ func inheritOrigins(packages []lockfile.Package, origins []Origin) {
 }
 
 // findIndexes asks uv which index has each package, since mcp.lock holds no address.
-func (in Installer) findIndexes(ctx context.Context, packages []lockfile.Package, origins []Origin) error {
+func (in Installer) findIndexes(ctx context.Context, packages []lockfile.Package, origins []Origin, offline bool) error {
 	configured := slices.DeleteFunc(uvIndexes(uvSettingsFiles(), os.Getenv),
 		func(i index) bool { return i.kind == explicitIndex })
 	usual := usualIndex(configured)
@@ -109,17 +112,25 @@ func (in Installer) findIndexes(ctx context.Context, packages []lockfile.Package
 			if err := checkWheels([]lockfile.Package{p}); err != nil {
 				return err
 			}
-			names = append(names, p.Name+"=="+p.Version)
+			names = append(names, requirement(p))
 		}
 	}
-	o, err := uvPip(ctx, dir, "tell which of your indexes has each package", names, "compile", "requirements.txt",
-		"--no-deps", "--universal", "--python-version", fmt.Sprint("3.", floor), "--system", "--no-header",
-		"--no-annotate", "--emit-index-annotation")
+	args := strings.Fields("compile requirements.txt --no-deps --universal --system --no-header --no-annotate " +
+		"--emit-index-annotation")
+	if offline {
+		args = append(args, "--offline")
+	}
+	resolver := &pythonResolver{floor: floor} // a build's packages don't say which Python they need
+	_, err = resolver.raisingFloor(func() (_ []lockfile.Package, err error) {
+		resolver.last, err = uvPip(ctx, dir, "tell which of your indexes has each package", names,
+			append(args, "--python-version", fmt.Sprint("3.", resolver.floor))...)
+		return nil, err
+	})
 	if err != nil {
 		return err
 	}
 	isUsual, name := map[string]bool{}, ""
-	for line := range strings.Lines(o.stdout) {
+	for line := range strings.Lines(resolver.last.stdout) {
 		if address, isOrigin := strings.CutPrefix(strings.TrimSpace(line), "# from "); isOrigin {
 			isUsual[name] = sameAddress(address, usual)
 		} else if pinned, _, isPin := strings.Cut(line, "=="); isPin {

@@ -58,8 +58,11 @@ func (c Code) identify(p lockfile.Package) advisory.Package {
 }
 
 func (c Code) origins(ctx context.Context) ([]install.Origin, error) {
-	find, _ := c.server.machine.Advisor.origins.LoadOrStore(store.Name(c.Request.Python, c.Packages),
-		sync.OnceValues(func() ([]install.Origin, error) { return c.installer().Origins(ctx, c.Request, c.Packages) }))
+	advisor := c.server.machine.Advisor
+	find, _ := advisor.origins.LoadOrStore(store.Name(c.Request.Python, c.Packages),
+		sync.OnceValues(func() ([]install.Origin, error) {
+			return c.installer().Origins(ctx, c.Request, c.Packages, advisor.Offline)
+		}))
 	return find.(func() ([]install.Origin, error))()
 }
 

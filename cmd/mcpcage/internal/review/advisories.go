@@ -111,6 +111,13 @@ func adviseAll(ctx context.Context, jobs []*job, failOn advisory.Severity) {
 		if j.report.Status == render.OK && len(j.report.Advisories.Failing(failOn)) > 0 {
 			j.report.Status = render.Vulnerable
 		}
+		if reflect.DeepEqual(entry.Packages, j.server.Code().Packages) {
+			return
+		}
+		// A preview of newer pins must not pass for the locked ones.
+		if err := withCode(j.server, entry.Server.Command, entry.Packages).Code().RefuseMalware(ctx); err != nil {
+			j.report.Status, j.report.Problem = render.Malware, problem.Describe(err)
+		}
 	})
 }
 
