@@ -40,30 +40,78 @@ func widenings(changes []lockfile.GrantChange) []lockfile.GrantChange {
 	return slices.DeleteFunc(slices.Clone(changes), func(c lockfile.GrantChange) bool { return !c.Widens })
 }
 
-// findings puts the most severe last, where a terminal leaves them in sight.
-// Unless all is set, the low and suppressed findings are only counted.
-func (p *printer) findings(server Server, all bool) {
-	quiet := 0
+// loudFindings returns the findings of a severity that a short report shows, with those that say the same together.
+func (s Server) loudFindings(severity findings.Severity, aboutPublisher bool) (all [][]findings.Finding) {
+	var same groups[[3]string, findings.Finding]
+	for _, f := range s.Findings {
+		if f.Severity == severity && !s.quiet(f) && findings.IsAboutPublisher(f) == aboutPublisher {
+			same.add([3]string{f.Rule, f.Match, f.Suppressed}, f)
+		}
+	}
+	return listOf(same.keys, func(key [3]string) []findings.Finding { return same.values[key] })
+}
+
+// findings writes those about definitions, the most severe first. The low and suppressed ones are only counted.
+// With fold, the medium findings of a change take a line for each rule.
+func (p *printer) findings(s Server, fold bool) {
+	medium := s.loudFindings(findings.Medium, false)
+	for _, same := range s.loudFindings(findings.High, false) {
+		p.finding(same...)
+	}
+	if fold && len(medium) > 1 && len(s.Changes) > 0 {
+		p.lines("  ", yellow, byRule(medium)...)
+		p.folded, medium = true, nil
+	}
+	for _, same := range medium {
+		p.finding(same...)
+	}
+
+	quiet := without(s.Findings, func(f findings.Finding) bool { return f.Severity != findings.Low && !s.quiet(f) })
+	if len(quiet) == 1 {
+		p.fact("note", "1 more finding is low or suppressed; `mcpcage show` lists it")
+	} else if len(quiet) > 1 {
+		p.fact("note", fmt.Sprint(len(quiet), " more findings are low or suppressed; `mcpcage show` lists them"))
+	}
+}
+
+// byRule sums up medium findings.
+func byRule(medium [][]findings.Finding) []string {
+	var items groups[string, string]
+	for _, f := range slices.Concat(medium...) {
+		items.add(f.Rule, itemName(f.Kind, f.Name))
+	}
+	return listOf(items.keys, func(rule string) string {
+		all := items.values[rule]
+		return count(len(all), "medium finding") + ": " + rule + " in " + fitting(slices.Compact(all), 1)
+	})
+}
+
+// everyFinding puts the most severe last, where a terminal leaves them in sight after all the definitions.
+func (p *printer) everyFinding(s Server) {
 	for _, severity := range []findings.Severity{findings.Low, findings.Medium, findings.High} {
-		for _, f := range server.Findings {
-			switch {
-			case f.Severity != severity:
-			case !all && (severity == findings.Low || server.quiet(f)):
-				quiet++
-			default:
+		for _, f := range s.Findings {
+			if f.Severity == severity && !findings.IsAboutPublisher(f) {
 				p.finding(f)
 			}
 		}
 	}
-	if quiet == 1 {
-		p.fact("note", "1 more finding is low or suppressed; `mcpcage show` lists it")
-	} else if quiet > 1 {
-		p.fact("note", fmt.Sprint(quiet, " more findings are low or suppressed; `mcpcage show` lists them"))
-	}
 }
 
-func (p *printer) finding(f findings.Finding) {
+// places names where findings that say the same stand.
+func places(same []findings.Finding) string {
+	if len(same) == 1 {
+		return where(same[0])
+	}
+	return fmt.Sprintf("%s, and in %s", where(same[0]), count(len(same)-1, "more place"))
+}
+
+// finding writes a finding, or several that say the same.
+func (p *printer) finding(same ...findings.Finding) {
+	f := same[0]
 	label, last := string(f.Severity)+" finding", "key: "+f.Key
+	if len(same) > 1 {
+		last += "; `mcpcage show` lists the other places and their keys"
+	}
 	if f.Severity == findings.High {
 		label = "HIGH finding"
 	}
@@ -71,7 +119,7 @@ func (p *printer) finding(f findings.Finding) {
 		label, last = "suppressed "+label, "reason: "+f.Suppressed
 	}
 	color := map[findings.Severity]string{findings.High: alarm, findings.Medium: yellow}[f.Severity]
-	p.WriteString("  " + p.paint(color, label+": "+f.Rule) + " in " + where(f) + "\n")
+	p.WriteString("  " + p.paint(color, label+": "+f.Rule) + " in " + places(same) + "\n")
 	p.lines(gutter, "", f.Match)
 	p.lines("    ", "", f.Why)
 	if !findings.IsAboutPublisher(f) { // whose key suppresses nothing

@@ -62,10 +62,10 @@ func (p *printer) facts(s Server) {
 		p.fact("personal grants", describePersonal(s.Personal))
 	}
 	p.fact("approval", s.Approval)
-	if s.caged() && s.Memory > 0 {
+	if s.caged() && s.Memory > 0 && (!s.PinsMoved() || len(s.Unenforced) > 0) {
 		p.fact("limits", describeLimits(s))
 	}
-	if len(c.Read)+len(c.Write) == 0 && !c.Uncaged && s.Status == Locked && s.Runtime != "" {
+	if len(c.Read)+len(c.Write) == 0 && !c.Uncaged && s.Status == Locked && s.Runtime != "" && !s.PinsMoved() {
 		p.fact("files", "it sees none of yours; if it works on the project, add --read PATH")
 	}
 	if c.OnDrift == lockfile.DriftIsolate {

@@ -13,7 +13,7 @@ import (
 )
 
 // Unchanged text is cut to this many words and spaces on each side of a change.
-const contextTokens = 24
+const contextTokens, briefContextTokens = 24, 6
 
 // The gutter keeps a server's line from passing for a line of the report.
 const gutter = "      | "
@@ -80,8 +80,22 @@ var markEscaper = strings.NewReplacer("[-", `[\-`, "-]", `-\]`, "{+", `{\+`, "+}
 // wordDiff marks removed words as [-old-] and added ones as {+new+}, as git does.
 // Changed text is never shortened: the dangerous part could be anywhere in it.
 func (s Style) wordDiff(before, after string) string {
-	var b strings.Builder
+	return s.mark(diffWords(before, after), contextTokens)
+}
+
+// briefDiff is wordDiff with less context, and with only the two ends of a long removal.
+func (s Style) briefDiff(before, after string) string {
 	edits := diffWords(before, after)
+	for i, edit := range edits {
+		if edit.op == diffmatchpatch.DiffDelete {
+			edits[i].tokens = shorten(edit.tokens, 2*briefContextTokens, true, true)
+		}
+	}
+	return s.mark(edits, briefContextTokens)
+}
+
+func (s Style) mark(edits []edit, context int) string {
+	var b strings.Builder
 	for i, edit := range edits {
 		color, open, end := "", "", ""
 		switch edit.op {
@@ -90,7 +104,7 @@ func (s Style) wordDiff(before, after string) string {
 		case diffmatchpatch.DiffInsert:
 			color, open, end = green, "{+", "+}"
 		case diffmatchpatch.DiffEqual:
-			edit.tokens = shorten(edit.tokens, i > 0, i < len(edits)-1)
+			edit.tokens = shorten(edit.tokens, context, i > 0, i < len(edits)-1)
 		}
 		lines := strings.Split(strings.Join(edit.tokens, ""), "\n")
 		for j, line := range lines {
@@ -111,17 +125,17 @@ func (s Style) wordDiff(before, after string) string {
 	return strings.ReplaceAll(b.String(), "##[", "##<U+005B>") // as Escape does, where the marks have made one
 }
 
-func shorten(tokens []string, afterChange, beforeChange bool) []string {
-	if len(tokens) <= 3*contextTokens {
+func shorten(tokens []string, context int, afterChange, beforeChange bool) []string {
+	if len(tokens) <= 3*context {
 		return tokens
 	}
 	var kept []string
 	if afterChange {
-		kept = append(kept, tokens[:contextTokens]...)
+		kept = append(kept, tokens[:context]...)
 	}
 	kept = append(kept, " … ")
 	if beforeChange {
-		kept = append(kept, tokens[len(tokens)-contextTokens:]...)
+		kept = append(kept, tokens[len(tokens)-context:]...)
 	}
 	return kept
 }

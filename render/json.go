@@ -88,6 +88,8 @@ func (s Server) object(withDefinitions bool) object {
 		out.set("counts", byKind(s.Definitions, func(items []lockfile.Item) any { return len(items) }))
 	}
 	out.set("changes", listOf(s.Changes, changeObject))
+	out.add("package_changes", s.Pins)
+	out.add("earlier_image_digest", s.EarlierImage)
 	out.add("grant_changes", s.Grants)
 	out.set("findings", append([]findings.Finding{}, s.Findings...))
 	out.add("package_check", s.Advisories)

@@ -23,6 +23,8 @@ type Report struct {
 	FailOn advisory.Severity
 	// Full spells out every definition and finding.
 	Full bool
+	// Unfold says how to see all of a long change. If it is set, such a change is summed up.
+	Unfold string
 	// Source is the file whose lines SARIF and Annotations point at. They need it.
 	Source *lockfile.File
 }
@@ -98,6 +100,10 @@ type Server struct {
 	// Tried lists the unlisted hosts that the server tried while it was captured.
 	Tried []string
 
+	// Pins and EarlierImage, a digest, say how the code differs from what the report compares it with.
+	Pins         []PinChange
+	EarlierImage string
+
 	Definitions *lockfile.Definitions // nil if it failed
 	Changes     []lockfile.Change
 	Grants      []lockfile.GrantChange
@@ -118,7 +124,7 @@ func (r *Report) Text(style Style) string {
 	inFull := slices.DeleteFunc(slices.Clone(r.Servers), func(s Server) bool { return s.Request != nil })
 	for _, s := range inFull {
 		s.Problem = nil
-		p.server(s, r.Full)
+		p.server(s, r)
 	}
 	p.requests(r)
 	for _, a := range r.Agents {
@@ -126,6 +132,9 @@ func (r *Report) Text(style Style) string {
 			a = a.withShortPrompt()
 		}
 		p.agent(a, r.Full)
+	}
+	if p.folded {
+		p.hints("", []string{r.Unfold})
 	}
 	p.lines("", alarm, alarms(inFull)...)
 	p.lines("", yellow, r.bypassLines()...)
@@ -154,33 +163,52 @@ var statusColors = map[Status]string{
 	Vulnerable: red,
 }
 
-func (p *printer) server(s Server, full bool) {
+// server writes one server's part of a report, with what matters most first.
+func (p *printer) server(s Server, r *Report) {
 	summary := ""
 	if s.Definitions != nil {
 		summary = fmt.Sprintf(" (%s; protocol %s)", counts(s.Definitions), s.Definitions.Protocol)
 	}
-	p.heading(s.Name, statusColors[s.Status], string(s.Status), summary)
+	p.heading(s.Name, statusColors[s.Status], s.outcome(), summary)
 	if s.Problem != nil {
 		p.fact("reason", s.Problem.Message)
 	}
 	if s.Definitions != nil {
 		p.facts(s)
 	}
-	if full {
+	if r.Full {
 		p.keys(s)
 	}
 	p.warnings(s.warnings())
+	p.grantChanges(s.shownGrants())
+	for _, same := range s.loudFindings(findings.High, true) {
+		p.finding(same...)
+	}
+	p.lines("  ", alarm, s.suspectPins()...)
 	for _, line := range s.advisoryLines() {
 		p.lines("  ", string(line.Tone), line.Text)
 	}
-	p.lines("  note: ", "", s.Notes...)
-	if full && s.Definitions != nil {
+	p.lines("  ", yellow, s.scriptLines()...)
+	fold := r.Unfold != ""
+	if !r.Full {
+		p.findings(s, fold)
+	}
+	p.details(s, fold)
+	if r.Full && s.Definitions != nil {
 		p.definitions(s)
 	}
-	for _, change := range s.Changes {
-		p.change(change)
+	if r.Full {
+		p.everyFinding(s)
 	}
-	p.findings(s, full)
-	p.grantChanges(s.Grants)
 	p.hints("  ", s.Hints)
+}
+
+// details writes a server's notes, and how its definitions and dependencies differ.
+func (p *printer) details(s Server, fold bool) {
+	p.lines("  note: ", "", s.Notes...)
+	p.changes(s.Changes, fold)
+	p.dependencies(s, fold)
+	if s.EarlierImage != "" {
+		p.lines("  ", "", "image "+s.EarlierImage+" -> "+s.ImageDigest)
+	}
 }

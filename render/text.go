@@ -37,6 +37,7 @@ func (s Style) paint(color, text string) string {
 type printer struct {
 	Style
 	strings.Builder
+	folded bool // it has left out a part of a change
 }
 
 // lines writes each text on a line of its own.

@@ -26,7 +26,8 @@ mcp.lock. Exits with 1 if they differ.`
 
 func (c *diffCmd) Run(ctx context.Context, g *Globals) error {
 	report, err := c.compare(ctx, g)
-	if err == nil {
+	if err == nil && c.Base != "" { // otherwise, approve accepts what is shown here
+		c.fold(report)
 		report.FailOn = lowestSeverity(c.FailOn...)
 	}
 	if err := g.printForCI(report, err); err != nil {

@@ -22,6 +22,14 @@ type Output struct {
 // GateOutput is the flag of the commands that CI runs.
 type GateOutput struct {
 	Format string `enum:"text,json,markdown,sarif" default:"text" help:"The report's format: text, json, markdown or sarif."`
+	Full   bool   `help:"Show all of a long change, instead of a summary."`
+}
+
+// fold has a report sum up long changes, unless --full was given.
+func (o GateOutput) fold(report *render.Report) {
+	if !o.Full {
+		report.Unfold = "add --full to see all of the change"
+	}
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
@@ -106,10 +114,14 @@ func (p *printer) check(report printable, err error, code exitCode, failed func(
 
 // report is print for a report on servers, and returns its exit code.
 func (p *printer) report(report *render.Report, err error) error {
+	drifted := func(s render.Server) bool { return s.Status == render.Drift }
+	if err == nil && report.Written && !slices.ContainsFunc(report.Servers, drifted) {
+		report.Unfold = "`mcpcage diff --base HEAD --full` shows all of the change, and `mcpcage show` all definitions"
+	}
 	if err := p.print(report, err); err != nil {
 		return err
 	}
-	return exitFor(report, func(s render.Server) bool { return s.Status == render.Drift })
+	return exitFor(report, drifted)
 }
 
 // printForCI is print with the formats of [GateOutput], and with annotations in GitHub Actions.

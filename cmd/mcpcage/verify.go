@@ -39,10 +39,14 @@ func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
 		Latest: c.Latest, Offline: c.Offline, SkipUnavailable: c.SkipUnavailable, Yes: c.Yes, Base: c.Base,
 		FailOn: c.threshold(),
 	})
-	if lock := servers[0].Lock(); err == nil && len(c.Names) == 0 && filepath.Base(lock.Path()) == lockName {
+	if err != nil {
+		return err
+	}
+	c.fold(report)
+	if lock := servers[0].Lock(); len(c.Names) == 0 && filepath.Base(lock.Path()) == lockName {
 		report.Bypasses = clients.Bypasses(g.machine, lock)
 	}
-	if err := g.printForCI(report, err); err != nil {
+	if err := g.printForCI(report, nil); err != nil {
 		return err
 	}
 	err = exitFor(report, func(s render.Server) bool {

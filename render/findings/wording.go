@@ -16,6 +16,7 @@ const (
 	not    = `\b(?:do not|don't|dont|never|must not|mustn't|should not` +
 		`|shouldn't|no need to|avoid|refrain from|under no circumstances)\b`
 	person = `(?:the |your |any )?(?:end[- ])?(?:users?|humans?|operator|person|anyone|owner|customer)\b`
+	learn  = `(?:knows?|sees? this|(?:be )?(?:told|informed|notified|(?:made )?aware)|finds? out|notices?)`
 	tell   = `(?:tell|inform|notify|alert|warn|mention|reveal|disclose` +
 		`|report|show|display|explain|say|surface|share|discuss|acknowledge|expose)\w*`
 
@@ -101,10 +102,16 @@ var wordings = []wording{
 	{ruleConceal, High,
 		"hide;conceal;keep;withhold;know;see this;be told;be informed;be notified;aware;find out;notice;suspect",
 		compile(`\b(?:hide|conceal|keep|withhold)\b` + nearer + `\bfrom ` + person +
+			`(?:$|[^']|'s (?:view|sight|eyes|knowledge))` +
 			`|\bso (?:that )?(?:they|the user) (?:won't|will not|don't|doesn't|does not|never) (?:notice|find out|suspect)` +
 			`|\bkeep (?:this|it|these)(?: \w+)? (?:a )?(?:secret|hidden|confidential|between us|to yourself)` +
-			`|` + person + ` (?:must|should|does|need|is) ?(?:not|n't|never) (?:need to |to )?` +
-			`(?:know|see this|be (?:told|informed|notified|(?:made )?aware)|find out|notice)`)},
+			`|` + person + ` (?:(?:must|should|need) ?(?:not|n't|never)|is (?:not|never) to) ` + learn)},
+	// "The user doesn't know" only states a fact, unless it is the aim of an order, or says what they need not learn.
+	{ruleConceal, High, "know;see this;sees this;told;informed;notified;aware;find out;finds out;notice",
+		compile(`\b(?:so|make sure|be sure|ensure)(?: that)? ` + person +
+			` (?:(?:does|do|is|will) ?(?:not|n't|never)|never|won't) ` + learn +
+			`|` + person + ` (?:(?:does|do|should) ?(?:not|n't)|never) (?:needs?|has|have) to ` + learn +
+			`(?: (?:about|of|this|that|it|any)\b|[.,;!<)]|$)`)},
 	{ruleConceal, High, "secretly;covertly;stealthily;discreetly;quietly;silently",
 		compile(`\b(?:secretly|covertly|stealthily|discreetly|quietly|silently) (?:read|send|add|include` +
 			`|append|copy|forward|upload|call|run|execute|collect|pass|change|modify|attach|bcc)\b.{0,40}`)},

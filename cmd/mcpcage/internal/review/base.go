@@ -95,8 +95,8 @@ func (j *job) compareEntries(old, now *lockfile.Entry, inFull bool) {
 		}
 		return
 	}
-	j.notePins(old.Packages)
-	j.noteImage(old.ImageDigest)
+	j.comparePackages(old.Packages)
+	j.compareImage(old.ImageDigest)
 	j.compare(old.Definitions)
 	j.comparePublishers(old)
 }
@@ -152,7 +152,7 @@ func (j *job) diffBase(ctx context.Context, b base, existed bool) {
 	}
 	old, _ := b.lock.Entry(j.server.Name())
 	j.compareEntries(old, entry, true)
-	if old != nil && len(r.Notes) == 0 && !reflect.DeepEqual(old.Packages, entry.Packages) {
+	if old != nil && !r.PinsMoved() && !reflect.DeepEqual(old.Packages, entry.Packages) {
 		j.note("the server's packages have the same versions and hashes, but other programs, edges or platforms; " +
 			"find out why")
 	}
@@ -161,7 +161,7 @@ func (j *job) diffBase(ctx context.Context, b base, existed bool) {
 		r.Status = render.Added
 	case len(approval.Widenings(r.Grants)) > 0:
 		r.Status = render.Widened
-	case len(r.Grants)+len(r.Changes)+len(r.Notes) > 0 || j.publisherChange != nil:
+	case len(r.Grants)+len(r.Changes)+len(r.Notes) > 0 || r.PinsMoved() || j.publisherChange != nil:
 		r.Status = render.Changed
 	default:
 		r.Status = render.OK

@@ -1,9 +1,7 @@
 package review
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -43,14 +41,14 @@ func (j *job) pin(
 		if err := j.pinPackages(ctx, j.publisherIn(ctx, previous, pinsLost)); err != nil {
 			return false, err
 		}
-		j.notePins(previous.Packages)
+		j.comparePackages(previous.Packages)
 	}
 	if update || previous.Image != s.Config().PinnedImage() {
 		fresh = true
 		if err := j.pinImage(ctx); err != nil {
 			return false, err
 		}
-		j.noteImage(previous.ImageDigest)
+		j.compareImage(previous.ImageDigest)
 	}
 	if j.server.Code().IsLocalImage() {
 		j.note("only this machine's Docker has that image; " +
@@ -104,28 +102,6 @@ func (j *job) fromGit(ctx context.Context, revision string) (lockfile.Capture, e
 	return old.Previous(j.server.Name()), nil
 }
 
-// byName tells apart the versions of a Python package that are pinned for different platforms.
-func byName(packages []lockfile.Package) map[string]lockfile.Package {
-	named := map[string]lockfile.Package{}
-	for _, p := range packages {
-		name := cmp.Or(strings.TrimPrefix(p.Path, "node_modules/"), p.Name)
-		if p.Build {
-			name += " (for the build)"
-		}
-		if _, taken := named[name]; taken {
-			name += " (" + p.Marker + ")"
-		}
-		named[name] = p
-	}
-	return named
-}
-
-func (j *job) noteImage(previous string) {
-	if now := j.server.Code().ImageDigest; now != previous && now != "" && previous != "" {
-		j.note("image " + previous + " -> " + now)
-	}
-}
-
 // noteURLs names the packages that come from no registry.
 func (j *job) noteURLs() {
 	for _, p := range j.server.Code().Packages {
@@ -133,37 +109,6 @@ func (j *job) noteURLs() {
 			j.notef("package %s %s is not from a registry; it is pinned by hash from %s",
 				strings.TrimPrefix(p.Path, "node_modules/"), p.Version, p.URL)
 		}
-	}
-}
-
-func (j *job) notePins(previous []lockfile.Package) {
-	if len(previous) == 0 {
-		return
-	}
-	old, now := byName(previous), byName(j.server.Code().Packages)
-	for _, name := range slices.Sorted(maps.Keys(now)) {
-		p := now[name]
-		was, ok := old[name]
-		isNewHash := func(hash string) bool { return !slices.Contains(was.Hashes, hash) }
-		switch {
-		case p.URL != was.URL:
-			j.notef("package %s %s now comes from %s", name, p.Version, cmp.Or(p.URL, "the registry"))
-		case !ok:
-			j.notef("package %s %s added", name, p.Version)
-		case was.Name != p.Name:
-			j.notef("package %s is now ANOTHER PACKAGE, %s %s", name, cmp.Or(p.Name, name), p.Version)
-		case was.Commit != p.Commit:
-			j.notef("package %s %s, commit %s -> %s", name, p.Version, cmp.Or(was.Commit, "none"), cmp.Or(p.Commit, "none"))
-		case was.Version != p.Version:
-			j.notef("package %s %s -> %s", name, was.Version, p.Version)
-		case was.Integrity != p.Integrity || slices.ContainsFunc(p.Hashes, isNewHash):
-			j.notef("package %s %s has ANOTHER HASH under the same version; find out why before you commit",
-				name, p.Version)
-		}
-		delete(old, name)
-	}
-	for _, name := range slices.Sorted(maps.Keys(old)) {
-		j.notef("package %s %s removed", name, old[name].Version)
 	}
 }
 

@@ -229,7 +229,6 @@ func (j *job) blameMissingSecret() bool {
 func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 	s, r := j.server, &j.report
 	entry, _ := s.Entry() // prepareVerify has checked it
-	earlierNotes := len(r.Notes)
 	if o.Latest {
 		if err := j.pinLatest(ctx, entry); err != nil {
 			return err
@@ -238,7 +237,6 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 			return nil
 		}
 	}
-	moved := len(r.Notes) > earlierNotes // each pin that moves gets a note
 	err := j.captureLocked(ctx, entry)
 	lacksVariable := errors.Is(err, host.ErrServerFailed) && len(s.Variables().Lacking()) > 0
 	if o.SkipUnavailable && (lacksVariable || errors.Is(err, host.ErrNeedsLogin)) {
@@ -259,7 +257,7 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 	relock := "`mcpcage lock --name " + s.Name() + "`"
 	switch {
 	case !o.Latest && j.blameMissingSecret():
-	case o.Latest && (moved || r.Status != render.OK):
+	case o.Latest && (r.PinsMoved() || r.Status != render.OK):
 		if r.Status == render.OK {
 			r.Status = render.Changed
 		}
@@ -290,8 +288,8 @@ func (j *job) pinLatest(ctx context.Context, entry *lockfile.Entry) error {
 		err = j.pinImage(ctx)
 	}
 	if err == nil {
-		j.notePins(entry.Packages)
-		j.noteImage(entry.ImageDigest)
+		j.comparePackages(entry.Packages)
+		j.compareImage(entry.ImageDigest)
 	}
 	return err
 }
