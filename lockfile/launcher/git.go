@@ -49,6 +49,11 @@ var (
 // readNpmGit takes the target if npm would fetch it with git.
 func (r *Request) readNpmGit(target string) (isGit bool, err error) {
 	address, ref, _ := strings.Cut(target, "#")
+	// Most targets are a registry's, and a proxy's start would wait for the patterns below to compile.
+	mayBeShorthand := strings.Contains(address, "/") && !strings.HasPrefix(address, "@")
+	if !mayBeShorthand && !strings.Contains(address, ":") && !strings.Contains(address, "git") {
+		return false, nil
+	}
 	address = npmGitAlias().ReplaceAllString(address, "$1") // NAME@ only says where npm puts it
 	address, isGit = strings.CutPrefix(address, "git+")
 	switch hosted := hostedGit().FindStringSubmatch(address); {

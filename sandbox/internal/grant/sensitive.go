@@ -134,37 +134,27 @@ func Homes() []string {
 
 // sensitivePlaces lists the places by their resolved paths, the most telling first.
 func sensitivePlaces(state, cache string) []place {
-	var places []place
-	resolved := map[string]string{} // most share a folder, and a proxy's start waits for this
-	missing := map[string]bool{}
+	homes, seen := Homes(), folders{}
+	places := make([]place, 0, 64+192*len(homes))
 	add := func(path, what string, d danger) {
 		if !filepath.IsAbs(path) {
 			return
 		}
 		// Where it is a link, both the link and what it points to count.
-		dir := filepath.Dir(path)
-		if resolved[dir] == "" {
-			resolved[dir] = ResolveExisting(dir)
-			missing[dir] = !store.Exists(dir)
-		}
-		link := filepath.Join(resolved[dir], filepath.Base(path))
-		target := link
-		if !missing[dir] && isSymlink(path) || path != filepath.Clean(path) {
-			target = ResolveExisting(path)
-		}
+		link, target := seen.ends(path)
 		places = append(places, place{target, what, d})
 		if link != target {
 			places = append(places, place{link, what, d})
 		}
 	}
-	for _, home := range Homes() {
+	for _, home := range homes {
 		add(home, "the home folder", homeDir)
 	}
 	add(cache, "mcpcage's cache of installed servers", never)
 	add(state, "mcpcage's own state", secret)
 	first := len(places)
 	settings := []string{os.Getenv("XDG_CONFIG_HOME")}
-	for _, home := range Homes() {
+	for _, home := range homes {
 		for what, names := range inHome {
 			for _, name := range names {
 				add(filepath.Join(home, name), what, secret)
@@ -215,7 +205,8 @@ func isSymlink(path string) bool {
 
 // relation says how a grant of path is sensitive because of p, if it is.
 func (p place) relation(path string, write bool) relation {
-	holds, inside := withinFold(p.path, path), withinFold(path, p.path)
+	own, other := strings.ToLower(p.path), strings.ToLower(path) // some file systems ignore case
+	holds, inside := Within(own, other), Within(other, own)
 	switch {
 	case p.danger == system && !write:
 		return unrelated
@@ -225,7 +216,7 @@ func (p place) relation(path string, write bool) relation {
 		return unrelated
 	case holds:
 		return contains
-	case p.what == clientSettings && Within(filepath.Dir(path), filepath.Join(p.path, "worktrees")):
+	case inside && p.what == clientSettings && Within(filepath.Dir(path), filepath.Join(p.path, "worktrees")):
 		return unrelated // a checkout that the client made
 	case inside && p.danger != homeDir:
 		return liesIn
