@@ -183,7 +183,11 @@ func TestAnotherPublisherNeedsAYes(t *testing.T) {
 func TestForgeriesAreRefusedEvenWithYes(t *testing.T) {
 	t.Parallel()
 	w, n, release := attestedProject(t)
-	w.lockNpx(0)
+	keys := n.documents["/-/npm/v1/keys"]
+	n.set(func() { n.documents["/-/npm/v1/keys"] = nil })
+	wantText(t, w.lockNpx(0), "signatures not checked: ", "publisher: "+acmeInReport)
+	n.set(func() { n.documents["/-/npm/v1/keys"] = keys })
+
 	hash := release("2.0.0")
 	n.attest("2.0.0", n.Forger().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
 	wantText(t, n.wantRefused(w, 3, "lock", "--update", "--yes"), "the provenance of notes-server 2.0.0 is NOT VALID")
@@ -275,10 +279,23 @@ func TestPublisherOfWheels(t *testing.T) {
 	w.wantAbsent("ran/2.0")
 	wantExactly(t, w.read("mcp.lock"), lock)
 
+	// Deleting the captured half doesn't make it a new server.
+	w.commitAll()
+	upperHalf, _, _ := strings.Cut(lock, "[locked.")
+	w.write("mcp.lock", upperHalf)
+	wantText(t, w.mcpcage(3, "lock"), "HIGH finding: provenance-lost")
+	w.write("mcp.lock", lock)
+
 	n.set(func() { n.isMirror = true })
 	wantText(t, w.mcpcage(0, "lock", "--update"), "publisher: not checked for 2.0; 1.0 came from "+acmeInReport)
 	n.set(func() { n.isMirror = false })
 	attestOther(n.Signer, byAcme)
 	wantNoText(t, w.mcpcage(0, "lock", "--update"), "finding", "not checked for")
 	wantText(t, w.read("mcp.lock"), `publisher.version = "2.0"`)
+
+	ref, puller := newOCIRegistry(t, false).host+"/team/notes:1", newPuller(t)
+	w.push("notes", ref)
+	puller.write("ran/keep", "")
+	wantText(t, puller.mcpcage(0, "pull", ref, "--yes"), "publisher: not checked; the pulled artifact says "+acmeInReport)
+	wantText(t, puller.read("mcp.lock"), `publisher.version = "2.0"`)
 }

@@ -16,6 +16,8 @@ type Provenance struct {
 	NotChecked string
 	// Signed counts the packages whose registry signatures this command verified.
 	Signed int
+	// SignaturesNotChecked says why that is none, though the registry gave signatures.
+	SignaturesNotChecked string
 }
 
 // hasPublisher reports whether the record is true of the pinned version.
@@ -57,22 +59,29 @@ func (o *object) addProvenance(s Server) {
 	}
 	o.add("publisher_not_checked", s.Provenance.NotChecked)
 	o.add("signatures_verified", s.Provenance.Signed)
+	o.add("signatures_not_checked", s.Provenance.SignaturesNotChecked)
 }
 
-// publishersNotChecked has one line for each reason, which names the servers unless it holds for all packages.
-func (r *Report) publishersNotChecked() (lines []string) {
+// publishersNotChecked says once for all servers what couldn't be checked as their pins were resolved.
+func (r *Report) publishersNotChecked() []string {
+	return append(r.notChecked("signatures", func(p Provenance) string { return p.SignaturesNotChecked }),
+		r.notChecked("publisher", func(p Provenance) string { return p.NotChecked })...)
+}
+
+// notChecked has one line for each reason, which names the servers unless it holds for all packages.
+func (r *Report) notChecked(what string, why func(Provenance) string) (lines []string) {
 	var reasons []string
 	names, packages := map[string][]string{}, 0
 	for _, s := range r.Servers {
 		if s.Package != "" {
 			packages++
 		}
-		if reason := s.Provenance.NotChecked; reason != "" && s.Problem == nil {
+		if reason := why(s.Provenance); reason != "" && s.Problem == nil {
 			reasons, names[reason] = lockfile.AddOnce(reasons, reason), append(names[reason], s.Name)
 		}
 	}
 	for _, reason := range slices.Sorted(slices.Values(reasons)) {
-		subject := "publisher"
+		subject := what
 		if len(names[reason]) < packages {
 			subject += " of " + strings.Join(names[reason], ", ")
 		}

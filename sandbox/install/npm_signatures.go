@@ -42,8 +42,8 @@ type pickedRelease struct {
 	Registry   string          `json:"registry"`
 }
 
-// What resolving has learnt in this process, by signedText: the packages whose signatures are valid, and those for
-// which the registry gave neither signatures nor provenance.
+// What resolving has learnt in this process, by signedText: the packages that have signatures, each with whether they
+// were verified, and those for which the registry gave neither signatures nor provenance.
 var signedPackages, barePackages sync.Map
 
 func npmName(p lockfile.Package) string {
@@ -55,14 +55,18 @@ func npmName(p lockfile.Package) string {
 
 func signedText(p lockfile.Package) string { return npmName(p) + "@" + p.Version + ":" + p.Integrity }
 
-// CountSigned counts the packages whose registry signatures were verified as they were resolved.
-func CountSigned(packages []lockfile.Package) (n int) {
+// CountSigned counts the packages whose registry signatures were verified as they were resolved, and those whose
+// signatures couldn't be checked, as when a mirror passes them on but not their keys.
+func CountSigned(packages []lockfile.Package) (verified, unchecked int) {
 	for _, p := range packages {
-		if _, isSigned := signedPackages.Load(signedText(p)); isSigned {
-			n++
+		switch isValid, _ := signedPackages.Load(signedText(p)); isValid {
+		case true:
+			verified++
+		case false:
+			unchecked++
 		}
 	}
-	return n
+	return verified, unchecked
 }
 
 // checkSignatures verifies the signatures that npm left in dir. It asks each registry that gave any for its keys, and
@@ -81,6 +85,8 @@ func checkSignatures(ctx context.Context, dir string, packages []lockfile.Packag
 		}
 		if s.Signatures == nil && !s.Attested {
 			barePackages.Store(signedText(p), true)
+		} else if s.Signatures != nil {
+			signedPackages.LoadOrStore(signedText(p), false)
 		}
 		// npm makes do with a SHA-1 where a mirror drops the hash that was signed.
 		if s.Signatures == nil || !strings.HasPrefix(p.Integrity, "sha512-") {

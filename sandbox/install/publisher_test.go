@@ -103,3 +103,21 @@ func TestPublisherKeepsNoAddress(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestSamePackage(t *testing.T) {
+	for lines, want := range map[[2]string]bool{
+		{"npx -y a@1.0.0", "npx a --verbose"}:  true,
+		{"uvx A_b==1", "uvx --from a-b serve"}: true,
+		{"npx a", "npx @other/a"}:              false,
+		{"npx a_b", "npx a-b"}:                 false,
+		{"npx a", "uvx a"}:                     false,
+		{"npx a", "npx github:other/a"}:        false,
+		{"node a", "node a"}:                   false,
+	} {
+		a, _, _ := launcher.Parse(strings.Fields(lines[0]))
+		b, _, _ := launcher.Parse(strings.Fields(lines[1]))
+		if SamePackage(a, b) != want {
+			t.Errorf("%q: want %t", lines, want)
+		}
+	}
+}

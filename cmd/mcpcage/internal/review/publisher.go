@@ -48,7 +48,11 @@ func (s succession) judge(now install.Attribution) (lockfile.Publisher, *finding
 // It leaves a change of publisher to [job.publisherHolds].
 func (j *job) checkPublisher(ctx context.Context, earlier lockfile.Capture) error {
 	code := j.server.Code()
-	j.report.Provenance.Signed = install.CountSigned(code.Packages)
+	verified, unchecked := install.CountSigned(code.Packages)
+	j.report.Provenance.Signed = verified
+	if verified == 0 && unchecked > 0 { // otherwise the count shows that some were left out
+		j.report.Provenance.SignaturesNotChecked = "the registry gave no key that fits them"
+	}
 	s, ok := successionOf(code, earlier)
 	if !ok {
 		return nil
@@ -69,9 +73,10 @@ func (j *job) checkPublisher(ctx context.Context, earlier lockfile.Capture) erro
 	return nil
 }
 
-// publisherIn returns what to compare a new publisher with. Damage to the entry must not pass for a first capture.
+// publisherIn returns what to compare a new publisher with. An entry whose pins were damaged or deleted must not pass
+// for a new server.
 func (j *job) publisherIn(ctx context.Context, previous lockfile.Capture, pinsLost bool) lockfile.Capture {
-	if pinsLost && !hasCode(previous) {
+	if _, missing := j.server.Lock().Server(j.server.Name()); (pinsLost || missing == nil) && !hasCode(previous) {
 		for _, revision := range []string{":2", ":3", "HEAD"} {
 			if old, err := j.fromGit(ctx, revision); err == nil && hasCode(old) {
 				return old
