@@ -59,7 +59,7 @@ var meanings = map[string]string{
 	"volatile": "Text that is served as locked and not compared: `\"instructions\"`, or `\"TOOL:/json/pointer\"` " +
 		"into a tool's definition, with `*` as for `open`. `mcpcage lock` keeps the text until the pins are " +
 		"resolved again.",
-	"suppress":  "`\"KEY: reason\"`: a [finding](findings.md#suppressing-one) that is harmless.",
+	"suppress":  "`\"KEY: reason\"`: a [finding](findings.md#suppressing-one) or an advisory that is harmless.",
 	"arguments": "`\"repair\"` [repairs](proxy.md#repair) arguments of the wrong type where nothing is lost.",
 	"sources": "[Taint labels](policy.md#taint) for items that return untrusted text: patterns as for `tools`, " +
 		"`\"resources:*\"` or `\"prompts:*\"`.",

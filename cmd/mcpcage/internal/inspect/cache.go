@@ -52,6 +52,10 @@ func FillCache(ctx context.Context, servers []*host.Server) (*render.Checkup, er
 			return c
 		}
 		cage, err := s.Code().Install(ctx)
+		if refusal, isRefused := errors.AsType[*host.MalwareError](err); isRefused {
+			c.add("malware", "", refusal)
+			return c
+		}
 		if c.add("install", installedDetail(cage), err) && cmp.Or(cage.Image, cage.BaseImage) != "" {
 			// The first start would otherwise wait for this. It needs no network, so a failure can be left to that.
 			s.Progress("unpacking")
