@@ -41,17 +41,7 @@ const recordLayout = `{
   }
 }`
 
-func writeLargeCopy(b *testing.B, path string) {
-	f, err := os.Create(path)
-	must(b, err)
-	defer f.Close()
-	out := bufio.NewWriter(f)
-	archive := zip.NewWriter(out)
-	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
-	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
-		compressor.Reset(w)
-		return compressor, nil
-	})
+func eachRecord(take func(name string, text []byte)) {
 	for i := range malwareRecords + faultRecords {
 		id, name, sentences := fmt.Sprint("MAL-2026-", i), fmt.Sprint("malware-", i), 2
 		if i < faultRecords {
@@ -62,18 +52,48 @@ func writeLargeCopy(b *testing.B, path string) {
 			sum := sha256.Sum256(fmt.Append(nil, i, j))
 			fmt.Fprintf(&details, "Step %d of this report shows what the package does with the value %.20x.\n", j, sum)
 		}
-		w, err := archive.Create(id + ".json")
-		must(b, err)
-		fmt.Fprintf(w, recordLayout, id, name, details.String(), sha256.Sum256([]byte(id)))
+		take(id+".json", fmt.Appendf(nil, recordLayout, id, name, details.String(), sha256.Sum256([]byte(id))))
 	}
+}
+
+func writeLargeZip(b *testing.B, dir string) {
+	f, err := os.Create(filepath.Join(dir, "all.zip"))
+	must(b, err)
+	defer f.Close()
+	out := bufio.NewWriter(f)
+	archive := zip.NewWriter(out)
+	compressor, _ := flate.NewWriter(nil, flate.BestSpeed)
+	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) {
+		compressor.Reset(w)
+		return compressor, nil
+	})
+	eachRecord(func(name string, text []byte) {
+		w, err := archive.Create(name)
+		must(b, err)
+		_, err = w.Write(text)
+		must(b, err)
+	})
 	must(b, archive.Close())
 	must(b, out.Flush())
 }
 
 // BenchmarkLocalCopy checks 5,000 packages, a tenth of which have two advisories each.
 func BenchmarkLocalCopy(b *testing.B) {
-	dir, cache := b.TempDir(), b.TempDir()
-	writeLargeCopy(b, filepath.Join(dir, "all.zip"))
+	b.Run("zip", func(b *testing.B) {
+		dir := b.TempDir()
+		writeLargeZip(b, dir)
+		benchmarkCopy(b, dir)
+	})
+	b.Run("unpacked", func(b *testing.B) {
+		advisory.IndexNewFiles(b)
+		dir := b.TempDir()
+		eachRecord(func(name string, text []byte) { must(b, os.WriteFile(filepath.Join(dir, name), text, 0o644)) })
+		benchmarkCopy(b, dir)
+	})
+}
+
+func benchmarkCopy(b *testing.B, dir string) {
+	cache := b.TempDir()
 	var packages []advisory.Package
 	for i := range 5000 {
 		packages = append(packages, npm(fmt.Sprint("package-", i), "1.0.0"))

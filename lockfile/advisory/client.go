@@ -118,7 +118,7 @@ func (c *client) send(ctx context.Context, method, path string, body []byte) ([]
 	if err != nil {
 		return nil, unreachable(err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode != http.StatusOK {
 		return nil, statusError(response.StatusCode)
 	}

@@ -26,6 +26,8 @@ import (
 // settleTime is the coarsest clock of a file system. A file that changed within it may change again and look the same.
 var settleTime = 2 * time.Second
 
+const entriesAtOnce = 1024
+
 var (
 	errNoCopy    = errors.New("does not exist")
 	errNotRecord = errors.New("it is not an OSV record")
@@ -119,36 +121,53 @@ func (l *listing) follow(ctx context.Context, link string) {
 	}
 }
 
+// walk shares out its work, since a repository has a folder for each package, and an unpacked zip file one for all.
 func (l *listing) walk(ctx context.Context, dir string) {
-	entries, err := localfs.ReadDir(dir)
+	folder, err := localfs.Open(dir)
+	if err != nil {
+		l.add(nil, err)
+		return
+	}
+	defer folder.Close()
+	for ctx.Err() == nil {
+		entries, err := folder.ReadDir(entriesAtOnce)
+		l.soon(func() { l.visitAll(ctx, dir, entries) })
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				l.add(nil, err)
+			}
+			return
+		}
+	}
+}
+
+// soon hands work to another walker if there is room for one.
+func (l *listing) soon(work func()) {
+	select {
+	case l.idle <- struct{}{}:
+		l.walkers.Go(func() {
+			work()
+			<-l.idle
+		})
+	default:
+		work()
+	}
+}
+
+func (l *listing) visitAll(ctx context.Context, dir string, entries []fs.DirEntry) {
 	var files []file
 	for _, entry := range entries {
 		name := entry.Name()
 		full := filepath.Join(dir, name)
 		switch {
-		case ctx.Err() != nil:
-			return
 		case isIgnored(name):
 		case entry.IsDir():
-			l.walkSoon(ctx, full)
+			l.soon(func() { l.walk(ctx, full) })
 		case isRecordName(name) || isZipName(name) || !entry.Type().IsRegular():
 			files = append(files, l.visit(ctx, full)...)
 		}
 	}
-	l.add(files, err)
-}
-
-// walkSoon hands a folder to another walker if there is room for one. A repository has a folder for each package.
-func (l *listing) walkSoon(ctx context.Context, dir string) {
-	select {
-	case l.idle <- struct{}{}:
-		l.walkers.Go(func() {
-			l.walk(ctx, dir)
-			<-l.idle
-		})
-	default:
-		l.walk(ctx, dir)
-	}
+	l.add(files, nil)
 }
 
 // visit takes a file, a zip file or a link, and returns the first kind.
@@ -257,7 +276,7 @@ func (rd *reader) read(f file) (err error) {
 	if err != nil {
 		return err
 	}
-	defer content.Close()
+	defer func() { _ = content.Close() }()
 	rd.data.Reset()
 	_, err = rd.data.ReadFrom(io.LimitReader(content, maxRecordBytes+1))
 	if err == nil && rd.data.Len() > maxRecordBytes {
