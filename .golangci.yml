@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [full, browser, clients, monorepo, engine]
+  build-tags: [full, browser, clients, monorepo, engine, osv]
 
 linters:
   default: standard
