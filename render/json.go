@@ -101,6 +101,7 @@ func (s Server) object(withDefinitions bool) object {
 	if withDefinitions && s.Definitions != nil {
 		out.set("definitions", definitionsObject(s.Definitions))
 	}
+	out.add("release_age", s.Age)
 	out.add("notes", s.Notes)
 	out.add("hints", s.Hints)
 	out.add("error", s.Problem)

@@ -102,7 +102,7 @@ func (r *Report) Markdown() string {
 		sections = append(sections, section{heading + paragraph(widerItems(a.Grants)), whole.String()})
 	}
 	var notes printer
-	notes.lines("", "", slices.Concat(r.bypassLines(), r.advisoryNotes(), r.publishersNotChecked(), r.Notes)...)
+	notes.lines("", "", slices.Concat(r.bypassLines(), r.lookUpNotes(), r.Notes)...)
 
 	var b strings.Builder
 	b.WriteString("## mcpcage: " + span(r.Lock) + "\n\n")

@@ -97,6 +97,8 @@ type Server struct {
 	Memory, Pids int64
 	Unenforced   []string
 
+	Age *ReleaseAge // if its packages were resolved with a minimum age
+
 	// Tried lists the unlisted hosts that the server tried while it was captured.
 	Tried []string
 
@@ -142,7 +144,7 @@ func (r *Report) Text(style Style) string {
 	for _, s := range r.Servers {
 		whyWeaker = lockfile.AddOnce(whyWeaker, s.WhyWeaker...)
 	}
-	p.lines("", "", slices.Concat(whyWeaker, r.advisoryNotes(), r.publishersNotChecked(), r.Notes)...)
+	p.lines("", "", slices.Concat(whyWeaker, r.lookUpNotes(), r.Notes)...)
 	return p.String()
 }
 
@@ -203,9 +205,14 @@ func (p *printer) server(s Server, r *Report) {
 	p.hints("  ", s.Hints)
 }
 
+// lookUpNotes has the lines about look-ups, each once for all servers.
+func (r *Report) lookUpNotes() []string {
+	return slices.Concat(r.advisoryNotes(), r.publishersNotChecked(), AgesNotChecked(r.Servers))
+}
+
 // details writes a server's notes, and how its definitions and dependencies differ.
 func (p *printer) details(s Server, fold bool) {
-	p.lines("  note: ", "", s.Notes...)
+	p.lines("  note: ", "", slices.Concat(s.Age.Lines(), s.Notes)...)
 	p.changes(s.Changes, fold)
 	p.dependencies(s, fold)
 	if s.EarlierImage != "" {

@@ -25,6 +25,7 @@ type lockCmd struct {
 	Import       string `placeholder:"FILE" help:"Convert mcpsum's JSON lockfile, and capture its servers again."`
 	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
 	NotSecret    bool   `help:"Write a value to mcp.lock even if it looks like a secret."`
+	Aging
 	Asking
 	Output
 	KeyFlags
@@ -59,6 +60,7 @@ client configs.
 }
 
 func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
+	g.machine.MinAge = c.MinAge
 	g.machine.Prompt, g.machine.Notice = promptLogin, newNotices()
 	edit, err := c.editWith(c.KeyFlags)
 	if err != nil {

@@ -33,6 +33,7 @@ type protectCmd struct {
 	Egress         []string `placeholder:"SERVER=HOST" help:"With --fix, allow a server to connect to a host."`
 	InstallScripts []string `placeholder:"SERVER=PACKAGE" help:"With --fix, run a package's install scripts in a cage."`
 	Configs
+	Aging
 	Asking
 	Output
 }
@@ -43,6 +44,7 @@ caged.`
 }
 
 func (c *protectCmd) Run(ctx context.Context, g *Globals) error {
+	g.machine.MinAge = c.MinAge
 	if !c.Fix && (c.Writable || c.MoveSecrets || len(c.Names)+len(c.Egress)+len(c.InstallScripts) > 0) {
 		return problem.New("names, --writable, --move-secrets, --egress and --install-scripts are for --fix").
 			Hint("add --fix; to take one file, use --config FILE")

@@ -21,6 +21,7 @@ import (
 type runCmd struct {
 	ID           string `name:"id" placeholder:"ID" help:"The server's name in your personal lock. Default: derived from the whole command line."`
 	DenyFindings bool   `help:"At first use, exit with 2 and pin nothing if there is a high finding."`
+	Aging
 	Pulling
 	OnStdio
 	KeyFlags
@@ -41,6 +42,7 @@ Or name a pushed server, which is pulled first. --key and --yes apply to that pu
 }
 
 func (c *runCmd) Run(ctx context.Context, g *Globals) error {
+	g.machine.MinAge = c.MinAge
 	if g.LockPath != "" {
 		return problem.New("run pins in your personal lock, not in a file given with --lock").
 			Hint("for that file, use `mcpcage lock` and `mcpcage proxy`")

@@ -21,6 +21,7 @@ type verifyCmd struct {
 	DenyFindings    bool     `help:"Exit with 2 if a high finding is shown."`
 	Yes             bool     `short:"y" help:"Give unapproved servers all their grants, for this run only."`
 	FailOn
+	Aging
 	GateOutput
 }
 
@@ -30,6 +31,7 @@ at --base, and otherwise 3 if a server couldn't be checked.`
 }
 
 func (c *verifyCmd) Run(ctx context.Context, g *Globals) error {
+	g.machine.MinAge = c.MinAge
 	g.machine.Advisor.Offline = c.Offline
 	servers, err := g.openSome(c.Names, g.progress())
 	if err != nil {

@@ -84,7 +84,7 @@ func (in Installer) resolveGitNpm(ctx context.Context, work string, r launcher.R
 	for name, script := range m.programs() {
 		pins.main.Bin[path.Base(name)] = path.Clean("/" + script)[1:]
 	}
-	pins.run, err = resolveProject(ctx, work, r, project, nil)
+	pins.run, err = in.resolveProject(ctx, work, r, project, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (in Installer) resolveGitNpm(ctx context.Context, work string, r launcher.R
 	if m.hasScript("prepare", "prepack", "postinstall") {
 		project, err = m.project(true)
 		if err == nil {
-			pins.build, err = resolveProject(ctx, work, r, project, ownLock(source))
+			pins.build, err = in.resolveProject(ctx, work, r, project, in.Age.withoutYoung(ctx, g, ownLock(source)))
 		}
 	}
 	return pins.all(), cmp.Or(err, m.checkOwnPackages(source, pins))

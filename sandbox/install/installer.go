@@ -34,6 +34,8 @@ type Installer struct {
 	Progress func(step string)
 	// Source, if not nil, takes the place of npm's registry and Python's index.
 	Source Source
+	// Age has Resolve pass over young releases. It may be nil.
+	Age *AgeCheck
 	// Vet, if not nil, can refuse packages before any of their code runs, as in a script or a build. dir is where they
 	// are unpacked, or "".
 	Vet func(ctx context.Context, packages []lockfile.Package, dir string) error
@@ -78,14 +80,14 @@ func (in Installer) Resolve(ctx context.Context, r launcher.Request) ([]lockfile
 		return nil, err
 	}
 	defer discard()
-	resolve := resolveNpm
+	resolve := in.resolveNpm
 	switch {
 	case r.IsGit() && r.Python:
 		resolve = in.resolveGitPython
 	case r.IsGit():
 		resolve = in.resolveGitNpm
 	case r.Python:
-		resolve = resolvePython
+		resolve = in.resolvePython
 	}
 	packages, err := resolve(ctx, dir, r)
 	return packages, in.blameDisk(err, dir)

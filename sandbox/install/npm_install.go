@@ -16,17 +16,17 @@ import (
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 )
 
-func resolveNpm(ctx context.Context, dir string, r launcher.Request) ([]lockfile.Package, error) {
+func (in Installer) resolveNpm(ctx context.Context, dir string, r launcher.Request) ([]lockfile.Package, error) {
 	wanted := map[string]string{r.Name: r.Spec}
 	for _, target := range r.With {
 		name, spec := launcher.CutNpmSpec(target)
 		wanted[name] = spec
 	}
-	return resolveProject(ctx, dir, r, npmPackage{Dependencies: wanted}, nil)
+	return in.resolveProject(ctx, dir, r, npmPackage{Dependencies: wanted}, nil)
 }
 
 // resolveProject pins a project's dependencies. It keeps those of the preferred packages that fit.
-func resolveProject(
+func (in Installer) resolveProject(
 	ctx context.Context, work string, r launcher.Request, project npmPackage, preferred []lockfile.Package,
 ) ([]lockfile.Package, error) {
 	dir, err := os.MkdirTemp(work, "")
@@ -36,10 +36,14 @@ func resolveProject(
 	if err := writeProject(dir, project, preferred, nil); err != nil {
 		return nil, err
 	}
-	if err := npm(ctx, dir, "resolve "+r.String(), "install", "--package-lock-only", "--prefer-online"); err != nil {
+	command := []string{"install", "--package-lock-only", "--prefer-online"}
+	if err := npmWith(ctx, in.Age.npmScript(), dir, "resolve "+r.String(), command...); err != nil {
 		return nil, err
 	}
 	packages, err := readNpmLock(filepath.Join(dir, "package-lock.json"), true)
+	if err == nil {
+		err = in.Age.judgeNpm(dir, packages)
+	}
 	if err != nil {
 		return nil, err
 	}

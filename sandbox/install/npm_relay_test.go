@@ -30,7 +30,7 @@ func replaceNpm(t *testing.T, script func(npm string) string) {
 
 func wantResolvingToFail(t *testing.T, want string) {
 	t.Helper()
-	_, err := resolveNpm(t.Context(), t.TempDir(), launcher.Request{Name: "a", Spec: "1.0.0"})
+	_, err := Installer{}.resolveNpm(t.Context(), t.TempDir(), launcher.Request{Name: "a", Spec: "1.0.0"})
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/sync/errgroup"
@@ -35,6 +36,7 @@ const indexLoginRemedy = "check the network; an index's password is taken from i
 type listedWheel struct {
 	Name, URL, Path string
 	Hashes          struct{ SHA256 string }
+	Time            time.Time `toml:"upload-time"`
 }
 
 // indexSource asks uv where the wheels are, and fetches them itself, since uv keeps none as a file.
@@ -63,6 +65,29 @@ func indexSource(r launcher.Request, packages []lockfile.Package) Source {
 	}
 }
 
+// A listedRelease is one of pylock.toml's packages.
+type listedRelease struct {
+	Name, Version string
+	Wheels        []listedWheel
+}
+
+// listReleases asks uv for the packages' wheels, for that minor version of Python and up.
+func listReleases(
+	ctx context.Context, dir string, floor int, packages []lockfile.Package,
+) ([]listedRelease, outcome, error) {
+	var pinned []string
+	for _, p := range packages {
+		pinned = append(pinned, requirement(p))
+	}
+	o, err := uvPip(ctx, dir, "find the pinned wheels", pinned, "compile", "requirements.txt", "--universal", "--no-deps",
+		"--python-version", fmt.Sprint("3.", floor), "--system", "--no-header", "--format", "pylock.toml")
+	var listed struct{ Packages []listedRelease }
+	if err == nil && toml.Unmarshal([]byte(o.stdout), &listed) != nil {
+		err = problem.New("uv's list of wheels can't be read").Hint("upgrade uv")
+	}
+	return listed.Packages, o, err
+}
+
 func listWheels(
 	ctx context.Context, dir string, r launcher.Request, packages []lockfile.Package,
 ) (wheels []listedWheel, err error) {
@@ -70,22 +95,11 @@ func listWheels(
 	if err != nil {
 		return nil, err
 	}
-	var pinned []string
-	for _, p := range packages {
-		pinned = append(pinned, requirement(p))
-	}
-	o, err := uvPip(ctx, dir, "find the pinned wheels", pinned, "compile", "requirements.txt", "--universal", "--no-deps",
-		"--python-version", fmt.Sprint("3.", oldestPython(main)), "--system", "--no-header", "--format", "pylock.toml")
+	listed, _, err := listReleases(ctx, dir, oldestPython(main), packages)
 	if err != nil {
 		return nil, err
 	}
-	var listed struct {
-		Packages []struct{ Wheels []listedWheel }
-	}
-	if _, err := toml.Decode(o.stdout, &listed); err != nil {
-		return nil, problem.New("uv's list of wheels can't be read").Hint("upgrade uv")
-	}
-	for _, p := range listed.Packages {
+	for _, p := range listed {
 		for _, w := range p.Wheels {
 			u, err := url.Parse(w.URL)
 			if err != nil {

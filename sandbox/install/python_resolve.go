@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,6 +15,7 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
 )
 
 // Pins are for this minor version of Python 3 and up, unless the server needs a
@@ -39,15 +42,19 @@ type pythonResolver struct {
 	r     launcher.Request
 	floor int
 	last  outcome // of uv
+
+	age      *AgeCheck
+	excluded []string // constraints against young releases
 }
 
 func newPythonResolver(dir string, r launcher.Request, floor int) *pythonResolver {
 	return &pythonResolver{dir: dir, r: r, floor: cmp.Or(askedMinor(r), max(usualFloor, floor))}
 }
 
-func resolvePython(ctx context.Context, dir string, r launcher.Request) ([]lockfile.Package, error) {
+func (in Installer) resolvePython(ctx context.Context, dir string, r launcher.Request) ([]lockfile.Package, error) {
 	p := newPythonResolver(dir, r, 0)
-	return p.raisingFloor(func() ([]lockfile.Package, error) { return p.resolve(ctx) })
+	p.age = in.Age
+	return p.waitingOut(ctx, func() ([]lockfile.Package, error) { return p.resolve(ctx) })
 }
 
 // raisingFloor resolves again for each newer Python, for as long as that may help.
@@ -135,6 +142,13 @@ func (p *pythonResolver) compile(ctx context.Context, wanted []string, flags ...
 	}
 	if !p.r.IsGit() {
 		flags = append(flags, "--refresh-package", p.r.Name)
+	}
+	if len(p.excluded) > 0 { // as a flag, this would replace the user's own constraints
+		err := os.WriteFile(filepath.Join(p.dir, "young.txt"), []byte(strings.Join(p.excluded, "\n")), 0o600)
+		if err != nil {
+			return nil, cache.Unwritable(err)
+		}
+		wanted = append(slices.Clip(wanted), "--constraint young.txt")
 	}
 	o, err := uvPip(ctx, p.dir, "resolve "+p.r.String(), wanted, append([]string{
 		"compile", "requirements.txt", "--universal", "--python-version", fmt.Sprint("3.", p.floor), "--system",

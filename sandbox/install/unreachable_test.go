@@ -36,9 +36,9 @@ func TestUnreachableRegistryIsWaitedForOnce(t *testing.T) {
 	t.Setenv("npm_config_@other:registry", other.URL)
 	resolve := func(line string) string {
 		r, _, _ := launcher.Parse(strings.Fields(line))
-		by := resolveNpm
+		by := Installer{}.resolveNpm
 		if r.Python {
-			by = resolvePython
+			by = Installer{}.resolvePython
 		}
 		_, err := by(t.Context(), t.TempDir(), r)
 		if err == nil {

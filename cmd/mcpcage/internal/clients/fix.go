@@ -50,6 +50,7 @@ func (p *Plan) Apply(ctx context.Context, offer Offer, progress host.Progress) (
 	for _, s := range p.steps {
 		s.describe()
 		p.survey.noteCage(s.Report)
+		p.survey.started = append(p.survey.started, s.Report)
 	}
 	p.dropFailed(func(s *step) error {
 		for _, name := range slices.Sorted(maps.Keys(s.stored)) {
@@ -125,7 +126,7 @@ func (s *step) offerRefused(offer Offer) (isGranted bool) {
 func (s *step) describe() {
 	s.row.Tried = s.Report.Tried
 	if s.Err == nil {
-		s.row.Notes = append(s.row.Notes, s.warnings...)
+		s.row.Notes = slices.Concat(s.row.Notes, s.warnings, s.Report.Age.Lines())
 	}
 	s.row.Notes = slices.Concat(s.row.Notes, s.Unbuilt, s.Unproposed)
 	if s.Err == nil && !s.SignIn.IsZero() {
@@ -204,7 +205,7 @@ func rewriteAll(m host.Machine, at place, steps []*step) (backup string, err err
 // resurvey reads the configs once more, and keeps what was said of each entry.
 func (s *Survey) resurvey(backups map[string]string) *Survey {
 	now := look(s.machine, s.places)
-	now.fixing, now.Extensions, now.Cages = true, s.Extensions, s.Cages
+	now.fixing, now.Extensions, now.Cages, now.started = true, s.Extensions, s.Cages, s.started
 	for i := range now.Configs {
 		now.Configs[i].Backup = backups[now.Configs[i].Path]
 	}

@@ -86,6 +86,7 @@ type Survey struct {
 	places  []place
 	files   []*file
 	fixing  bool
+	started []render.Server
 }
 
 // Look reads the configs. It starts nothing and writes nothing.

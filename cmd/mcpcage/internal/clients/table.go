@@ -49,6 +49,9 @@ func (s *Survey) addCages(answer *render.Answer) {
 			answer.Add(render.Plain, "the cage is "+cage.describe())
 		}
 	}
+	for _, line := range render.AgesNotChecked(s.started) {
+		answer.Add(render.Plain, line)
+	}
 	if len(s.Cages) == 0 && s.OK && slices.ContainsFunc(s.Servers, func(r *row) bool { return r.Status == caged }) {
 		answer.Add(render.Plain, "`mcpcage doctor` names this machine's cage, and what that cage leaves open")
 	}

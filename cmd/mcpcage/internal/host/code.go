@@ -11,6 +11,7 @@ import (
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/share"
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/install"
@@ -29,6 +30,7 @@ type Pins struct {
 	Packages    []lockfile.Package
 	ImageDigest string
 	Publisher   lockfile.Publisher
+	Age         *render.ReleaseAge // of packages that have just been resolved
 }
 
 // PinsOf returns an entry's pins, or none for nil.
@@ -36,7 +38,7 @@ func PinsOf(e *lockfile.Entry) Pins {
 	if e == nil {
 		return Pins{}
 	}
-	return Pins{e.Packages, e.ImageDigest, e.Publisher}
+	return Pins{Packages: e.Packages, ImageDigest: e.ImageDigest, Publisher: e.Publisher}
 }
 
 // Code is what a server runs: a package or an image, which is pinned and installed, or else a local command.
@@ -99,7 +101,7 @@ func (c Code) PinPackages(ctx context.Context) (Pins, error) {
 	defer cancel()
 	pins, err := Pins{ImageDigest: c.ImageDigest}, c.Err
 	if c.IsPackage {
-		pins.Packages, err = c.installer().Resolve(ctx, c.Request)
+		pins.Packages, pins.Age, err = c.resolve(ctx)
 	}
 	return pins, c.server.named(err)
 }
@@ -109,7 +111,7 @@ func (c Code) PinPackages(ctx context.Context) (Pins, error) {
 func (c Code) PinImage(ctx context.Context) (pins Pins, err error) {
 	ctx, cancel := installContext(ctx)
 	defer cancel()
-	pins.Packages, pins.Publisher = c.Packages, c.Publisher
+	pins.Packages, pins.Publisher, pins.Age = c.Packages, c.Publisher, c.Age
 	if ref := c.config.PinnedImage(); ref != "" {
 		pins.ImageDigest, err = c.installer().PinImage(ctx, ref)
 	} else if c.usesDefaultImage() {

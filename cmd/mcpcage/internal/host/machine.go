@@ -45,6 +45,8 @@ type Machine struct {
 	Timeout            time.Duration // see monitor.Config
 	StateDir, CacheDir string
 	Advisor            *Advisor // nil for no look-ups
+	// MinAge, if not nil, takes the place of a lock's minimum age of releases.
+	MinAge *lockfile.Age
 	// Prompt, if not nil, sends a person to a server's login page, so that a capture can wait for the login.
 	Prompt func(server, address string) error
 	// Notice, if not nil, is told at once what a server is refused during a capture. The line is not escaped.

@@ -216,7 +216,7 @@ func (s *Server) Check() error {
 // Describe fills in what a report says of the server's settings and code.
 func (s *Server) Describe(r *render.Server) {
 	code := s.Code()
-	r.Name, r.Config = s.name, s.config
+	r.Name, r.Config, r.Age = s.name, s.config, code.Age
 	r.Packages, r.ImageDigest, r.Provenance.Record = len(code.Packages), code.ImageDigest, code.Publisher
 	if main, err := install.MainPackage(code.Request, code.Packages); code.IsPackage && err == nil {
 		r.Package, r.Version, r.Commit = install.Named(code.Request, code.Packages).Name, main.Version, main.Commit

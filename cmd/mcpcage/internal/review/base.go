@@ -135,7 +135,8 @@ func DiffBase(
 			report.Servers = append(report.Servers, j.report)
 		}
 	}
-	if len(report.Servers)+len(report.Agents) == 0 {
+	report.Notes = b.ageNotes(lock)
+	if len(report.Servers)+len(report.Agents)+len(report.Notes) == 0 {
 		report.Notes = []string{"nothing differs from " + ref}
 	}
 	return report, b.adviseChanges(ctx, m, report)
