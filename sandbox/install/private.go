@@ -90,7 +90,9 @@ func inheritOrigins(packages []lockfile.Package, origins []Origin) {
 }
 
 // findIndexes asks uv which index has each package, since mcp.lock holds no address.
-func (in Installer) findIndexes(ctx context.Context, packages []lockfile.Package, origins []Origin, offline bool) error {
+func (in Installer) findIndexes(
+	ctx context.Context, packages []lockfile.Package, origins []Origin, offline bool,
+) error {
 	configured := slices.DeleteFunc(uvIndexes(uvSettingsFiles(), os.Getenv),
 		func(i index) bool { return i.kind == explicitIndex })
 	usual := usualIndex(configured)

@@ -65,7 +65,8 @@ func (j *job) adviseCaptured(ctx context.Context, previous lockfile.Capture) err
 // may need its suppression on a machine that doesn't know that.
 func (j *job) lapsedSuppressions() (ids []string) {
 	check := cmp.Or(j.report.Advisories, &render.PackageCheck{})
-	if check.IsIncomplete() || slices.ContainsFunc(check.Private, func(what string) bool { return what != host.NoRegistry }) {
+	isPrivateHere := func(what string) bool { return what != host.NoRegistry }
+	if check.IsIncomplete() || slices.ContainsFunc(check.Private, isPrivateHere) {
 		return nil
 	}
 	for _, entry := range j.server.Config().Suppress {
