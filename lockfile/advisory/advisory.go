@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,6 +67,18 @@ type Result struct {
 
 // Checked reports whether Found has all that the source knows about p.
 func (r *Result) Checked(p Package) bool { return r.checked[p] }
+
+// Age says how old a local copy is, or returns "" for a service.
+func (r *Result) Age(now time.Time) string {
+	if r.Updated.IsZero() {
+		return ""
+	}
+	age := "is less than two days old"
+	if days := now.Sub(r.Updated) / (24 * time.Hour); days >= 2 {
+		age = fmt.Sprintf("is %d days old", days)
+	}
+	return fmt.Sprintf("the local copy of OSV %s (its newest record is from %s)", age, r.Updated.Format(time.DateOnly))
+}
 
 // Variable is the environment variable that names the source.
 const Variable = "MCPCAGE_OSV"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/advisory"
 	"github.com/mcpcage/mcpcage/lockfile/advisory/advisorytest"
@@ -86,6 +87,22 @@ func TestServiceAndCopyAgree(t *testing.T) {
 			npm("web-kit", "3.0.0"):        "",
 			python("Web_Kit", "3.0.0+cpu"): "GHSA-f=CVE-1=PYSEC-1 low fixed in 3.1",
 		})
+	}
+}
+
+func TestAgeOfACopy(t *testing.T) {
+	result := &advisory.Result{}
+	now := time.Date(2026, 2, 1, 12, 0, 0, 0, time.UTC)
+	if age := result.Age(now); age != "" {
+		t.Errorf("a service has the age %q", age)
+	}
+	for days, want := range map[int]string{
+		1: "less than two days old", 31: "31 days old (its newest record is from 2026-01-01)",
+	} {
+		result.Updated = now.AddDate(0, 0, -days)
+		if age := result.Age(now); !strings.Contains(age, want) {
+			t.Errorf("got %q, want %q", age, want)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/advisory"
 )
@@ -114,6 +115,9 @@ func (c *Checker) run(ctx context.Context, l *lookup, chosen Selection) {
 		c.failure = cmp.Or(c.failure, l.err)
 	}
 	notes := slices.Clone(l.result.Notes)
+	if age := l.result.Age(time.Now()); age != "" {
+		notes = append(notes, age)
+	}
 	if unsaved != nil {
 		notes = append(notes, "proxies won't know the result of this check, because "+unsaved.Error())
 	}
