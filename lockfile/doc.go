@@ -9,8 +9,7 @@
 //	command = ["npx", "-y", "some-server"]
 //
 // [Keys] describes every key of such a table. The section may also have the tables [agents.NAME], [policy], [audit]
-// and [updates];
-// [LoadPolicy] reads the same rules from YAML.
+// and [updates]. [LoadPolicy] reads the rules of a policy from YAML.
 //
 // mcpcage writes the captured section, which records the server's code and definitions as they were reviewed:
 //

@@ -25,7 +25,7 @@ import (
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
-// A madeUpRelease is written "NAME VERSION AGE NEEDS...". The age is "-" for no time, and "now" for that of the request.
+// A madeUpRelease is written "NAME VERSION AGE NEEDS...". The age is "-" for none, or "now" for the request's time.
 // A need is NAME>=VERSION, or "withdrawn". The last release of a package that is no prerelease has npm's tag "latest".
 type madeUpRelease struct {
 	name, version, age string

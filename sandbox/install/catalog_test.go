@@ -98,7 +98,8 @@ func TestCatalogReadsTheFirstIndexThatHasThePackage(t *testing.T) {
 	if newest, _ := l.Newest("", 3*day); newest.Version != "1.9" {
 		t.Errorf("the newest release that is old enough is %+v", newest)
 	}
-	if proof, err := c.Get(t.Context(), r, "https://elsewhere.example/integrity/a-b/provenance"); string(proof) != "proof" {
+	proof, err := c.Get(t.Context(), r, "https://elsewhere.example/integrity/a-b/provenance")
+	if string(proof) != "proof" {
 		t.Errorf("got %q, %v", proof, err)
 	}
 	l, err = c.Releases(t.Context(), launcher.Request{Name: "c", Python: true})
