@@ -8,6 +8,12 @@ import (
 
 const inToto = "application/vnd.in-toto+json"
 
+// A bundle has one timestamp of about 1 KiB. Its format can nest, and the time to read it grows faster than its size.
+const (
+	maxTimestamps    = 4
+	maxTimestampSize = 8 << 10
+)
+
 // evidence is a signed statement with all that vouches for it. None of it is verified yet.
 type evidence struct {
 	statement, signature, certificate []byte
@@ -73,7 +79,7 @@ func readBundle(data []byte) (evidence, error) {
 	stamps := b.Material.Time.Timestamps
 	switch {
 	case version == 0, version == 3 && b.Material.Chain != nil,
-		len(certificates) == 0, len(certificates) > maxItems, len(stamps) > maxItems,
+		len(certificates) == 0, len(certificates) > maxItems, len(stamps) > maxTimestamps,
 		b.Envelope.PayloadType != inToto, len(b.Envelope.Signatures) != 1,
 		b.Envelope.Signatures[0].KeyID != "": // to npm, that names a key of the registry in place of the certificate
 		return evidence{}, errFormat
@@ -92,7 +98,7 @@ func readBundle(data []byte) (evidence, error) {
 		promiseOnly: version == 1,
 	}
 	for _, stamp := range stamps {
-		if len(stamp.Signed) == 0 {
+		if len(stamp.Signed) == 0 || len(stamp.Signed) > maxTimestampSize {
 			return evidence{}, errFormat
 		}
 		signed.timestamps = append(signed.timestamps, stamp.Signed)

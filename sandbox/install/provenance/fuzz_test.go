@@ -24,3 +24,19 @@ func FuzzProvenance(f *testing.F) {
 		}
 	})
 }
+
+// A timestamp is parsed before anything vouches for it, and base64 hides its structure from FuzzProvenance.
+func FuzzTimestamp(f *testing.F) {
+	s := provenancetest.New()
+	s.Kind = "hashedrekord"
+	signed := must(readBundle(s.Bundle(workflow, statement())))
+	trusted := must(trusting(f, s.TrustedRoot()).trustRoot(f.Context()))
+	f.Add(signed.timestamps[0])
+	f.Fuzz(func(t *testing.T, stamp []byte) {
+		for _, at := range stampedTimes(trusted, evidence{signature: signed.signature, timestamps: [][]byte{stamp}}) {
+			if !at.Equal(s.Logged) {
+				t.Errorf("verified as %v", at)
+			}
+		}
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -221,6 +222,10 @@ func TestLogEntryMustRecordThisSignature(t *testing.T) {
 func TestChangedBundles(t *testing.T) {
 	s := provenancetest.New()
 	v, bundle := trusting(t, s.TrustedRoot()), s.Bundle(workflow, statement())
+	stamps := func(count, size int) any {
+		stamp := map[string]any{"signedTimestamp": make([]byte, size)}
+		return map[string]any{"rfc3161Timestamps": slices.Repeat([]any{stamp}, count)}
+	}
 	const entry = "verificationMaterial.tlogEntries.0."
 	for _, tt := range []struct {
 		path  string
@@ -236,6 +241,9 @@ func TestChangedBundles(t *testing.T) {
 		{"verificationMaterial.certificate", nil, "not checked*format"},
 		{"verificationMaterial.certificate.rawBytes", "AAAA", "invalid*damaged"},
 		{"verificationMaterial.tlogEntries", nil, "not checked*one entry"},
+		{"verificationMaterial.timestampVerificationData", stamps(1, 100), "verified"},
+		{"verificationMaterial.timestampVerificationData", stamps(1, maxTimestampSize+1), "not checked*format"},
+		{"verificationMaterial.timestampVerificationData", stamps(maxTimestamps+1, 100), "not checked*format"},
 		{entry + "kindVersion.version", "9", "not checked*unknown kind"},
 		{entry + "logIndex", 2, "verified"},
 		{entry + "logIndex", "-2", "not checked*format"},

@@ -41,10 +41,13 @@ func NewVerifier(cacheDir string) *Verifier {
 		file:       os.Getenv(RootVariable),
 		repository: tuf.DefaultMirror,
 		anchor:     tuf.DefaultRoot,
-		cache:      filepath.Join(cacheDir, "sigstore"),
+		cache:      Cache(cacheDir),
 		patience:   5 * time.Second,
 	}
 }
+
+// Cache returns the part of mcpcage's cache folder that holds the trust root.
+func Cache(cacheDir string) string { return filepath.Join(cacheDir, "sigstore") }
 
 // trustRoot remembers a failure too, so that a command waits for an unreachable repository only once.
 func (v *Verifier) trustRoot(ctx context.Context) (*root.TrustedRoot, error) {

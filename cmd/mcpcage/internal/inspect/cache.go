@@ -13,6 +13,7 @@ import (
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/install"
+	"github.com/mcpcage/mcpcage/sandbox/install/provenance"
 )
 
 func installedDetail(c sandbox.Config) string {
@@ -158,5 +159,6 @@ func CleanCache(ctx context.Context, m host.Machine, items []install.Item) (*ren
 	if report.Has(render.InUse) {
 		report.Hints = []string{"what a running server uses was kept; close its client, and clean again"}
 	}
-	return report, cmp.Or(err, os.RemoveAll(m.ParsedLocks()), install.Tidy(ctx, m.CacheDir))
+	return report, cmp.Or(err, os.RemoveAll(m.ParsedLocks()), os.RemoveAll(provenance.Cache(m.CacheDir)),
+		install.Tidy(ctx, m.CacheDir))
 }
