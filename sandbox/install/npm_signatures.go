@@ -98,7 +98,9 @@ func checkSignatures(ctx context.Context, dir string, packages []lockfile.Packag
 		if keys[s.Registry] == nil {
 			continue
 		}
-		signed := provenance.NPMRelease{Name: name, Version: p.Version, Integrity: p.Integrity, Published: releaseTime(s.Time)}
+		signed := provenance.NPMRelease{
+			Name: name, Version: p.Version, Integrity: p.Integrity, Published: releaseTime(s.Time),
+		}
 		switch err := provenance.NPMSignature(signed, s.Signatures, keys[s.Registry]); {
 		case errors.Is(err, provenance.ErrInvalid):
 			return forged("registry's signature", name, p.Version, err)

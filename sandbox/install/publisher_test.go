@@ -27,7 +27,8 @@ func TestAttributionOfWheels(t *testing.T) {
 		return fmt.Sprintf(`{"filename": %q, "hashes": {"sha256": %q}, "provenance": %s}`, name, hash, address)
 	}
 	project := func(name, api string, files ...string) {
-		pages["/simple/"+name+"/"] = fmt.Sprintf(`{"meta": {"api-version": %q}, "files": [%s]}`, api, strings.Join(files, ","))
+		const page = `{"meta": {"api-version": %q}, "files": [%s]}`
+		pages["/simple/"+name+"/"] = fmt.Sprintf(page, api, strings.Join(files, ","))
 	}
 	project("source", "1.3", file("source-2-py3-none-any.whl", &acme), file("source-2.tar.gz", nil))
 	project("mixed", "1.3", file("mixed-2-py3-none-any.whl", &acme),
@@ -48,7 +49,8 @@ func TestAttributionOfWheels(t *testing.T) {
 	defer c.Close()
 	attribution := func(name string) Attribution {
 		pin := lockfile.Package{Name: name, Version: "2", Hashes: []string{"sha256:" + hash}}
-		got, err := c.Attribution(t.Context(), provenance.NewVerifier(dir), launcher.Request{Name: name, Python: true}, pin, "1")
+		r := launcher.Request{Name: name, Python: true}
+		got, err := c.Attribution(t.Context(), provenance.NewVerifier(dir), r, pin, "1")
 		if err != nil || strings.Contains(got.Reason, "127.0.0.1") {
 			t.Errorf("%s: %q, %v", name, got.Reason, err)
 		}
