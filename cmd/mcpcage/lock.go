@@ -22,6 +22,7 @@ import (
 type lockCmd struct {
 	Name         string `placeholder:"NAME" help:"The server to add or change. Default: a name made from the command, or every server."`
 	Update       bool   `help:"Resolve packages and images again, replacing the current pins."`
+	Latest       bool   `help:"Like --update, but also raise an exact version or an image's version tag to the newest release."`
 	Import       string `placeholder:"FILE" help:"Convert mcpsum's JSON lockfile, and capture its servers again."`
 	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
 	NotSecret    bool   `help:"Write a value to mcp.lock even if it looks like a secret."`
@@ -56,7 +57,7 @@ client configs.
     mcpcage lock --name docs --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'
     mcpcage lock --name files --write docs
     mcpcage lock --name github --secret GITHUB_TOKEN@api.github.com
-    mcpcage lock --update`
+    mcpcage lock --latest --name files`
 }
 
 func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
@@ -84,7 +85,7 @@ func (c *lockCmd) Run(ctx context.Context, g *Globals) error {
 		return err
 	}
 	request := review.LockRequest{
-		Path: path, Name: c.Name, Update: c.Update, Edit: edit, Import: c.Import,
+		Path: path, Name: c.Name, Update: c.Update || c.Latest, Latest: c.Latest, Edit: edit, Import: c.Import,
 		DenyFindings: c.DenyFindings, NotSecret: c.NotSecret, Confirm: c.confirm(ctx, os.Stderr, false),
 	}
 	if !c.Yes && isAttended() { // --yes is for approvals, and adds no grant

@@ -67,6 +67,7 @@ type cli struct {
 	Push  pushCmd  `cmd:"" group:"serve" help:"Sign a server or agent, and upload it to an OCI registry."`
 	Pull  pullCmd  `cmd:"" group:"serve" help:"Verify a pushed server or agent, and add it to mcp.lock."`
 
+	Outdated   outdatedCmd   `cmd:"" group:"upkeep" help:"Show which servers have newer releases."`
 	Unwrap     unwrapCmd     `cmd:"" group:"upkeep" help:"Undo protect --fix."`
 	Cache      cacheCmd      `cmd:"" group:"upkeep" help:"Fill, verify or clean the cache of installed code."`
 	Completion completionCmd `cmd:"" group:"upkeep" help:"Print a bash, zsh or fish completion script."`

@@ -14,7 +14,7 @@ import (
 type verifyCmd struct {
 	Names           []string `arg:"" optional:"" name:"name" help:"The servers to check. Default: all."`
 	Strict          bool     `help:"Also fail if server info, capabilities or the protocol revision changed, or if a project config bypasses mcp.lock."`
-	Latest          bool     `xor:"start" help:"Preview what lock --update would change."`
+	Latest          bool     `xor:"start" help:"Preview what lock --latest would change."`
 	Offline         bool     `xor:"start" help:"Check digests and findings only. Starts no server."`
 	SkipUnavailable bool     `help:"Skip servers that lack a credential, and list them."`
 	Base            string   `placeholder:"GIT-REF" help:"Fail, without starting it, if a server is granted more than at this commit."`

@@ -80,6 +80,13 @@ func NewAgeCheck(minimum lockfile.Age, r launcher.Request, pinned []lockfile.Pac
 	return a
 }
 
+// Picked says that no person typed the server's exact version, so all of its tree must be old enough.
+func (a *AgeCheck) Picked() {
+	if a != nil {
+		a.typed, a.isExact = slices.DeleteFunc(a.typed, func(name string) bool { return name == a.main }), false
+	}
+}
+
 func isFromRegistry(p lockfile.Package) bool { return p.URL == "" && p.Commit == "" && !p.Bundled }
 
 // registryName returns the name under which a registry or an index has the package.

@@ -20,6 +20,9 @@ func (s *Server) MinAge() lockfile.Age {
 func (c Code) resolve(ctx context.Context) ([]lockfile.Package, *render.ReleaseAge, error) {
 	in := c.installer()
 	in.Age = install.NewAgeCheck(c.server.MinAge(), c.Request, c.Packages)
+	if c.Picked {
+		in.Age.Picked()
+	}
 	packages, err := in.Resolve(ctx, c.Request)
 	if err != nil || in.Age == nil {
 		return packages, nil, err

@@ -48,6 +48,8 @@ type Code struct {
 	Request   launcher.Request
 	IsPackage bool
 	Err       error
+	// Picked says that mcpcage chose the version in Request, so nobody has vouched for young releases in its tree.
+	Picked bool
 
 	config lockfile.Server
 	server *Server // whose cage installs it

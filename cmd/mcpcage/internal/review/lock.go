@@ -16,6 +16,7 @@ import (
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 // A LockRequest is what a lock command line asks for.
@@ -24,6 +25,7 @@ type LockRequest struct {
 	Name   string // empty for every server, or to derive it from the command
 	Edit   Edit
 	Update bool
+	Latest bool   // like Update, after raising exact versions
 	Import string // the path of mcpsum's lock
 	// Adoptions are the servers of a project's configs, for its first lock.
 	Adoptions []*Adoption
@@ -47,6 +49,8 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 	if r.Import != "" && r.imported == nil {
 		return importLock(ctx, m, r, progress)
 	}
+	_, release := install.SharedCatalog() // so that each package is looked up once
+	defer release()
 	draft, err := lockfile.OpenDraft(r.Path)
 	if err != nil {
 		return nil, err
@@ -66,6 +70,9 @@ func Lock(ctx context.Context, m host.Machine, r LockRequest, progress host.Prog
 	}
 	r.fillFromClients(jobs)
 	admitAll(jobs, func(j *job) error { return r.admit(j, j == jobs[0]) }, r.Confirm)
+	if r.Latest {
+		moveAll(ctx, draft, r, jobs)
+	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return len(j.server.Cage().Write) > 0 }) {
 		defer reserve(r.Path)()
 	}
@@ -145,9 +152,12 @@ func captureAll(
 ) (live *lockfile.Definitions, notes []string) {
 	do := func(j *job) error {
 		onlyRepaired := r.namesOne() && j != jobs[0]
-		err := j.capture(ctx, draft, r.Update && !onlyRepaired)
+		err := j.capture(ctx, draft, r.Update && !onlyRepaired && !j.keepsPins())
 		if err != nil {
 			return err
+		}
+		if r.Update && !onlyRepaired {
+			j.noteNewer(ctx)
 		}
 		previous := draft.Previous(j.server.Name())
 		if onlyRepaired {

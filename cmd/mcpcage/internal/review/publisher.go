@@ -98,7 +98,9 @@ func (j *job) publisherHolds() error {
 	}
 	s := j.server
 	again := []string{"--update", "--yes"}
-	if locked, _ := s.Lock().Server(s.Name()); !slices.Equal(locked.Command, s.Config().Command) {
+	if locked, _ := s.Lock().Server(s.Name()); j.move != nil && j.launch == nil {
+		again[0] = "--latest"
+	} else if !slices.Equal(locked.Command, s.Config().Command) {
 		again = []string{"--yes"}
 	}
 	command := s.Command("lock --name", again...)

@@ -47,6 +47,7 @@ type job struct {
 	unstable    []lockfile.Change     // between its two captures
 	clientWaits bool                  // for the capture, as at the first use of a run line
 	unapproved  *host.Server          // see verifyRestricted
+	move        *host.Move            // under --latest
 	steadied    []string              // what [job.captureNew] has changed, for a person
 
 	publisherChange   *findings.Finding // that the server's pins bring

@@ -149,6 +149,9 @@ func (j *job) restrict(restricted *host.Server, wait *host.WaitError) {
 func (j *job) verifyRestricted(ctx context.Context, o VerifyOptions) error {
 	err := j.verify(ctx, o)
 	s := j.unapproved.WithPins(j.server.Code().Pins) // which --latest moves
+	if j.move != nil {
+		s = s.WithConfig(j.move.Apply(s.Config()))
+	}
 	j.server = s
 
 	withAccess := "the server may need credentials, a network or files that are not approved; " +
@@ -261,7 +264,7 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 		if r.Status == render.OK {
 			r.Status = render.Changed
 		}
-		r.Hints = []string{"this is what `mcpcage lock --update --name " + s.Name() + "` would bring"}
+		r.Hints = []string{"this is what `mcpcage lock --latest --name " + s.Name() + "` would bring"}
 	case r.Status == render.Drift:
 		effect := cmp.Or(driftEffects[entry.Server.OnDrift], "a proxy refuses the server's calls")
 		if entry.Server.OnDrift == lockfile.DriftUnset && lockfile.SparesTheRest(r.Changes) &&
@@ -283,7 +286,11 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 }
 
 func (j *job) pinLatest(ctx context.Context, entry *lockfile.Entry) error {
-	err := j.pinPackages(ctx, earlierOf(entry))
+	err := j.moveToLatest(ctx, host.PinsOf(entry))
+	if err != nil || j.keepsPins() {
+		return err
+	}
+	err = j.pinPackages(ctx, earlierOf(entry))
 	if err == nil && entry.ImageDigest != "" {
 		err = j.pinImage(ctx)
 	}

@@ -1,0 +1,135 @@
+package review
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
+	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/approval"
+	"github.com/mcpcage/mcpcage/lockfile/launcher"
+	"github.com/mcpcage/mcpcage/lockfile/store"
+	"github.com/mcpcage/mcpcage/render"
+	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox"
+	"github.com/mcpcage/mcpcage/sandbox/install"
+)
+
+// pinningPath is the file that a run line holds while it pins a server. It stays, so it also tells which servers of
+// the personal lock come from such lines.
+func pinningPath(m host.Machine, id string) string {
+	return filepath.Join(filepath.Dir(m.PersonalLock()), "pinning", id)
+}
+
+// findMove leaves the version of a run line alone, if heedsLine is set. At its next start the line would bring its own
+// version back, and that would drift from the newer one's definitions.
+func findMove(ctx context.Context, s *host.Server, heedsLine bool) (host.Move, error) {
+	move, err := s.Code().FindMove(ctx)
+	m := s.Machine()
+	isPersonal := s.Lock().AbsPath() == sandbox.Resolve(m.PersonalLock(), "/")
+	isFromLine := heedsLine && isPersonal && !store.IsMissing(pinningPath(m, s.Name()))
+	if isFromLine && !sameProgram(s.Config(), move.Apply(s.Config())) {
+		move.Status, move.Held, move.Newest = render.Held, move.Newest, move.Pinned
+		move.Command, move.Image = s.Config().Command, s.Config().Image
+		move.Notes = append(move.Notes,
+			"the version comes from a `mcpcage run` line; to take "+move.Held.Version+", write it there")
+	}
+	return move, err
+}
+
+// moveToLatest gives an admitted server the keys for its newest release, which `lock --latest` and `verify --latest`
+// then pin afresh. previous has its present pins.
+func (j *job) moveToLatest(ctx context.Context, previous host.Pins) error {
+	code := j.server.WithPins(previous).Code()
+	unmoved := code.Unmoved()
+	if unmoved.Status == "" && unmoved.Kind != "image" && unmoved.Pinned.Version+unmoved.Pinned.ID == "" {
+		return nil // a first pin is the newest anyway
+	}
+	move, err := findMove(ctx, j.server.WithPins(previous), j.launch == nil)
+	spellsVersion := code.Request.Exact() != "" || launcher.IsVersionTag(launcher.ImageTag(move.Image))
+	switch {
+	case err != nil && spellsVersion:
+		return err
+	case err != nil: // resolving finds the newest by itself, or fails too
+		move.Newest = move.Pinned
+	case move.Status == render.Newest:
+		j.note("the server is at the newest release, " + move.Pinned.String())
+	case move.Status == render.Held:
+		j.note("the server stays at " + move.Pinned.String())
+	}
+	j.report.Notes = append(j.report.Notes, move.Notes...)
+	j.move = &move
+	moved := move.Apply(j.server.Config())
+	j.server, j.permit = j.server.WithConfig(moved), j.permit.WithVersionOf(moved)
+	return nil
+}
+
+// keepsPins reports whether --latest leaves the server's pins alone, as it does those of a pulled server.
+func (j *job) keepsPins() bool { return j.move != nil && j.server.Config().From != "" }
+
+// resolve pins the packages that the code means today. Under --latest it doesn't follow a tag that has been moved
+// backwards or to a prerelease.
+func (j *job) resolve(ctx context.Context, code host.Code) (host.Pins, error) {
+	if j.move == nil || !code.IsPackage || code.Request.IsGit() {
+		return code.PinPackages(ctx)
+	}
+	code.Picked = j.move.Newest != j.move.Pinned
+	pins, err := code.PinPackages(ctx)
+	main, _ := install.MainPackage(code.Request, pins.Packages)
+	if err != nil || main.Version == "" || !install.IsSetback(code.Request, j.move.Pinned.Version, main.Version) {
+		return pins, err
+	}
+	code.Request = code.Request.At(j.move.Newest.Version)
+	return code.PinPackages(ctx)
+}
+
+// moveAll is moveToLatest for a lock command. Naming a server is a yes to its newer code, as typing its line would be.
+// Otherwise a person is asked about each move that widens, which is that of an uncaged server.
+func moveAll(ctx context.Context, draft *lockfile.Draft, r LockRequest, jobs []*job) {
+	if r.namesOne() {
+		jobs = jobs[:1] // the others are only repaired
+	}
+	widenings := make([][]lockfile.GrantChange, len(jobs))
+	host.InParallel(jobs, func(i int, j *job) {
+		if j.err != nil {
+			return
+		}
+		defer j.server.Progress("")
+		before, previous := j.server.Snapshot(), draft.Previous(j.server.Name())
+		pins := host.Pins{ImageDigest: previous.ImageDigest}
+		if j.samePackages(previous) {
+			pins.Packages = previous.Packages
+		}
+		j.err = j.moveToLatest(ctx, pins)
+		widenings[i] = approval.Widenings(approval.Compare(before, j.server.Snapshot()))
+	})
+	var asked []*job
+	shown := &render.Report{}
+	for i, j := range jobs {
+		if len(widenings[i]) > 0 && !r.namesOne() {
+			asked = append(asked, j)
+			shown.Servers = append(shown.Servers,
+				render.Server{Name: j.server.Name(), Status: render.Waiting, Config: j.server.Config(), Grants: widenings[i]})
+		}
+	}
+	if len(asked) == 0 || r.Confirm(shown, "Run the newer code with no cage?") == nil {
+		return
+	}
+	for _, j := range asked {
+		j.err = problem.New("%q is uncaged, so its newer release would run with all your permissions", j.server.Name()).
+			Hint("if you mean that, run %s", j.server.Command("lock --latest --name"))
+	}
+}
+
+// noteNewer tells, after --update, of a release that only --latest moves to. Pinning has fetched the listing already.
+func (j *job) noteNewer(ctx context.Context) {
+	if j.move != nil || j.server.Code().Request.Exact() == "" {
+		return
+	}
+	move, err := findMove(ctx, j.server, j.launch == nil)
+	if err == nil && !slices.Equal(move.Command, j.server.Config().Command) {
+		j.notef("--update keeps the exact version %s; to move to %s, run %s",
+			move.Pinned.Version, move.Newest.Version, j.server.Command("lock --latest --name"))
+	}
+}
