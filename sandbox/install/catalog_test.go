@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,15 @@ func servePages(t *testing.T, pages map[string]string) string {
 	return server.URL
 }
 
+// useSettings names a new file in a variable.
+func useSettings(t *testing.T, variable, text string) {
+	path := filepath.Join(t.TempDir(), "settings")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(variable, path)
+}
+
 func TestCatalogAsksTheScopesRegistryWithItsLogin(t *testing.T) {
 	if _, err := exec.LookPath("npm"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("npm is not installed")
@@ -44,10 +54,9 @@ func TestCatalogAsksTheScopesRegistryWithItsLogin(t *testing.T) {
 			"versions": {"1.10.0": {"dist": {"shasum": "x"}}, "1.9.0": {"deprecated": "bad"}, "1.2.0": {}, "$(x)": {}}}`,
 			ago(day), ago(9*day)),
 	})
-	home := folderWith(t, map[string]string{".npmrc": fmt.Sprintf(
-		"registry=%s/other/\n@acme:registry=%[1]s/npm/\n%s/npm/:_authToken=made-up\n", address, address[len("http:"):])})
-	t.Setenv("HOME", home)
-	t.Setenv("npm_config_userconfig", home+"/.npmrc")
+	t.Setenv("HOME", t.TempDir())
+	useSettings(t, "npm_config_userconfig", fmt.Sprintf(
+		"registry=%s/other/\n@acme:registry=%[1]s/npm/\n%s/npm/:_authToken=made-up\n", address, address[len("http:"):]))
 	t.Setenv("no_proxy", "127.0.0.1")
 	c := NewCatalog(t.Context())
 	defer c.Close()
@@ -84,9 +93,8 @@ func TestCatalogReadsTheFirstIndexThatHasThePackage(t *testing.T) {
 			ago(-9*day) + `">x</a> <a href="c-2.tar.gz" data-yanked>`,
 	})
 	own := strings.Replace(address, "://", "://user:made-up@", 1)
-	dir := folderWith(t, map[string]string{"uv.toml": fmt.Sprintf(
-		"[[index]]\nurl = '%s/simple'\ndefault = true\n[[index]]\nurl = '%[1]s/extra/simple'\n", own)})
-	t.Setenv("UV_CONFIG_FILE", dir+"/uv.toml")
+	useSettings(t, "UV_CONFIG_FILE", fmt.Sprintf(
+		"[[index]]\nurl = '%s/simple'\ndefault = true\n[[index]]\nurl = '%[1]s/extra/simple'\n", own))
 	c := NewCatalog(t.Context())
 	defer c.Close()
 

@@ -76,6 +76,9 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		report.Notes = append(report.Notes,
 			"NOT CHECKED against the live server, because a variable or a login is missing: "+strings.Join(skipped, ", "))
 	}
+	if b != nil {
+		report.Notes = append(report.Notes, b.ageNotes(lock)...)
+	}
 	report.Notes = append(report.Notes, policyNotes(lock)...)
 	for _, name := range lock.Orphans() {
 		report.Notes = append(report.Notes, "note: mcp.lock still holds what was captured of "+name+
