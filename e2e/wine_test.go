@@ -289,7 +289,11 @@ func windowsPython(t *testing.T, w *workspace) {
 		newLayer(t).program("usr/bin/python3", "/usr/bin/python3").folder(library).file("marker", "base")))
 	must(t, os.CopyFS(w.project, os.DirFS("testdata/scripts")))
 	x := newIndex(t)
-	x.publish(wheel{name: "reader", version: "1.0", files: map[string]string{"reader.py": w.read("reader.py")}})
+	x.publish(wheel{
+		name: "reader", version: "1.0", files: map[string]string{"reader.py": w.read("reader.py")},
+		// If uv looked at this path, it would find no folder, and refuse the wheel.
+		metadata: []string{`Requires-Dist: bait @ file:///no/such/share/bait.txt ; extra == "unused"`},
+	})
 	x.publish(x.server("1.0"))
 	x.serve(w)
 	w.mcpcage(0, "lock", "--yes", "--base-image", ref, "--", "uvx", "notes-server")

@@ -337,7 +337,7 @@ func (in Installer) installBuiltWheel(
 	if err != nil {
 		return err
 	}
-	var files []string
+	var wheels []builtWheel
 	for i, m := range members {
 		wheel, _, err := in.buildWheel(ctx, work, m.repository, py, pins.build, false)
 		if err != nil {
@@ -346,10 +346,7 @@ func (in Installer) installBuiltWheel(
 		if i == 0 && wheel.name != pins.main.Name {
 			return problem.New("the commit builds %s, and mcp.lock pins %s", wheel.name, pins.main.Name).Hint(updateRemedy)
 		}
-		if err := os.WriteFile(filepath.Join(work, wheel.file), wheel.data, 0o600); err != nil {
-			return cache.Unwritable(err)
-		}
-		files = append(files, "./"+wheel.file)
+		wheels = append(wheels, wheel)
 	}
-	return in.unpackWheels(ctx, dir, work, py, files, "--no-index", "--offline", "--no-cache")
+	return in.unpackBuilt(ctx, dir, work, py, wheels)
 }

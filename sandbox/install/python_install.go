@@ -109,10 +109,15 @@ func (in Installer) unpackWheels(
 			"--system", "--python-version", fmt.Sprint("3.", py.Minor), "--python-platform", knownTarget(py.Target),
 		}
 	}
-	_, err := uvPip(ctx, work, "install the pinned packages", requirements, slices.Concat([]string{
-		"install", "--requirement", "requirements.txt", "--no-deps", "--link-mode", "copy", "--no-compile-bytecode",
-	}, destination(dir, py), target, flags)...)
+	_, err := uvPip(ctx, work, "install the pinned packages", requirements,
+		slices.Concat(unpackOnly, destination(dir, py), target, flags)...)
 	return err
+}
+
+// With --no-deps and --no-strict, uv parses no wheel's requirements. See [guardsMetadata] for why it must not.
+var unpackOnly = []string{
+	"install", "--requirement", "requirements.txt", "--no-deps", "--no-strict", "--link-mode", "copy",
+	"--no-compile-bytecode",
 }
 
 func requirement(p lockfile.Package) string {

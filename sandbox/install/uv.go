@@ -14,6 +14,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/internal/cache"
@@ -32,9 +33,13 @@ func uv(ctx context.Context, dir, doing string, args ...string) (outcome, error)
 	if err := checkUvSettings(); err != nil {
 		return outcome{}, err
 	}
-	// uv looks upwards for a project's settings, and stops at the first file. The user's own still count.
-	if err := os.WriteFile(filepath.Join(dir, "uv.toml"), nil, 0o600); err != nil {
-		return outcome{}, cache.Unwritable(err)
+	// uv looks upwards for a workspace, and from there for a project's settings. The user's own still count.
+	for name, text := range map[string]string{"pyproject.toml": "[tool.uv.workspace]\n", "uv.toml": ""} {
+		if file := filepath.Join(dir, name); !store.Exists(file) {
+			if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+				return outcome{}, cache.Unwritable(err)
+			}
+		}
 	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
@@ -85,6 +90,13 @@ func uv(ctx context.Context, dir, doing string, args ...string) (outcome, error)
 
 // uvPip runs `uv pip` with wheels only. Its arguments can name requirements.txt, which has the given lines.
 func uvPip(ctx context.Context, dir, doing string, requirements []string, args ...string) (outcome, error) {
+	if guardsMetadata && !slices.Contains(args, "--no-deps") {
+		return compileGuarded(ctx, dir, doing, requirements, args...)
+	}
+	return unguardedPip(ctx, dir, doing, requirements, args...)
+}
+
+func unguardedPip(ctx context.Context, dir, doing string, requirements []string, args ...string) (outcome, error) {
 	err := os.WriteFile(filepath.Join(dir, "requirements.txt"), []byte(strings.Join(requirements, "\n")), 0o600)
 	if err != nil {
 		return outcome{}, cache.Unwritable(err)
