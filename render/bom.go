@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	cdx "github.com/CycloneDX/cyclonedx-go"
 	"github.com/package-url/packageurl-go"
 
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -51,10 +50,10 @@ const lockRef = "mcp.lock"
 
 // A bom collects the parts of the document.
 type bom struct {
-	components   []cdx.Component
-	services     []cdx.Service
-	dependencies []cdx.Dependency
-	opaque       []cdx.BOMReference // the parts whose contents the lockfile doesn't know
+	components   []bomComponent
+	services     []bomService
+	dependencies []bomDependency
+	opaque       []string // the parts whose contents the lockfile doesn't know
 }
 
 // CycloneDX returns the bill as CycloneDX JSON. It has no time in it, so the same lockfile gives the same bytes.
@@ -70,19 +69,17 @@ func (b *Bill) CycloneDX() string {
 		}
 	}
 	parts.depend(lockRef, servers)
-	tool := cdx.Component{Type: cdx.ComponentTypeApplication, Name: "mcpcage", Version: b.ToolVersion}
-	document := cdx.BOM{
+	tool := bomComponent{Type: "application", Name: "mcpcage", Version: b.ToolVersion}
+	document := bomDocument{
 		// 1.6 is the newest version that scanners commonly read.
-		JSONSchema: "http://cyclonedx.org/schema/bom-1.6.schema.json", SpecVersion: cdx.SpecVersion1_6,
-		BOMFormat: cdx.BOMFormat, Version: 1,
-		Metadata: &cdx.Metadata{
-			Tools:     &cdx.ToolsChoice{Components: &[]cdx.Component{tool}},
-			Component: &cdx.Component{BOMRef: lockRef, Type: cdx.ComponentTypeApplication, Name: lockRef},
-		},
-		Components: ifAny(parts.components), Services: ifAny(parts.services), Dependencies: &parts.dependencies,
+		Schema: "http://cyclonedx.org/schema/bom-1.6.schema.json", SpecVersion: "1.6",
+		Format: "CycloneDX", Version: 1,
+		Components: parts.components, Services: parts.services, Dependencies: parts.dependencies,
 	}
+	document.Metadata.Tools.Components = []bomComponent{tool}
+	document.Metadata.Component = bomComponent{BOMRef: lockRef, Type: "application", Name: lockRef}
 	if len(parts.opaque) > 0 {
-		document.Compositions = &[]cdx.Composition{{Aggregate: cdx.CompositionAggregateUnknown, Assemblies: &parts.opaque}}
+		document.Compositions = []bomComposition{{Aggregate: "unknown", Assemblies: parts.opaque}}
 	}
 	// Some readers insist on a serial number. This UUID is of version 8, which may be made from a hash.
 	id := sha256.Sum256([]byte(marshal(document)))
@@ -91,43 +88,36 @@ func (b *Bill) CycloneDX() string {
 	return marshal(document)
 }
 
-func ifAny[T any](list []T) *[]T {
-	if len(list) == 0 {
-		return nil
-	}
-	return &list
-}
-
 // properties takes names and values in turn, and leaves out those with no value.
-func properties(pairs ...string) *[]cdx.Property {
-	var all []cdx.Property
+func properties(pairs ...string) []bomProperty {
+	var all []bomProperty
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
-			all = append(all, cdx.Property{Name: "mcpcage:" + pair[0], Value: pair[1]})
+			all = append(all, bomProperty{Name: "mcpcage:" + pair[0], Value: pair[1]})
 		}
 	}
-	return ifAny(all)
+	return all
 }
 
 func (s BillServer) ref() string { return "server:" + s.Name }
 
 func (b *bom) depend(ref string, on []string) {
 	on = slices.Compact(slices.Sorted(slices.Values(on)))
-	b.dependencies = append(b.dependencies, cdx.Dependency{Ref: ref, Dependencies: ifAny(on)})
+	b.dependencies = append(b.dependencies, bomDependency{Ref: ref, Dependencies: on})
 }
 
 // addRemote gives only the origin of the server's URL. Some services put a key in the path.
 func (b *bom) addRemote(s BillServer) {
-	service := cdx.Service{BOMRef: s.ref(), Name: s.Name, Properties: properties("kind", "remote", "pinned", "false")}
+	service := bomService{BOMRef: s.ref(), Name: s.Name, Properties: properties("kind", "remote", "pinned", "false")}
 	if u, err := url.Parse(lockfile.ReplaceSecrets(s.Config.URL, func(string) string { return "x" })); err == nil {
-		service.Endpoints = &[]string{u.Scheme + "://" + u.Host}
+		service.Endpoints = []string{u.Scheme + "://" + u.Host}
 	}
 	b.services = append(b.services, service)
-	b.opaque = append(b.opaque, cdx.BOMReference(s.ref()))
+	b.opaque = append(b.opaque, s.ref())
 }
 
 func (b *bom) addLocal(s BillServer) {
-	server := cdx.Component{BOMRef: s.ref(), Type: cdx.ComponentTypeApplication, Name: s.Name}
+	server := bomComponent{BOMRef: s.ref(), Type: "application", Name: s.Name}
 	kind, pinned := "package", "true"
 	switch main := slices.IndexFunc(s.Packages, func(p BillPackage) bool { return p.IsMain }); {
 	case s.Config.Image != "":
@@ -137,7 +127,7 @@ func (b *bom) addLocal(s BillServer) {
 	case len(s.Packages) == 0:
 		kind, pinned = "command", "false"
 		server.Description = "A local command. Its code is not pinned, and is not listed here."
-		b.opaque = append(b.opaque, cdx.BOMReference(s.ref()))
+		b.opaque = append(b.opaque, s.ref())
 	}
 	server.Properties = properties("kind", kind, "pinned", pinned)
 	b.components = append(b.components, server)
@@ -145,7 +135,7 @@ func (b *bom) addLocal(s BillServer) {
 	if s.ImageDigest != "" {
 		image := s.image()
 		b.components = append(b.components, image)
-		b.opaque = append(b.opaque, cdx.BOMReference(image.BOMRef))
+		b.opaque = append(b.opaque, image.BOMRef)
 		needs = append(needs, image.BOMRef)
 	}
 	if len(needs) > 0 {
@@ -181,16 +171,16 @@ func (b *bom) addPackages(s BillServer) (direct []string) {
 	return direct
 }
 
-func (s BillServer) component(p BillPackage) cdx.Component {
+func (s BillServer) component(p BillPackage) bomComponent {
 	place := cmp.Or(p.Path, p.Name+"@"+p.Version)
-	c := cdx.Component{Type: cdx.ComponentTypeLibrary, Name: p.PublishedName, Version: p.Version}
+	c := bomComponent{Type: "library", Name: p.PublishedName, Version: p.Version}
 	switch {
 	case p.Build:
-		c.Scope, place = cdx.ScopeExcluded, "build/"+place
+		c.Scope, place = "excluded", "build/"+place
 	case p.Optional:
-		c.Scope = cdx.ScopeOptional
+		c.Scope = "optional"
 	default:
-		c.Scope = cdx.ScopeRequired
+		c.Scope = "required"
 	}
 	c.BOMRef, c.Hashes = s.ref()+"/"+place, hashesOf(slices.Concat(strings.Fields(p.Integrity), p.Hashes))
 	purl := packageurl.PackageURL{Type: packageurl.TypePyPi, Name: c.Name, Version: p.Version}
@@ -204,7 +194,7 @@ func (s BillServer) component(p BillPackage) cdx.Component {
 	switch {
 	case p.Commit != "":
 		source, repository = "git", withoutUser(s.Git.URL)
-		c.Pedigree = &cdx.Pedigree{Commits: &[]cdx.Commit{{UID: p.Commit}}}
+		c.Pedigree = bomPedigree{Commits: []bomCommit{{UID: p.Commit}}}
 		purl.Qualifiers = packageurl.Qualifiers{{Key: "vcs_url", Value: "git+" + repository + "@" + p.Commit}}
 		purl.Subpath = s.Git.Folder
 	case p.URL != "":
@@ -215,7 +205,7 @@ func (s BillServer) component(p BillPackage) cdx.Component {
 		repository = withoutUser(s.Publisher.Repository)
 	}
 	if repository != "" {
-		c.ExternalReferences = &[]cdx.ExternalReference{{Type: cdx.ERTypeVCS, URL: repository}}
+		c.ExternalReferences = []bomReference{{Type: "vcs", URL: repository}}
 	}
 	c.PackageURL = purl.ToString()
 	c.Properties = properties("server", s.Name, "source", source, "marker", p.Marker)
@@ -231,14 +221,14 @@ func withoutUser(address string) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-func (s BillServer) image() cdx.Component {
+func (s BillServer) image() bomComponent {
 	reference, _, _ := strings.Cut(s.Config.PinnedImage(), "@")
 	repository := launcher.Repository(reference)
 	tag := strings.TrimPrefix(reference[len(repository):], ":")
 	name := strings.TrimPrefix(repository, launcher.ImageHost(repository)+"/")
-	c := cdx.Component{
-		BOMRef: s.ref() + "/image", Type: cdx.ComponentTypeContainer, Name: name, Version: s.ImageDigest,
-		Scope: cdx.ScopeRequired, Hashes: hashesOf([]string{s.ImageDigest}),
+	c := bomComponent{
+		BOMRef: s.ref() + "/image", Type: "container", Name: name, Version: s.ImageDigest,
+		Scope: "required", Hashes: hashesOf([]string{s.ImageDigest}),
 	}
 	source := "local"
 	if !s.IsLocalImage {
@@ -253,8 +243,8 @@ func (s BillServer) image() cdx.Component {
 }
 
 // hashesOf reads npm's ALGORITHM-BASE64, and the ALGORITHM:HEX of Python and of images.
-func hashesOf(texts []string) *[]cdx.Hash {
-	var hashes []cdx.Hash
+func hashesOf(texts []string) []bomHash {
+	var hashes []bomHash
 	for _, text := range texts {
 		name, value, isHex := strings.Cut(text, ":")
 		sum, err := hex.DecodeString(value)
@@ -262,13 +252,13 @@ func hashesOf(texts []string) *[]cdx.Hash {
 			name, value, _ = strings.Cut(text, "-")
 			sum, err = base64.StdEncoding.DecodeString(value)
 		}
-		algorithm := map[string]cdx.HashAlgorithm{
-			"sha1/20": cdx.HashAlgoSHA1, "sha256/32": cdx.HashAlgoSHA256,
-			"sha384/48": cdx.HashAlgoSHA384, "sha512/64": cdx.HashAlgoSHA512,
+		algorithm := map[string]string{
+			"sha1/20": "SHA-1", "sha256/32": "SHA-256",
+			"sha384/48": "SHA-384", "sha512/64": "SHA-512",
 		}[fmt.Sprint(name, "/", len(sum))]
 		if err == nil && algorithm != "" {
-			hashes = append(hashes, cdx.Hash{Algorithm: algorithm, Value: hex.EncodeToString(sum)})
+			hashes = append(hashes, bomHash{Algorithm: algorithm, Value: hex.EncodeToString(sum)})
 		}
 	}
-	return ifAny(hashes)
+	return hashes
 }
