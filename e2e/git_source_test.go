@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 // A forge serves one git repository on loopback.
@@ -117,8 +118,9 @@ func TestPythonServerFromGit(t *testing.T) {
 	x, f := newIndex(t), newForge(t)
 	w := f.serve(x.machine())
 	port := f.URL[strings.LastIndex(f.URL, ":")+1:]
-	x.publish(wheel{name: "backend", version: "1.0",
-		files: map[string]string{"backend.py": fmt.Sprintf(wheelBackend, w.path("ran"), port)}})
+	x.publishAged(wheel{name: "backend", version: "1.0",
+		files: map[string]string{"backend.py": fmt.Sprintf(wheelBackend, w.path("ran"), port)}}, 900*time.Hour)
+	x.publishAged(wheel{name: "backend", version: "1.1"}, time.Hour) // too young, and it can build nothing
 	x.publish(wheel{name: "stamp", version: "1.0", files: map[string]string{"stamp.py": "TEXT = 'tool-1'"}})
 	x.publish(reader("1.0", "reviewed"))
 	const project = "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'\n"
@@ -128,7 +130,7 @@ func TestPythonServerFromGit(t *testing.T) {
 	})
 	w.write(".mcp.json", fmt.Sprintf(`{"mcpServers": {"notes": {"command": "uvx",
 		"args": ["--from", "%s@main#subdirectory=py", "notes-server"]}}}`, f.address))
-	w.mcpcage(0, "protect", "--fix", "--yes")
+	wantText(t, w.mcpcage(0, "protect", "--fix", "--yes"), "younger than 3 days: backend 1.1", "release age not checked")
 	wantText(t, w.mcpcage(0, "show", "notes"), "notes-server@1.0, pinned with 4 packages", first)
 	lock := w.read("mcp.lock")
 	wantText(t, lock, `commit = "`+first+`"`, `name = "stamp", version = "1.0", build = true`)
@@ -179,6 +181,10 @@ func TestNpmServerFromGit(t *testing.T) {
 	}
 	locked := publishCompiler("1.0.0")
 	publishCompiler("1.1.0")
+	r.publish(manifest{Name: "linter", Version: "1.0.0"}, map[string]string{})
+	young := r.publish(manifest{Name: "linter", Version: "1.5.0"}, map[string]string{})
+	r.date("linter", "1.0.0", 900*time.Hour)
+	r.date("linter", "1.5.0", time.Hour)
 	r.publishReader("1.0.0", "reviewed")
 	script, err := os.ReadFile("testdata/scripts/server.cjs")
 	must(t, err)
@@ -190,14 +196,16 @@ func TestNpmServerFromGit(t *testing.T) {
 		".gitattributes": "* filter=mark\n", ".gitignore": "dist\n",
 		"package.json": `{"name": "@acme/notes", "version": "1.0.0", "bin": "./dist/server.cjs", "files": ["dist"],
 			"scripts": {"prepare": "npm run build", "build": "compile"}, "optionalDependencies": {"not-mirrored": "1"},
-			"dependencies": {"reader": "^1"}, "devDependencies": {"compiler": "^1"}}`,
+			"dependencies": {"reader": "^1"}, "devDependencies": {"compiler": "^1", "linter": "^1"}}`,
 		"package-lock.json": fmt.Sprintf(`{"packages": {"node_modules/compiler": {"version": "1.0.0", "integrity": %q,
-			"resolved": %q, "bin": {"compile": "c.js"}}}}`, locked.Integrity, locked.Tarball),
+			"resolved": %q, "bin": {"compile": "c.js"}}, "node_modules/linter": {"version": "1.5.0", "integrity": %q}}}`,
+			locked.Integrity, locked.Tarball, young.Integrity),
 		"src/server.cjs": "#!/usr/bin/env node\n" + string(script), "src/reader.cjs": saying("first"),
 	})
 	wantText(t, w.mcpcage(0, "lock", "--", "npx", "-y", f.address), "notes: locked", "@acme/notes@1.0.0, pinned", first)
 	w.wantAnswer("first tool-1.0.0 reviewed")
 	lock := w.read("mcp.lock")
+	wantText(t, lock, `"node_modules/linter", version = "1.0.0"`)
 	w.exec(0, "sh", "-ec", `export HOME=$PWD; git init -q; git add mcp.lock
 		git -c user.name=A -c user.email=a@example.com commit -qm lock`)
 

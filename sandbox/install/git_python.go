@@ -123,6 +123,7 @@ func (in Installer) resolveGitPython(ctx context.Context, work string, r launche
 	}
 	floor := numberIn(regexp.MustCompile(`(?:>=|~=|==) *3\.(\d+)`), members[0].Project.Python)
 	p := newPythonResolver(work, r, floor)
+	p.age = in.Age
 	pins, wheels, err := in.pinBuild(ctx, p, members)
 	if err != nil {
 		return nil, err
@@ -152,7 +153,7 @@ func (p *pythonResolver) resolveAll(ctx context.Context, wanted []string, flags 
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	return p.raisingFloor(func() ([]lockfile.Package, error) { return p.compileAll(ctx, wanted, flags...) })
+	return p.waitingOut(ctx, func() ([]lockfile.Package, error) { return p.compileAll(ctx, wanted, flags...) })
 }
 
 // pinBuild pins what the builds need. A backend can ask for more than pyproject.toml lists, and then all run again.
