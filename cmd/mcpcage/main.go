@@ -113,7 +113,7 @@ func main() {
 
 func run(args []string) error {
 	if command, globals := parseProxy(args); command != nil {
-		return execute(command, globals)
+		return execute("proxy", globals, func(ctx context.Context) error { return command.Run(ctx, globals) })
 	}
 	var grammar cli
 	parser, err := newParser(&grammar)
@@ -139,50 +139,33 @@ func run(args []string) error {
 	} else if err != nil {
 		return err
 	}
-	return execute(command, &grammar.Globals)
-}
-
-// parseProxy spares a proxy's start the milliseconds that the whole grammar takes to build.
-// It leaves help and errors to that.
-func parseProxy(args []string) (*kong.Context, *Globals) {
-	if len(args) == 0 || args[0] != "proxy" {
-		return nil, nil
-	}
-	var grammar struct {
-		Globals
-		Proxy proxyCmd `cmd:""`
-	}
-	if parser, err := kong.New(&grammar, kong.NoDefaultHelp(), defaults()); err == nil {
-		if command, err := parser.Parse(args); err == nil {
-			return command, &grammar.Globals
+	for _, flag := range command.Selected().Flags {
+		if flag.Name == "format" {
+			grammar.format = flag.Target.String()
 		}
 	}
-	return nil, nil
+	return execute(command.Selected().Name, &grammar.Globals, func(ctx context.Context) error {
+		command.BindTo(ctx, (*context.Context)(nil))
+		return command.Run(&grammar.Globals)
+	})
 }
 
-func execute(line *kong.Context, g *Globals) (err error) {
+func execute(name string, g *Globals, command func(context.Context) error) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	line.BindTo(ctx, (*context.Context)(nil))
-	command := line.Selected()
-	for _, flag := range command.Flags {
-		if flag.Name == "format" {
-			g.format = flag.Target.String()
-		}
-	}
-	if command.Name != "version" && command.Name != "completion" { // which work with no home folder
+	if name != "version" && name != "completion" { // which work with no home folder
 		err = g.findMachine()
 	}
 	if err == nil {
-		err = line.Run(g)
+		err = command(ctx)
 	}
 	g.finish(err)
-	g.tellUnchecked(command.Name)
+	g.tellUnchecked(name)
 	if errors.Is(err, context.Canceled) {
 		return errors.New("interrupted; nothing was changed")
 	}
 	_, said := errors.AsType[exitCode](err)
-	if isForClient := command.Name == "proxy" || command.Name == "run"; isForClient && err != nil && !said {
+	if isForClient := name == "proxy" || name == "run"; isForClient && err != nil && !said {
 		return new(OnStdio).serveSettled(ctx, nil, err)
 	}
 	return err
