@@ -4,6 +4,9 @@ package e2e
 
 import (
 	"bytes"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -84,6 +87,38 @@ func TestPackageActionRunsTheGate(t *testing.T) {
 	w.sh("test ! -e injected; mcpcage lock --name files --write docs")
 	wantFailure(t, check("HEAD", ""), "::error")
 	wantText(t, w.read(w.home+"/summary"), "write")
+}
+
+// The documented workflow keeps no credentials in its checkout.
+func TestPackageActionFetchesWhatAPrivatePartialCloneLacks(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	git, err := exec.LookPath("git")
+	must(t, err)
+	backend := &cgi.Handler{Path: git, Args: []string{"http-backend"}, Env: []string{
+		"GIT_PROJECT_ROOT=" + w.path("."), "GIT_HTTP_EXPORT_ALL=1", "HOME=" + w.home,
+	}}
+	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if _, token, _ := r.BasicAuth(); token != "made-up-token" {
+			out.Header().Set("WWW-Authenticate", "Basic")
+			out.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		backend.ServeHTTP(out, r)
+	}))
+	defer server.Close()
+	w.env = append(w.env, "GITHUB_SERVER_URL="+server.URL, "GIT_TERMINAL_PROMPT=0")
+	w.sh(`git config --global safe.directory '*'; mkdir -p origin/app; cd origin; `+newRepository+`
+		git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true
+		echo 'version = 1' >app/mcp.lock; git add .; git commit -qm base; echo '# a' >>app/mcp.lock; git commit -qam next
+		git clone -q --filter=tree:0 "http://a:made-up-token@$1/origin/.git" ../job; cd ../job
+		git remote set-url origin "http://$1/origin/.git"`, server.Listener.Addr().String())
+	diff := []string{"diff", "--lock", "job/app/mcp.lock", "--base", "HEAD^"}
+	w.mcpcage(3, diff...)
+	output(t, w.actionStep("Fetch what a partial clone lacks", map[string]string{
+		"inputs.base": "HEAD^", "inputs.working-directory": "job/app", "github.token": "made-up-token",
+	}))
+	wantText(t, w.mcpcage(0, diff...), "nothing differs")
 }
 
 func TestPackageActionBuildsItsOwnCommit(t *testing.T) {

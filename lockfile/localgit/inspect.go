@@ -167,7 +167,7 @@ func (in *inspection) settings(ctx context.Context, file string) {
 		return
 	}
 	// In a repository that doesn't exist, git reads only the file and the user's own settings.
-	list, err := run(ctx, in.git, "--git-dir="+filepath.Join(file, "none"),
+	list, err := run(ctx, in.git, noFetchEnv, "--git-dir="+filepath.Join(file, "none"),
 		"config", "--file", file, "--no-includes", "--null", "--list")
 	if err != nil {
 		in.refuse("git can't read %.200q", file)

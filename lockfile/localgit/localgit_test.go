@@ -98,7 +98,7 @@ func TestGitThatIgnoresTheVariablesStillFetchesNothing(t *testing.T) {
 	if _, err := os.Stat(top + "/ran"); err == nil {
 		t.Fatal("git fetched")
 	}
-	_, _ = run(t.Context(), old, append([]string{"-C", top}, ask...)...)
+	_, _ = run(t.Context(), old, nil, append([]string{"-C", top}, ask...)...)
 	if _, err := os.Stat(top + "/ran"); err != nil {
 		t.Error("plain git doesn't fetch either")
 	}

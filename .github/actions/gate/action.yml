@@ -48,6 +48,25 @@ runs:
         fi
         "$bin/mcpcage" version
         echo "$bin" >>"$GITHUB_PATH"
+    # A partial clone lacks the base's version of each changed file, and a checkout may have kept no credentials to
+    # fetch it with. Only git gets the token, and only this step has it.
+    - name: Fetch what a partial clone lacks
+      if: inputs.install-only != 'true'
+      shell: bash
+      env:
+        BASE: ${{ inputs.base }}
+        FOLDER: ${{ inputs.working-directory }}
+        TOKEN: ${{ github.token }}
+      run: |
+        cd -P -- "$FOLDER"
+        # Left to look for itself, git could take a bare repository that the pull request committed.
+        until [ -e .git ] || [ "$PWD" = / ]; do cd ..; done
+        [ -n "$BASE" ] && git --git-dir=.git config --get-regexp '^remote\..*\.promisor$' >/dev/null || exit 0
+        # shellcheck disable=SC2016
+        login='!login() { echo username=x-access-token; echo "password=$TOKEN"; }; login'
+        git --git-dir=.git -c credential.helper= -c "credential.$GITHUB_SERVER_URL.helper=$login" \
+          diff --shortstat --no-ext-diff --no-textconv --end-of-options "$BASE" HEAD -- >/dev/null ||
+          echo "git could not fetch the base's files"
     - name: Check mcp.lock
       if: inputs.install-only != 'true'
       shell: bash
