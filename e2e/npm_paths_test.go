@@ -107,3 +107,20 @@ func TestNpmWorksInFoldersBehindLinks(t *testing.T) {
 	w.lockNpx(0)
 	w.wantAnswer("reviewed")
 }
+
+// The user's settings may name files anywhere, and a version manager puts a script in front of npm.
+func TestNpmWorksWithSettingsThatNameOtherFolders(t *testing.T) {
+	t.Parallel()
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "reviewed")
+	r.publishServer(manifest{}, map[string]string{})
+	w := r.machine()
+	w.shell(`cd ~; mkdir -p dotfiles shims 'my disk/store' 'my disk/npm #1' logs; ln -s ../store 'my disk/npm #1/_cacache'
+		printf 'cache="%s"\nlogs-dir=%s\nlogs-max=1\ntiming=true\n' "$HOME/my disk/npm #1" "$HOME/logs" >>.npmrc
+		mv .npmrc dotfiles; ln -s dotfiles/.npmrc .npmrc
+		printf '#!/bin/sh\nexec %s "$@"' "$(command -v npm)" >shims/npm; chmod +x shims/npm`)
+	w.env = append(w.env, "PATH="+w.home+"/shims:"+w.shell(`printf %s "$PATH"`))
+	w.lockNpx(0)
+	w.wantAnswer("reviewed")
+	wantText(t, w.shell("ls ~/my*/store"), "content-v2")
+}
