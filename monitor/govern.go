@@ -84,7 +84,11 @@ func ruleWords(hit *policy.Hit) string {
 	if reason := strings.Join(strings.Fields(hit.Rule.Reason), " "); reason != "" {
 		words += ": " + visible([]byte(reason))
 	}
-	return strings.TrimSuffix(words, ".") + "."
+	words = strings.TrimSuffix(words, ".") + "."
+	if hit.Unfollowed {
+		words += " " + policy.UnfollowedNote
+	}
+	return words
 }
 
 func shadowNote(hit *policy.Hit) string {

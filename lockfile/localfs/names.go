@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mcpcage/mcpcage/lockfile/cagepath"
 )
@@ -19,12 +20,24 @@ type entry struct {
 	err    error
 }
 
-type resolver map[string]entry
+type resolver struct {
+	examine func(file string) entry
+	seen    map[string]entry
+}
 
 // NewResolver returns a function that lists the names of the file at an absolute path: one for each link or other alias
 // on the way, and last the file's own. The file need not exist. Paths are spelled as in a cage. The function fails if
-// it can't tell where the path leads. It remembers what it has seen, so use it for one decision only.
-func NewResolver() func(path string) ([]string, error) { return resolver{}.names }
+// it can't tell where the path leads, and with context.DeadlineExceeded if a file system doesn't answer. It mounts
+// nothing. It remembers what it has seen, so use it for one decision only.
+func NewResolver() func(path string) ([]string, error) {
+	p := &patience{left: 3 * time.Second}
+	return resolver{seen: map[string]entry{}, examine: func(file string) entry {
+		if isOnOwnDisk(file) {
+			return examine(file)
+		}
+		return p.wait(file, examine)
+	}}.names
+}
 
 func (r resolver) names(path string) ([]string, error) {
 	names, err := r.follow(cagepath.Host(path))
@@ -82,15 +95,15 @@ func (r resolver) pastFirstAlias(path string) (clean, next string, _ error) {
 			missing++
 			continue
 		}
-		file := filepath.Join(at, name)
+		file := strings.TrimSuffix(at, separator) + separator + name
 		looks++
 		if looks > maxLooks || isOpaque(file, i+1 < len(parts)) {
 			return clean, "", errOpaque
 		}
-		found, seen := r[file]
+		found, seen := r.seen[file]
 		if !seen {
-			found = examine(file)
-			r[file] = found
+			found = r.examine(file)
+			r.seen[file] = found
 		}
 		switch {
 		case found.err != nil:

@@ -7,18 +7,34 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
 )
 
 func examine(path string) entry {
-	const maxName = 255
-	// macOS shows /Users and the like there too, with no symlink.
-	if runtime.GOOS == "darwin" && strings.EqualFold(filepath.Dir(path), "/System/Volumes/Data") {
-		return entry{target: "/" + filepath.Base(path)}
+	mounts, err := currentMounts()
+	if err != nil {
+		return entry{err: err}
 	}
+	return mounts.examine(path, lookAt)
+}
+
+func (t *mountTable) examine(path string, lookAt func(path string) entry) entry {
+	if found, isUnmounted := t.unmounted(path); isUnmounted {
+		return found
+	}
+	if t.isMac && strings.EqualFold(filepath.Dir(path), dataVolume) {
+		// Some folders, such as home, are only here, and have a symlink at the top.
+		if top := "/" + filepath.Base(path); lookAt(top).exists {
+			return entry{target: top}
+		}
+	}
+	return lookAt(path)
+}
+
+func lookAt(path string) entry {
+	const maxName = 255
 	info, err := os.Lstat(path)
 	switch {
 	case err == nil && info.Mode()&fs.ModeSymlink != 0:

@@ -86,6 +86,9 @@ func inLongForm(path string) string {
 	return `\\?\UNC` + path[1:]
 }
 
+// isOnOwnDisk is false, since any drive may be a mapped one.
+func isOnOwnDisk(string) bool { return false }
+
 func isOpaque(string, bool) bool { return false }
 
 // inOwnShare returns the path on a drive that a network path stands for if its host is this machine, or "" if this

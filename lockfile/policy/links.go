@@ -16,7 +16,7 @@ import (
 // Either the call or the rule may use such a name, so both are looked up, at each call.
 
 // A Resolver lists the names of the file at an absolute path, with the file's own last. The file need not exist.
-// It fails if it can't tell where the path leads.
+// It fails if it can't tell where the path leads, and with context.DeadlineExceeded if that takes too long.
 type Resolver func(path string) ([]string, error)
 
 // cageHome is a caged server's ~, which shows the grants in the user's home.
@@ -24,7 +24,6 @@ const cageHome = "/mcpcage/home"
 
 // isContent is true for a long name that no file can have. It would be costly to match.
 func isContent(name string) bool {
-	const maxPath = 4 << 10 // but for Windows
 	return len(name) > maxPath && (!cagepath.Differs || strings.ContainsAny(name, "\"<>|\n"))
 }
 
@@ -42,7 +41,7 @@ type lead struct {
 	base, path string // base is empty if the path is absolute
 }
 
-func (p Places) leads(texts []string) (leads []lead) {
+func (p Places) leads(texts []string, resolve Resolver) (leads []lead) {
 	seen := map[lead]bool{}
 	add := func(url, name string) {
 		if p.Home != "" && strings.HasPrefix(name+"/", "~/") {
@@ -51,6 +50,9 @@ func (p Places) leads(texts []string) (leads []lead) {
 		bases := []string{""}
 		if !path.IsAbs(name) {
 			bases = p.folders()
+		}
+		if p.leadsNowhere(name, bases, resolve) {
+			return
 		}
 		// The system follows a link before the ".." after it, but many servers clean a path first.
 		ways := []string{name, clean(name)}
@@ -144,10 +146,13 @@ func asNamed(name string, places []string, base string, ignoreCase bool, resolve
 		others, _ := resolve(full) // a call that passes a place with an error fails by itself
 		for _, other := range others {
 			other = strings.TrimSuffix(other, "/")
-			parts := strings.SplitAfterN(name, "/", strings.Count(other, "/")+2)
-			start := strings.Join(parts[:min(len(parts), strings.Count(other, "/")+1)], "")
-			if folder := strings.TrimSuffix(start, "/"); folder == other || ignoreCase && fold(folder) == fold(other) {
-				spellings = append(spellings, path.Join(place, name[len(start):]))
+			below := name
+			for range strings.Count(other, "/") + 1 {
+				_, below, _ = strings.Cut(below, "/")
+			}
+			folder := strings.TrimSuffix(name[:len(name)-len(below)], "/")
+			if folder == other || ignoreCase && fold(folder) == fold(other) {
+				spellings = append(spellings, path.Join(place, below))
 			}
 		}
 	}
@@ -157,13 +162,13 @@ func asNamed(name string, places []string, base string, ignoreCase bool, resolve
 // anyName is anyReading for each name of a value's file.
 // A path that can't be followed may be any file.
 func (p Places) anyName(written []string, resolve Resolver) func(value string) bool {
-	fits, r := p.anyReading(written), p.restriction(written)
-	places := append(p.namedPlaces(written), ".")
+	r := p.restriction(written)
+	fits, places := p.readAgainst(r), append(p.namedPlaces(written), ".")
 	return func(value string) bool {
 		if fits(value) {
 			return true
 		}
-		leads := p.leads(p.withWindowsReadings(spellings(value)))
+		leads := p.leads(p.withWindowsReadings(p.spellings(value)), resolve)
 		for _, l := range leads {
 			if strings.HasPrefix(l.path+"/", cageHome+"/") && p.Home != "" {
 				leads = append(leads, lead{url: l.url, path: p.Home + l.path[len(cageHome):]})
@@ -210,7 +215,7 @@ func (p Places) everyName(written []string, resolve Resolver) func(value string)
 				texts = append(texts, plainNames(texts[i]))
 			}
 		}
-		return !slices.ContainsFunc(p.leads(texts), func(l lead) bool {
+		return !slices.ContainsFunc(p.leads(texts, resolve), func(l lead) bool {
 			names, plain, err := l.follow(resolve)
 			if err != nil {
 				return true

@@ -7,6 +7,8 @@
 package policy
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +34,8 @@ type Places struct {
 	Grants []string
 	// NewResolver, unless it is nil, is called once for each call that a rule needs to know links for.
 	NewResolver func() Resolver
+
+	memo memo
 }
 
 // A Hit is the first rule of one policy that a call matches.
@@ -39,13 +43,30 @@ type Hit struct {
 	Path   string // as in lockfile.Policy
 	Shadow bool
 	Rule   lockfile.Rule
+	// Unfollowed is true if the rule may match only because a path could not be followed.
+	Unfollowed bool
 }
+
+// UnfollowedNote explains a hit that is [Hit.Unfollowed].
+const UnfollowedNote = "A path could not be followed, so it may be any file. " +
+	"The cause may be a loop of links, or a network folder that isn't mounted or doesn't answer."
 
 // A Set holds the policies that a server's calls must all pass. It is not safe for concurrent use.
 type Set struct {
 	policies [][]rule
 	places   Places
-	resolver Resolver // of the call that is being judged
+	lookups  lookups // of the call that is being judged
+}
+
+type lookups struct {
+	resolver          Resolver
+	known             map[string]lookup
+	hasFailed, isLate bool
+}
+
+type lookup struct {
+	names []string
+	err   error
 }
 
 type rule struct {
@@ -57,6 +78,7 @@ type rule struct {
 // New returns the set for one server.
 func New(server string, places Places, policies ...lockfile.Policy) *Set {
 	places.Root, places.Home = cagepath.Of(places.Root), cagepath.Of(places.Home)
+	places.memo = memo{map[string][]string{}, map[string][2]string{}}
 	s := &Set{places: places}
 	for _, p := range policies {
 		var rules []rule
@@ -64,7 +86,8 @@ func New(server string, places Places, policies ...lockfile.Policy) *Set {
 		for i, r := range written {
 			// Where a link leads matters to a rule that allows only if a later one would stop the call.
 			restricts := slices.ContainsFunc(written[i:], func(r lockfile.Rule) bool { return r.Action != lockfile.Allow })
-			rules = append(rules, s.compile(Hit{p.Path, p.Shadow, r}, restricts && places.NewResolver != nil))
+			hit := Hit{Path: p.Path, Shadow: p.Shadow, Rule: r}
+			rules = append(rules, s.compile(hit, restricts && places.NewResolver != nil))
 		}
 		if rules != nil {
 			s.policies = append(s.policies, rules)
@@ -74,10 +97,18 @@ func New(server string, places Places, policies ...lockfile.Policy) *Set {
 }
 
 func (s *Set) resolve(path string) ([]string, error) {
-	if s.resolver == nil {
-		s.resolver = s.places.NewResolver()
+	l := &s.lookups
+	if l.resolver == nil {
+		l.resolver, l.known = s.places.NewResolver(), map[string]lookup{}
 	}
-	return s.resolver(path)
+	found, isKnown := l.known[path]
+	if !isKnown {
+		found.names, found.err = l.resolver(path)
+		l.known[path] = found
+		l.hasFailed = l.hasFailed || found.err != nil
+		l.isLate = l.isLate || errors.Is(found.err, context.DeadlineExceeded)
+	}
+	return found.names, found.err
 }
 
 func (s *Set) compile(h Hit, followsLinks bool) rule {
@@ -87,10 +118,17 @@ func (s *Set) compile(h Hit, followsLinks bool) rule {
 		byText, byName = s.places.everyReading, s.places.everyName
 	}
 	values := func(patterns []string) func(string) bool {
-		if followsLinks && mayNameFiles(patterns) {
-			return byName(patterns, s.resolve)
+		if !followsLinks || !mayNameFiles(patterns) {
+			return byText(patterns)
 		}
-		return byText(patterns)
+		fits := byName(patterns, s.resolve)
+		return func(value string) bool {
+			// The place that wasn't reached in time may be the rule's own, and lead to any file.
+			if matches := fits(value); !s.lookups.isLate {
+				return matches
+			}
+			return h.Rule.Action != lockfile.Allow
+		}
 	}
 	if len(m.Tool) > 0 {
 		r.tool = anyOf(m.Tool, func(pattern string) func(string) bool { return glob.Compile(pattern, false) })
@@ -119,11 +157,17 @@ func (s *Set) Judge(c Call) (hits []Hit) {
 	if len(s.policies) == 0 {
 		return nil
 	}
-	defer func() { s.resolver = nil }()
+	defer func() {
+		s.lookups = lookups{}
+		clear(s.places.memo.spellings)
+		clear(s.places.memo.heads)
+	}()
 	arguments := sync.OnceValue(func() *jsontree.Node { return jsontree.ParseLoosely(c.Arguments) })
 	for _, rules := range s.policies {
 		if i := slices.IndexFunc(rules, func(r rule) bool { return r.matches(c, arguments) }); i >= 0 {
-			hits = append(hits, rules[i].Hit)
+			hit := rules[i].Hit
+			hit.Unfollowed = s.lookups.hasFailed && hit.Rule.Action != lockfile.Allow
+			hits = append(hits, hit)
 		}
 	}
 	return hits

@@ -1,10 +1,11 @@
 package policy
 
 import (
+	"encoding/hex"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -18,7 +19,7 @@ type restriction struct {
 	fits, fitsPath, fitsInRoot func(string) bool
 	fitsExactly                func(string) bool // folded, [!a-z] would match less
 	root, home                 string
-	bases                      []string
+	patterns, bases            []string
 	isOfFiles                  bool
 }
 
@@ -49,15 +50,22 @@ func (p Places) restriction(written []string) restriction {
 	return restriction{
 		fits: anyOf(patterns, compile), fitsPath: anyOf(absolute, compile), fitsInRoot: anyOf(relative, compile),
 		fitsExactly: anyOf(withSets, func(pattern string) func(string) bool { return glob.Compile(pattern, false) }),
-		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(), isOfFiles: isOfFiles,
+		root:        fold(p.Root), home: fold(p.Home), bases: p.bases(), patterns: patterns, isOfFiles: isOfFiles,
 	}
 }
 
 // anyReading returns the test of a rule that restricts. It ignores case, and * matches across slashes.
 func (p Places) anyReading(written []string) func(value string) bool {
-	r := p.restriction(written)
+	return p.readAgainst(p.restriction(written))
+}
+
+func (p Places) readAgainst(r restriction) func(value string) bool {
+	isOtherContent := p.otherContent(r.patterns)
 	return func(value string) bool {
-		return slices.ContainsFunc(p.withWindowsReadings(spellings(value)), func(text string) bool {
+		return slices.ContainsFunc(p.withWindowsReadings(p.spellings(value)), func(text string) bool {
+			if isOtherContent(text) {
+				return false
+			}
 			folded := fold(text)
 			return r.fitsExactly(text) || r.fits(folded) || r.fitsAsPath(folded) ||
 				slices.ContainsFunc(readURL(folded), r.fitsAsURL) || r.isOfFiles && mayBeAnyFile(folded)
@@ -172,9 +180,18 @@ func (p permission) misfits(u url) bool {
 	return isOdd || !p.fits(u.String()) || !strings.Contains(p.pattern, "#") && !p.fits(short.String())
 }
 
-func fold(text string) string { return strings.ToLower(strings.ToUpper(norm.NFC.String(text))) }
+func fold(text string) string {
+	for i := range len(text) {
+		if text[i] >= utf8.RuneSelf {
+			return strings.ToLower(strings.ToUpper(norm.NFC.String(text)))
+		}
+	}
+	return strings.ToLower(text)
+}
 
-var dropBreaks = strings.NewReplacer("\t", "", "\r", "", "\n", "")
+func dropBreaks(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(strings.ReplaceAll(text, "\t", ""), "\r", ""), "\n", "")
+}
 
 // spellings returns the value, and what it becomes to a server that decodes, trims or cuts it.
 func spellings(value string) []string {
@@ -186,7 +203,7 @@ func spellings(value string) []string {
 			return text
 		},
 		func(text string) string { // as URL parsers do
-			return dropBreaks.Replace(strings.TrimSpace(strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })))
+			return dropBreaks(strings.TrimSpace(strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })))
 		},
 		func(text string) string { return strings.ReplaceAll(text, `\`, "/") },
 	} {
@@ -206,17 +223,22 @@ func unescapeWith(text string, spell func(decoded string) string) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}
-	out := make([]byte, 0, len(text))
-	for i := 0; i < len(text); i++ {
-		if text[i] == '%' && i+2 < len(text) {
-			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil {
-				out, i = append(out, spell(string([]byte{byte(n)}))...), i+2
-				continue
-			}
+	var out strings.Builder
+	out.Grow(len(text))
+	for {
+		before, after, found := strings.Cut(text, "%")
+		out.WriteString(before)
+		if !found {
+			return out.String()
 		}
-		out = append(out, text[i])
+		if decoded, err := hex.DecodeString(after[:min(2, len(after))]); err == nil && len(decoded) == 1 {
+			out.WriteString(spell(string(decoded)))
+			text = after[2:]
+		} else {
+			out.WriteByte('%')
+			text = after
+		}
 	}
-	return string(out)
 }
 
 // expand fills in ${root} and a leading home folder, and drops what a cleaned path never has.
@@ -286,7 +308,9 @@ func (p Places) folders() []string {
 		} else if !path.IsAbs(grant) {
 			grant = path.Join(p.Root, grant)
 		}
-		bases = append(bases, grant)
+		if !slices.Contains(bases, grant) {
+			bases = append(bases, grant)
+		}
 	}
 	return bases
 }

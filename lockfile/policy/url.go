@@ -47,9 +47,12 @@ func readURL(text string) (readings []url) {
 // splitURL is as forgiving as a browser. net/url would refuse what servers accept.
 func splitURL(text string) (u url, ok bool) {
 	scheme, text, found := strings.Cut(text, ":")
+	if !found || strings.ContainsAny(scheme, " /") { // content is not worth a copy
+		return u, false
+	}
 	u.scheme = strings.ToLower(scheme)
 	switch {
-	case !found || scheme == "" || strings.Trim(u.scheme, "abcdefghijklmnopqrstuvwxyz0123456789+.-") != "":
+	case scheme == "" || strings.Trim(u.scheme, "abcdefghijklmnopqrstuvwxyz0123456789+.-") != "":
 		return u, false
 	case defaultPorts[u.scheme] != "":
 		text = strings.TrimLeft(text, "/")

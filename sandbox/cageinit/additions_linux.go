@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 )
 
 // What every container engine makes, whatever it is asked for.
@@ -44,7 +46,7 @@ func checkAdditions(asked []string) error {
 	}
 	for line := range strings.Lines(string(info)) {
 		id, _, _ := strings.Cut(line, " ")
-		point := MountPoint(line)
+		point := localfs.MountPoint(line)
 		isKernels := strings.HasPrefix(point, "/proc/") || filepath.Dir(point) == "/dev"
 		if !expected[point] && !isKernels && !strings.Contains(line, " - autofs ") && isReachable(point, id) {
 			return fmt.Errorf(added, point)

@@ -21,6 +21,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
@@ -171,7 +172,7 @@ func withSubmounts(mounts []specs.Mount, isRootless bool) []specs.Mount {
 	all := slices.Clone(mounts)
 	for line := range strings.Lines(string(info)) {
 		// Root's daemon can't enter a user's FUSE mount, and touching an automount point would mount it.
-		point := cageinit.MountPoint(line)
+		point := localfs.MountPoint(line)
 		if point == "" || strings.Contains(line, " - fuse") && !isRootless || strings.Contains(line, " - autofs") {
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/render/problem"
-	"github.com/mcpcage/mcpcage/sandbox/cageinit"
 )
 
 // hideProc covers each /proc that is mounted in a grant, as in a chroot. It would show the user's other programs, and
@@ -16,7 +15,7 @@ func (v *view) hideProc() error {
 		if !strings.Contains(line, " - proc ") {
 			continue
 		}
-		point := cageinit.MountPoint(line)
+		point := localfs.MountPoint(line)
 		for path := range v.named {
 			if Within(path, point) {
 				return problem.New("%q can't be granted: it is a part of a mounted /proc", path).

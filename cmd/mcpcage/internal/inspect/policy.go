@@ -177,6 +177,9 @@ func ExplainPolicy(
 	if hit := policy.Deciding(hits); hit != nil {
 		e.Decision, e.Rule = hit.Rule.Action, hit.Rule.ID
 		why = strings.TrimSuffix(fmt.Sprintf("by the rule %q: %s", hit.Rule.ID, hit.Rule.Reason), ": ")
+		if hit.Unfollowed {
+			e.Notes = append(e.Notes, policy.UnfollowedNote)
+		}
 	}
 	if lock != nil {
 		e.noteLock(q, lock)

@@ -1,4 +1,4 @@
-package cageinit
+package localfs
 
 import "strings"
 
