@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func (r *registry) publishServer(m manifest, files map[string]string) {
 	r.t.Helper()
 	script, err := os.ReadFile("testdata/scripts/server.cjs")
 	must(r.t, err)
-	m.Name, m.Version, m.Bin = "notes-server", "1.0.0", map[string]string{"serve": "server.cjs"}
+	m.Name, m.Version, m.Bin = "notes-server", cmp.Or(m.Version, "1.0.0"), map[string]string{"serve": "server.cjs"}
 	if m.Dependencies == nil {
 		m.Dependencies = map[string]string{"reader": "^1.0.0"}
 	}

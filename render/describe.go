@@ -11,8 +11,8 @@ import (
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 )
 
-// facts says what a server runs and gets.
-func (p *printer) facts(s Server) {
+// code says what a server runs.
+func (p *printer) code(s Server) {
 	c := s.Config
 	switch {
 	case c.URL != "":
@@ -39,6 +39,12 @@ func (p *printer) facts(s Server) {
 	if len(c.InstallScripts) > 0 {
 		p.fact("install scripts", strings.Join(c.InstallScripts, ", ")+"; what they make is not pinned")
 	}
+}
+
+// facts says what a server runs and gets.
+func (p *printer) facts(s Server) {
+	c := s.Config
+	p.code(s)
 	if s.caged() {
 		offline := noNetwork
 		if len(s.Personal.Egress) > 0 {
