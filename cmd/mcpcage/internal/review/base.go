@@ -41,7 +41,7 @@ func readBase(ctx context.Context, lock *lockfile.File, ref string) (base, error
 	}
 	if err != nil {
 		return b, problem.New("git can't read %s as of %s: %v", name, ref, err).
-			Hint("in a partial clone run `git show %s` first",
+			Hint("in a partial clone whose settings you trust, run `git show %s` first",
 				problem.ShellWord(b.commit+":"+name))
 	}
 	b.lock, err = lockfile.Parse(lock.Path(), []byte(text))
