@@ -75,7 +75,8 @@ func TestLatestMovesAnExactVersion(t *testing.T) {
 	wantText(t, out, "2.0.0 is too young, at 24 hours", `1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
 		"run `mcpcage lock --latest --name notes`")
 	osv.Add(advisorytest.Record{ID: "MAL-2026-1", Name: "notes-server", Versions: []string{"1.0.0"}})
-	wantText(t, clone.mcpcage(0, "outdated", "--min-age", "0"), "MALWARE", "MAL-2026-1")
+	wantText(t, clone.mcpcage(0, "outdated", "--min-age", "0"), "MALWARE", "MAL-2026-1",
+		"run `mcpcage lock --latest --min-age 0 --name notes`")
 	clone.exec(1, "sh", "-c", "find ~/.cache/mcpcage -name server.cjs | grep .")
 
 	wantText(t, w.mcpcage(1, "verify", "--latest"), "1.0.0 -> 1.1.0", "`mcpcage lock --latest --name notes`")

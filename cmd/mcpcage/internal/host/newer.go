@@ -139,6 +139,9 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 		m.Withdrawn = "deprecated"
 		m.notef("%s is deprecated; its publisher says %.200q", pinned.Version, pinned.Reason)
 	}
+	if m.Withdrawn != "" && m.Newest == m.Pinned {
+		m.notef("--latest never goes backwards; to take an older release, name it in mcp.lock and run `mcpcage lock`")
+	}
 	if m.Young.Version != "" {
 		m.notef("%s is too young, at %s; `mcpcage lock --latest --min-age 0` takes it", m.Young.Version, m.Young.Age())
 	}

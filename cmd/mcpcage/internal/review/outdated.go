@@ -31,9 +31,17 @@ func Outdated(ctx context.Context, servers []*host.Server) (*render.Updates, err
 	if len(commands) == 1 {
 		report.Command = commands[0]
 	} else if len(commands) > 1 && len(servers) == len(lock.Names()) {
-		report.Command = strings.Trim(servers[0].LockCommand("lock --latest"), "`")
+		report.Command = strings.Trim(servers[0].LockCommand(latestWords(servers[0])), "`")
 	}
 	return report, ctx.Err()
+}
+
+// latestWords spells the command that takes the releases which outdated has shown.
+func latestWords(s *host.Server) string {
+	if age := s.Machine().MinAge; age != nil {
+		return "lock --latest --min-age " + problem.ShellWord(age.String())
+	}
+	return "lock --latest"
 }
 
 func outdated(ctx context.Context, s *host.Server) render.Update {
@@ -53,7 +61,7 @@ func outdated(ctx context.Context, s *host.Server) render.Update {
 	if err != nil {
 		u.Status, u.Problem = render.Unchecked, problem.Describe(err)
 	} else if u.Status == render.Outdated {
-		u.Command = strings.Trim(s.Command("lock --latest --name"), "`")
+		u.Command = strings.Trim(s.Command(latestWords(s)+" --name"), "`")
 	}
 	u.Advisories, _ = s.Code().Advisories(ctx) // which fails only once ctx has ended
 	return u
