@@ -38,7 +38,7 @@ func TestContentIsNotLookedUp(t *testing.T) {
 		}
 	}
 	wantStops(t, at, lockfile.Deny, map[string]map[string]bool{
-		"keys/**": {strings.Repeat("import a from '../../lib/a'; // 100%25\n", 10_000): false},
+		"keys/**": {strings.Repeat("import a from \"../../lib/a\"; // 100%25\n", 10_000): false},
 	})
 	if longest == 0 || longest > 40_000 {
 		t.Errorf("a path of %d bytes was looked up", longest)
@@ -49,7 +49,7 @@ func TestRuleWhosePlaceDoesNotAnswerFailsClosed(t *testing.T) {
 	at := places
 	at.NewResolver = func() Resolver {
 		return func(path string) ([]string, error) {
-			if path == "/nas/keys" {
+			if strings.HasSuffix(path, "/nas/keys") {
 				return nil, context.DeadlineExceeded
 			}
 			return []string{path}, nil
