@@ -89,7 +89,7 @@ func checkSignatures(ctx context.Context, dir string, packages []lockfile.Packag
 			signedPackages.LoadOrStore(signedText(p), false)
 		}
 		// npm makes do with a SHA-1 where a mirror drops the hash that was signed.
-		if s.Signatures == nil || !strings.HasPrefix(p.Integrity, "sha512-") {
+		if s.Signatures == nil || !strings.Contains(p.Integrity, "sha512-") {
 			continue
 		}
 		if _, asked := keys[s.Registry]; !asked {

@@ -17,11 +17,10 @@ type Identity struct {
 	Issuer string
 	// Repository is the source's address, such as https://github.com/owner/name.
 	Repository string
-	// RepositoryID and OwnerID outlast a renaming, and change when a freed name is taken. Old certificates lack them.
-	RepositoryID, OwnerID string
+	// RepositoryID outlasts a renaming, and changes when a freed name is taken. Old certificates lack it.
+	RepositoryID string
 	// Workflow is the path in the repository of the file that started the build, or its address if it lies elsewhere.
 	Workflow string
-	Commit   string
 	// Account names a signer that has no repository, such as a service account by its e-mail address.
 	Account string
 }
@@ -34,13 +33,7 @@ func identityOf(leaf *x509.Certificate) (Identity, error) {
 	if err != nil || c.Issuer == "" {
 		return Identity{}, unreadable
 	}
-	id := Identity{
-		Issuer:       c.Issuer,
-		Repository:   c.SourceRepositoryURI,
-		RepositoryID: c.SourceRepositoryIdentifier,
-		OwnerID:      c.SourceRepositoryOwnerIdentifier,
-		Commit:       cmp.Or(c.SourceRepositoryDigest, c.GithubWorkflowSHA),
-	}
+	id := Identity{Issuer: c.Issuer, Repository: c.SourceRepositoryURI, RepositoryID: c.SourceRepositoryIdentifier}
 	if id.Repository == "" && c.GithubWorkflowRepository != "" { // the only form until 2023
 		id.Repository = "https://github.com/" + c.GithubWorkflowRepository
 	}
@@ -52,8 +45,7 @@ func identityOf(leaf *x509.Certificate) (Identity, error) {
 		file := withoutRef(address, cmp.Or(c.SourceRepositoryRef, c.GithubWorkflowRef))
 		id.Workflow = strings.TrimLeft(strings.TrimPrefix(file, id.Repository+"/"), "/") // GitLab puts two slashes
 	}
-	fields := []*string{&id.Issuer, &id.Repository, &id.RepositoryID, &id.OwnerID, &id.Workflow, &id.Commit, &id.Account}
-	for _, field := range fields {
+	for _, field := range []*string{&id.Issuer, &id.Repository, &id.RepositoryID, &id.Workflow, &id.Account} {
 		*field = printable(*field)
 		if len(*field) > maxIdentityField {
 			return Identity{}, unreadable

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -23,25 +24,35 @@ type NPMRelease struct {
 	Published time.Time
 }
 
+// sha512 returns the part of the integrity that npm enforces, and its digest.
+func (r NPMRelease) sha512() (hash string, digest []byte, err error) {
+	isWeaker := func(hash string) bool { return !strings.HasPrefix(hash, "sha512-") }
+	hashes := slices.DeleteFunc(strings.Fields(r.Integrity), isWeaker)
+	// npm installs a tarball that matches any of several digests, so a proof of one would say too little.
+	if len(hashes) != 1 {
+		return "", nil, errNoSHA512
+	}
+	digest, err = base64.StdEncoding.DecodeString(strings.TrimPrefix(hashes[0], "sha512-"))
+	if err != nil || len(digest) != sha512.Size {
+		return "", nil, errNoSHA512
+	}
+	return hashes[0], digest, nil
+}
+
 // subject returns the release as npm names it in a statement.
 func (r NPMRelease) subject() (subject, error) {
-	var digests []string
-	for hash := range strings.FieldsSeq(r.Integrity) {
-		if encoded, ok := strings.CutPrefix(hash, "sha512-"); ok {
-			digests = append(digests, encoded)
-		}
+	_, digest, err := r.sha512()
+	isNamed := func(purl string) bool {
+		plain, err := url.PathUnescape(purl)
+		return err == nil && withoutBuild(plain) == "pkg:npm/"+r.Name+"@"+withoutBuild(r.Version)
 	}
-	// npm installs a tarball that matches any of several digests, so a proof of one would say too little.
-	if len(digests) != 1 {
-		return subject{}, errNoSHA512
-	}
-	digest, err := base64.StdEncoding.DecodeString(digests[0])
-	if err != nil || len(digest) != sha512.Size {
-		return subject{}, errNoSHA512
-	}
-	purl := "pkg:npm/" + strings.Replace(r.Name, "@", "%40", 1) + "@" + r.Version
-	isNamed := func(name string) bool { return name == purl }
-	return subject{isNamed, "sha512", hex.EncodeToString(digest)}, nil
+	return subject{isNamed, "sha512", hex.EncodeToString(digest)}, err
+}
+
+// withoutBuild cuts off a version's "+BUILD", which is no part of what tells releases apart.
+func withoutBuild(version string) string {
+	version, _, _ = strings.Cut(version, "+")
+	return version
 }
 
 var errNoSHA512 = errors.New("the release is not pinned by one SHA-512")
@@ -70,7 +81,8 @@ func NPMSignature(release NPMRelease, signatures, keys []byte) error {
 	if len(list) == 0 {
 		return ErrNone
 	}
-	if _, err := release.subject(); err != nil {
+	hash, _, err := release.sha512()
+	if err != nil {
 		return err
 	}
 	registry, err := decode[struct {
@@ -79,13 +91,30 @@ func NPMSignature(release NPMRelease, signatures, keys []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = agree(list, func(signature npmSignature) (Identity, error) {
-		return Identity{}, signature.verify(release, registry.Keys)
-	})
-	return err
+	if len(list) > maxItems {
+		return errFormat
+	}
+	// A mirror or a shrinkwrap file may add a weaker hash to the one that was signed.
+	var messages []string
+	for _, version := range slices.Compact([]string{release.Version, withoutBuild(release.Version)}) {
+		for _, integrity := range slices.Compact([]string{release.Integrity, hash}) {
+			messages = append(messages, release.Name+"@"+version+":"+integrity)
+		}
+	}
+	// One good signature is proof, whatever lies beside it.
+	var failure error
+	for _, signature := range list {
+		err := signature.verify(messages, release.Published, registry.Keys)
+		if err == nil {
+			return nil
+		} else if !errors.Is(failure, ErrInvalid) {
+			failure = err
+		}
+	}
+	return failure
 }
 
-func (s npmSignature) verify(release NPMRelease, keys []npmKey) error {
+func (s npmSignature) verify(messages []string, published time.Time, keys []npmKey) error {
 	i := slices.IndexFunc(keys, func(key npmKey) bool { return key.KeyID == s.KeyID })
 	if i < 0 {
 		return errors.New("the registry doesn't list the key that signed the release")
@@ -94,10 +123,9 @@ func (s npmSignature) verify(release NPMRelease, keys []npmKey) error {
 	if err != nil || !isP256(key) {
 		return errFormat
 	}
-	if !isSigned(key, []byte(release.Name+"@"+release.Version+":"+release.Integrity), s.Sig) {
+	if !slices.ContainsFunc(messages, func(message string) bool { return isSigned(key, []byte(message), s.Sig) }) {
 		return invalid("the registry's signature is not for this release")
 	}
-	published := release.Published
 	if published.IsZero() {
 		published = time.Now()
 	}

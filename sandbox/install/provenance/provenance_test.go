@@ -118,8 +118,7 @@ func TestProvenanceIsForOneRelease(t *testing.T) {
 		got, err := v.NPM(t.Context(), release, document)
 		want := Identity{
 			Issuer: "https://token.actions.githubusercontent.com", Repository: "https://github.com/acme/notes",
-			RepositoryID: workflow.RepositoryID, OwnerID: workflow.OwnerID,
-			Workflow: ".github/workflows/release.yml", Commit: workflow.Commit,
+			RepositoryID: workflow.RepositoryID, Workflow: ".github/workflows/release.yml",
 		}
 		if err != nil || got != want {
 			t.Fatalf("got %+v, %v; want %+v", got, err, want)
@@ -270,7 +269,13 @@ func TestDocuments(t *testing.T) {
 		return string(asNPM(s.Bundle(workflow, bytes.Replace(statement(), []byte(old), []byte(replacement), 1))))
 	}
 	stranger := s.Bundle(provenancetest.GitLab("other/notes"), statement())
+	rerun := workflow
+	rerun.Commit = strings.Repeat("1", 40)
 	for name, tt := range map[string]struct{ document, want string }{
+		"a plain scope":   {signed("%40", "@"), "verified"},
+		"with a build":    {signed("1.2.3", "1.2.3+c0ffee"), "verified"},
+		"a prerelease":    {signed("1.2.3", "1.2.3-0"), "invalid*another release"},
+		"two commits":     {string(asNPM(good, s.Bundle(rerun, statement()))), "verified"},
 		"SLSA v0.2":       {signed(slsa1, slsa02), "verified"},
 		"other predicate": {signed(slsa1, "https://spdx.dev/Document"), "not checked*unknown kind"},
 		"repeated key":    {signed(`"subject"`, `"subject":[],"subject"`), "not checked*unknown kind"},
@@ -335,6 +340,9 @@ func TestPyPI(t *testing.T) {
 		"as signed":        {wheel, wheelSum, good, "verified"},
 		"another spelling": {"Acme.Notes-1.2.3-py3.py2-none-any.whl", wheelSum, good, "verified"},
 		"another version":  {"acme_notes-1.2.4-py2.py3-none-any.whl", wheelSum, good, "invalid*another release"},
+		"with zeros":       {"acme_notes-1.02.03-py2.py3-none-any.whl", wheelSum, good, "verified"},
+		"a post-release":   {"acme_notes-1.2.3.post1-py2.py3-none-any.whl", wheelSum, good, "invalid*another release"},
+		"a local version":  {"acme_notes-1.2.3+a-py2.py3-none-any.whl", wheelSum, good, "invalid*another release"},
 		"another tag":      {"acme_notes-1.2.3-py3-none-any.whl", wheelSum, good, "invalid*another release"},
 		"another digest":   {wheel, strings.Repeat("0", 64), good, "invalid*another digest"},
 		"no digest":        {wheel, "", s.PyPIProvenance(workflow, wheel, ""), "not checked*SHA-256"},
@@ -379,4 +387,10 @@ func TestNPMSignature(t *testing.T) {
 		dated.Published = tt.published
 		expect(t, name, NPMSignature(dated, tt.signatures, tt.keys), tt.want)
 	}
+	respelt := NPMRelease{Name: release.Name, Version: "1.2.3+c0ffee", Integrity: release.Integrity + " sha1-AAAA"}
+	expect(t, "a build, and a second hash", NPMSignature(respelt, good, keys), "verified")
+	both := func(a, b []byte) []byte { return []byte(strings.Replace(string(a)+string(b), "][", ",", 1)) }
+	wrong, unknown := by(s, "1.2.4"), by(provenancetest.New(), release.Version)
+	expect(t, "wrong, then good", NPMSignature(release, both(wrong, good), keys), "verified")
+	expect(t, "wrong, then unknown", NPMSignature(release, both(wrong, unknown), keys), "invalid")
 }

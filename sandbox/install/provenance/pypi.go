@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"deps.dev/util/semver"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -62,8 +63,8 @@ func (v *Verifier) PyPI(ctx context.Context, filename, digest string, document [
 	})
 }
 
-// normalWheel returns one spelling for all names of a wheel. Some signers normalise the project's name and sort the
-// tags, and the index keeps the name that was uploaded.
+// normalWheel returns one spelling for all names of a wheel. Some signers normalise the project's name and version
+// and sort the tags, and the index keeps the name that was uploaded.
 func normalWheel(filename string) string {
 	stem, isWheel := strings.CutSuffix(filename, ".whl")
 	parts := strings.Split(strings.ToLower(stem), "-")
@@ -71,6 +72,9 @@ func normalWheel(filename string) string {
 		return filename
 	}
 	parts[0] = strings.Join(strings.FieldsFunc(parts[0], func(r rune) bool { return r == '_' || r == '.' }), "_")
+	if version, err := semver.PyPI.Parse(parts[1]); err == nil {
+		parts[1] = version.Canon(true)
+	}
 	for i := len(parts) - 3; i < len(parts); i++ {
 		parts[i] = strings.Join(slices.Sorted(strings.SplitSeq(parts[i], ".")), ".")
 	}

@@ -36,18 +36,16 @@ func assets(t *testing.T, project string) string {
 }
 
 func TestRealNPMProvenance(t *testing.T) {
-	for _, tt := range []struct{ file, version, digest, commit string }{
+	for _, tt := range []struct{ file, version, digest string }{
 		{
 			"examples/bundle-provenance.json", "1.3.0",
 			"76176ffa33808b54602c7c35de5c6e9a4deb96066dba6533f50ac234f4f1f4c6" +
 				"b3527515dc17c06fbe2860030f410eee69ea20079bd3a2c6f3dcf3b329b10751",
-			"dae8bd8eb433a4147b4655c00fe73e0f22bc0fb1",
 		},
 		{
 			"pkg/testing/data/bundles/sigstore.js@2.0.0-provenance.sigstore.json", "2.0.0",
 			"46d4e2f74c4877316640000a6fdf8a8b59f1e0847667973e9859f774dd31b8f1" +
 				"e0937813b777fb66a2ac67d50540fe34640966eee9fc2ccca387082b4c85cd3c",
-			"f0b49a04e5a62250e0f60fb128004a73110fe311",
 		},
 	} {
 		t.Run(tt.version, func(t *testing.T) {
@@ -57,7 +55,7 @@ func TestRealNPMProvenance(t *testing.T) {
 			got, err := v.NPM(t.Context(), sigstore, asNPM(bundle))
 			want := Identity{
 				Issuer: "https://token.actions.githubusercontent.com", Repository: "https://github.com/sigstore/sigstore-js",
-				RepositoryID: "495574555", OwnerID: "71096353", Workflow: ".github/workflows/release.yml", Commit: tt.commit,
+				RepositoryID: "495574555", Workflow: ".github/workflows/release.yml",
 			}
 			if err != nil || got != want {
 				t.Errorf("got %+v, %v; want %+v", got, err, want)
