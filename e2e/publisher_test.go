@@ -152,94 +152,57 @@ func TestAnotherPublisherNeedsAYes(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "git")
 	w, n, release := attestedProject(t)
-	wantText(t, w.lockNpx(0), "publisher: "+acmeInReport, "signatures: verified for 2 of 2 packages")
+	out := w.mcpcage(0, "lock", "--", "npx", "-y", "notes-server@1.0.0")
+	wantText(t, out, "publisher: "+acmeInReport, "signatures: verified for 2 of 2 packages")
 	wantText(t, w.read("mcp.lock"), `publisher.repository = "https://github.com/acme/notes"`)
 	w.wantNoTrace("127.0.0.1", "made-up-token")
 	w.commitAll()
 	n.requests()
 	wantText(t, w.mcpcage(0, "show"), "publisher: "+acmeInReport)
-	wantText(t, w.stdout("verify", "--format", "json"), `"publisher": {`, `"workflow": ".github/workflows/release.yml"`)
+	wantText(t, w.stdout("verify", "--offline", "--format", "json"), `"publisher": {`, `"files": "sha256:`)
 	wantText(t, w.mcpcage(0, "lock"), "mcp.lock is unchanged")
 	wantExactly(t, n.requests(), "")
 
-	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", release("2.0.0")))
-	changed := []string{"HIGH finding: publisher-changed", "1.0.0 came from " + acmeInReport, "github.com/stranger/notes"}
-	out := n.wantRefused(w, 3, "lock", "--update")
-	wantText(t, out, append(changed, "`mcpcage lock --name notes --update --yes`")...)
-	wantText(t, n.wantRefused(w, 2, "lock", "--update", "--yes", "--deny-findings"), changed...)
-	wantText(t, n.wantRefused(w, 2, "verify", "--latest", "--deny-findings"), changed...)
+	hash := release("2.0.0")
+	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", hash))
+	n.set(func() { n.badlySign = "reader" })
+	wantText(t, n.wantRefused(w, 3, "lock", "--latest", "--yes"), "signature of reader 1.0.0 is NOT VALID")
+	n.set(func() { n.badlySign = "" })
 
-	out = w.onTerminal(0, "y", "lock --update")
-	question, report, _ := strings.Cut(out, "[y/N]")
+	changed := []string{"HIGH finding: publisher-changed", "1.0.0 came from " + acmeInReport, "github.com/stranger/notes"}
+	wantText(t, n.wantRefused(w, 2, "verify", "--latest", "--deny-findings"), changed...)
+	// A client's entry with a higher version would be a second server.
+	w.write(".mcp.json", `{"mcpServers": {"notes": {"command": "npx", "args": ["-y", "notes-server@2.0.0"]}}}`)
+	wantText(t, n.wantRefused(w, 1, "protect", "--fix", "--yes"), changed[1:]...)
+
+	question, report, _ := strings.Cut(w.onTerminal(0, "y", "lock --latest"), "[y/N]")
 	wantText(t, question, "publisher-changed")
 	wantText(t, report, "publisher-changed", "wrote mcp.lock")
 	wantNoText(t, report, "[y/N]")
+	wantText(t, w.read("mcp.lock"), `"notes-server@2.0.0"`, "github.com/stranger/notes")
 	n.requests()
 	wantText(t, w.mcpcage(1, "diff", "--base", "HEAD", "--fail-on", "findings"), changed...)
-	wantText(t, w.mcpcage(2, "verify", "--base", "HEAD", "--deny-findings"), changed...)
+	wantText(t, w.mcpcage(2, "verify", "--base", "HEAD", "--offline", "--deny-findings"), changed...)
 	wantExactly(t, n.requests(), "")
 }
 
-func TestForgeriesAreRefusedEvenWithYes(t *testing.T) {
+// The first line is pinned with no record, on a mirror that passes on signatures and has neither keys nor provenance.
+func TestRunLineWithAnotherPublisherWaitsForAYes(t *testing.T) {
 	t.Parallel()
 	w, n, release := attestedProject(t)
-	keys := n.documents["/-/npm/v1/keys"]
-	n.set(func() { n.documents["/-/npm/v1/keys"] = nil })
-	wantText(t, w.lockNpx(0), "signatures not checked: ", "publisher: "+acmeInReport)
-	n.set(func() { n.documents["/-/npm/v1/keys"] = keys })
+	offered := n.documents
+	n.set(func() { n.documents = nil })
+	wantText(t, w.mcpcage(0, "run", "--", "npx", "-y", "notes-server@1.0.0"), "signatures not checked: ")
 
-	hash := release("2.0.0")
-	n.attest("2.0.0", n.Forger().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
-	wantText(t, n.wantRefused(w, 3, "lock", "--update", "--yes"), "the provenance of notes-server 2.0.0 is NOT VALID")
-
-	n.attest("2.0.0", n.NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
-	n.set(func() { n.badlySign = "reader" })
-	wantText(t, n.wantRefused(w, 3, "lock", "--update", "--yes"), "signature of reader 1.0.0 is NOT VALID")
-
-	// Provenance that can't be checked is no way round the question.
-	n.set(func() { n.badlySign = "" })
-	n.attest("2.0.0", provenancetest.New().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
-	wantText(t, n.wantRefused(w, 3, "lock", "--update"), "HIGH finding: publisher-unconfirmed")
-}
-
-func TestMirrorLeavesTheRecordAlone(t *testing.T) {
-	t.Parallel()
-	needProgram(t, "git")
-	w, n, release := attestedProject(t)
-	w.lockNpx(0)
-	w.commitAll()
-	record := regexp.MustCompile(`(?m)(^publisher\..*\n)+`).FindString(w.read("mcp.lock"))
-
-	release("2.0.0") // with no provenance, which the mirror hides
-	n.set(func() { n.isMirror = true })
-	out := w.mcpcage(0, "lock", "--update")
-	wantText(t, out, "publisher: not checked for 2.0.0; 1.0.0 came from "+acmeInReport,
-		"publisher not checked: the registry offers no provenance\n")
-	wantNoText(t, out, "finding", "signatures:")
-	wantText(t, w.read("mcp.lock"), record, `publisher.version = "1.0.0"`)
-	out = w.stdout("diff", "--base", "HEAD", "--fail-on", "findings", "--format", "json")
-	wantText(t, out, `"earlier_publisher": {`)
-	wantNoText(t, out, `"publisher": {`)
-
-	// The first registry that offers provenance compares with the record, though no pin moves.
-	n.set(func() { n.isMirror = false })
-	wantText(t, n.wantRefused(w, 3, "lock", "--update"), "HIGH finding: provenance-lost")
-	wantText(t, w.mcpcage(0, "lock", "--update", "--yes"), "HIGH finding: provenance-lost")
-	wantNoText(t, w.read("mcp.lock"), "publisher.")
-	wantText(t, w.mcpcage(1, "diff", "--base", "HEAD", "--fail-on", "findings"), "HIGH finding: provenance-lost")
-}
-
-func TestLockWithNoRecordIsComparedWithItsOldRelease(t *testing.T) {
-	t.Parallel()
-	w, n, release := attestedProject(t)
-	n.set(func() { n.isMirror = true })
-	w.mcpcage(0, "lock", "--", "npx", "-y", "notes-server@1.0.0")
-	wantNoText(t, w.read("mcp.lock"), "publisher")
-
-	n.set(func() { n.isMirror = false })
+	n.set(func() { n.documents = offered })
 	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", release("2.0.0")))
-	wantText(t, n.wantRefused(w, 3, "lock", "--name", "notes", "--", "npx", "-y", "notes-server@2.0.0"),
-		"1.0.0 came from "+acmeInReport, "`mcpcage lock --name notes --yes -- npx -y 'notes-server@2.0.0'`")
+	line := []string{"run", "--", "npx", "-y", "notes-server@2.0.0"}
+	n.requests()
+	out := w.mcpcage(3, line...)
+	wantText(t, out, "1.0.0 came from "+acmeInReport, "github.com/stranger/notes")
+	wantNoText(t, n.requests(), ".tgz")
+	w.follow(out)
+	w.mcpcage(0, line...)
 }
 
 func TestPublisherOfWheels(t *testing.T) {
@@ -263,18 +226,23 @@ func TestPublisherOfWheels(t *testing.T) {
 	}
 	publish("1.0", "")(n.Signer, byAcme)
 	wantText(t, w.mcpcage(0, "lock", "--write", "ran", "--", "uvx", "notes-server"), "publisher: "+acmeInReport)
-	w.read("ran/1.0")
+	publish("1.1", "")(n.Signer, byAcme)
+	wantNoText(t, w.mcpcage(0, "lock", "--latest"), "finding", "publisher: not checked")
+	w.read("ran/1.1")
 	lock := w.read("mcp.lock")
 	w.wantNoTrace("127.0.0.1", "made-up-token")
 
 	attest := publish("2.0", "")
-	wantText(t, w.mcpcage(3, "lock", "--update"), "HIGH finding: provenance-lost")
+	wantText(t, w.mcpcage(3, "lock", "--latest"), "HIGH finding: provenance-lost", "--name notes --latest --yes`")
 	attest(n.Signer, provenancetest.GitHub("acme/notes", "test.yml"))
-	wantText(t, w.mcpcage(3, "lock", "--update"), "HIGH finding: publisher-changed", "workflows/test.yml")
+	wantText(t, w.mcpcage(2, "lock", "--update", "--yes", "--deny-findings"), "publisher-changed", "workflows/test.yml")
+	// Provenance that can't be checked is no way round the question.
+	attest(provenancetest.New(), byAcme)
+	wantText(t, w.mcpcage(3, "lock", "--update"), "HIGH finding: publisher-unconfirmed", "--name notes --update --yes`")
 	attest(n.Forger(), byAcme)
 	wantText(t, w.mcpcage(3, "lock", "--update", "--yes"), "the provenance of notes-server 2.0 is NOT VALID")
 	attest(n.Signer, byAcme)
-	attestOther := publish("2.0", "py3-none-win_amd64")
+	publish("2.0.0", "py3-none-win_amd64") // to uv, the same release
 	wantText(t, w.mcpcage(3, "lock", "--update"), "a wheel of the release has no provenance")
 	w.wantAbsent("ran/2.0")
 	wantExactly(t, w.read("mcp.lock"), lock)
@@ -286,16 +254,26 @@ func TestPublisherOfWheels(t *testing.T) {
 	wantText(t, w.mcpcage(3, "lock"), "HIGH finding: provenance-lost")
 	w.write("mcp.lock", lock)
 
-	n.set(func() { n.isMirror = true })
-	wantText(t, w.mcpcage(0, "lock", "--update"), "publisher: not checked for 2.0; 1.0 came from "+acmeInReport)
-	n.set(func() { n.isMirror = false })
-	attestOther(n.Signer, byAcme)
-	wantNoText(t, w.mcpcage(0, "lock", "--update"), "finding", "not checked for")
-	wantText(t, w.read("mcp.lock"), `publisher.version = "2.0"`)
-
 	ref, puller := newOCIRegistry(t, false).host+"/team/notes:1", newPuller(t)
 	w.push("notes", ref)
 	puller.write("ran/keep", "")
 	wantText(t, puller.mcpcage(0, "pull", ref, "--yes"), "publisher: not checked; the pulled artifact says "+acmeInReport)
-	wantText(t, puller.read("mcp.lock"), `publisher.version = "2.0"`)
+
+	// A mirror leaves the record alone.
+	record := regexp.MustCompile(`(?m)(^publisher\..*\n)+`).FindString(lock)
+	wantText(t, puller.read("mcp.lock"), record)
+	n.set(func() { n.isMirror = true })
+	out := w.mcpcage(0, "lock", "--update")
+	wantText(t, out, "; 1.1 came from "+acmeInReport, "publisher not checked: the registry offers no provenance\n")
+	wantText(t, w.read("mcp.lock"), record, `publisher.version = "1.1"`)
+	wantText(t, w.stdout("diff", "--base", "HEAD", "--format", "markdown"), "not checked for 2.0")
+	out = w.stdout("diff", "--base", "HEAD", "--fail-on", "findings", "--format", "json")
+	wantText(t, out, `"earlier_publisher": {`)
+	wantNoText(t, out, `"publisher": {`)
+
+	// The first index that offers provenance compares with the record, though no pin moves.
+	n.set(func() { n.isMirror = false })
+	wantText(t, w.mcpcage(0, "lock", "--update", "--yes"), "HIGH finding: provenance-lost")
+	wantNoText(t, w.read("mcp.lock"), "publisher.")
+	wantText(t, w.mcpcage(1, "diff", "--base", "HEAD", "--fail-on", "findings"), "HIGH finding: provenance-lost")
 }

@@ -1,6 +1,7 @@
 package lockfile
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 
@@ -16,9 +17,20 @@ type Publisher struct {
 	Workflow     string `json:"workflow,omitempty"`      // its path in the repository, with no ref
 	Account      string `json:"account,omitempty"`       // the hash of an account's name, where there is no repository
 	Issuer       string `json:"issuer,omitempty"`        // the service that vouched for the build
-	// Version is the release that was verified. It stays behind the pinned one where a registry offers no provenance.
+	// Version and Files say what was verified. They stay behind the pin where a registry offers no provenance.
 	Version string `json:"version"`
+	Files   string `json:"files,omitempty"` // a digest of the pin's hashes
 }
+
+// For returns the record that p built the files of pin.
+func (p Publisher) For(pin Package) Publisher {
+	hashes := strings.Join(append(strings.Fields(pin.Integrity), pin.Hashes...), " ")
+	p.Version, p.Files = pin.Version, fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(hashes)))
+	return p
+}
+
+// Covers reports whether the record is about exactly the files of pin.
+func (p Publisher) Covers(pin Package) bool { return p == p.For(pin) }
 
 // OwnPackage is the kind of a finding that is about the server's own package, and not about a definition.
 const OwnPackage Kind = "package"
@@ -52,7 +64,7 @@ type publisherKey struct {
 func (p *Publisher) keys() []publisherKey {
 	return []publisherKey{
 		{"repository", &p.Repository}, {"repository_id", &p.RepositoryID}, {"workflow", &p.Workflow},
-		{"account", &p.Account}, {"issuer", &p.Issuer}, {"version", &p.Version},
+		{"account", &p.Account}, {"issuer", &p.Issuer}, {"version", &p.Version}, {"files", &p.Files},
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 
 var acme = lockfile.Publisher{
 	Repository: "https://github.com/acme/notes", RepositoryID: "4711", Workflow: ".github/workflows/release.yml",
-	Issuer: "https://token.actions.githubusercontent.com", Version: "1.0.0",
-}
+	Issuer: "https://token.actions.githubusercontent.com",
+}.For(lockfile.Package{Version: "1.0.0", Integrity: "sha512-AAAA"})
 
 // testdata/v1-publisher.lock is frozen too. It is v1-url.lock with a publisher.
 func TestVersion1WithAPublisher(t *testing.T) {

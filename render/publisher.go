@@ -10,8 +10,9 @@ import (
 
 // Provenance is what is known of who published a server's own package.
 type Provenance struct {
-	// Record is what mcp.lock holds, which may be for an earlier version than the pinned one.
-	Record lockfile.Publisher
+	// Record is what mcp.lock holds. Unless IsCurrent, it is about other files than the pinned ones.
+	Record    lockfile.Publisher
+	IsCurrent bool
 	// NotChecked says why this command, which resolved the pins, couldn't tell who published them.
 	NotChecked string
 	// Signed counts the packages whose registry signatures this command verified.
@@ -20,20 +21,17 @@ type Provenance struct {
 	SignaturesNotChecked string
 }
 
-// hasPublisher reports whether the record is true of the pinned version.
-func (s Server) hasPublisher() bool {
-	return s.Package != "" && s.Provenance.Record.Version == s.Version
-}
-
 // publisherLine follows the label "publisher". It is empty if nothing is recorded.
 func (s Server) publisherLine() string {
 	switch record := s.Provenance.Record; {
 	case record.IsZero():
 		return ""
-	case s.hasPublisher() && s.Config.From != "":
+	case s.Provenance.IsCurrent && s.Config.From != "":
 		return "not checked; the pulled artifact says " + record.String()
-	case s.hasPublisher():
+	case s.Provenance.IsCurrent:
 		return record.String()
+	case record.Version == s.Version:
+		return fmt.Sprintf("not checked for these files; others of %s came from %s", s.Version, record)
 	default:
 		return fmt.Sprintf("not checked for %s; %s came from %s", s.Version, record.Version, record)
 	}
@@ -49,12 +47,12 @@ func (s Server) signaturesLine() string {
 
 // addProvenance keeps an earlier version's record under another name, so that no script takes it for this version's.
 func (o *object) addProvenance(s Server) {
-	if s.hasPublisher() {
+	if s.Provenance.IsCurrent {
 		o.add("publisher", s.Provenance.Record)
 	} else {
 		o.add("earlier_publisher", s.Provenance.Record)
 	}
-	if s.hasPublisher() && s.Config.From != "" {
+	if s.Provenance.IsCurrent && s.Config.From != "" {
 		s.Provenance.NotChecked = "the record came with a pulled artifact"
 	}
 	o.add("publisher_not_checked", s.Provenance.NotChecked)

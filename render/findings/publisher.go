@@ -34,6 +34,9 @@ type Release struct {
 func (r Release) From(now lockfile.Publisher) Finding {
 	was, is := r.Earlier.String(), now.String()
 	switch {
+	case now.Repository != r.Earlier.Repository && now.RepositoryID != "" && now.Issuer == r.Earlier.Issuer &&
+		now.RepositoryID == r.Earlier.RepositoryID:
+		is += ", which is that repository, renamed or transferred"
 	case was != is:
 	case now.Issuer != r.Earlier.Issuer:
 		was, is = was+" by way of "+r.Earlier.Issuer, is+" by way of "+now.Issuer

@@ -65,9 +65,8 @@ type Release struct {
 	Withdrawn  bool   // deprecated or yanked
 	Reason     string // for that
 
-	Dist      json.RawMessage // npm's, with the hash, signatures and attestations
-	Publisher json.RawMessage // npm's _npmUser
-	Files     []ReleaseFile   // Python's
+	Dist  json.RawMessage // npm's, with the hash, signatures and attestations
+	Files []ReleaseFile   // Python's
 }
 
 // A ReleaseFile is a wheel or a source archive. Provenance is an address for [Catalog.Get], or empty.

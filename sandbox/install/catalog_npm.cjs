@@ -45,7 +45,6 @@ function answerQuestions(unguarded) {
       time: String(packument.time?.[version] ?? ""),
       deprecated: String(manifest?.deprecated || "").slice(0, 400),
       dist: manifest?.dist,
-      publisher: manifest?._npmUser,
     })),
   });
 }

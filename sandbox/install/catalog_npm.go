@@ -37,7 +37,7 @@ type npmAnswer struct {
 	Tags        map[string]string
 	Releases    []struct {
 		Version, Time, Deprecated string
-		Dist, Publisher           json.RawMessage
+		Dist                      json.RawMessage
 	}
 }
 
@@ -61,7 +61,7 @@ func (c *Catalog) listNpm(name string) (Listing, error) {
 		if exactVersion(r.Version) && len(r.Version) <= 256 {
 			l.Releases = append(l.Releases, Release{
 				Version: r.Version, Time: releaseTime(r.Time), Prerelease: isNpmPrerelease(r.Version),
-				Withdrawn: r.Deprecated != "", Reason: r.Deprecated, Dist: r.Dist, Publisher: r.Publisher,
+				Withdrawn: r.Deprecated != "", Reason: r.Deprecated, Dist: r.Dist,
 			})
 		}
 	}

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,10 +17,13 @@ import (
 func TestAttributionOfWheels(t *testing.T) {
 	signer, acme := provenancetest.New(), provenancetest.GitHub("acme/a", "release.yml")
 	pages := map[string]string{}
-	hash := strings.Repeat("a", 64)
+	hashOf := func(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(name))) }
+	pinned := map[string][]string{} // by project and major version
 	// file lists a file with provenance by a publisher, or with none for nil.
 	file := func(name string, by *provenancetest.Publisher) string {
-		address := "null"
+		address, hash := "null", hashOf(name)
+		release := name[:strings.Index(name, "-")+2]
+		pinned[release] = append(pinned[release], "sha256:"+hash)
 		if by != nil {
 			pages["/integrity/"+name] = string(signer.PyPIProvenance(*by, name, hash))
 			address = `"https://public.example/integrity/` + name + `"`
@@ -35,6 +39,16 @@ func TestAttributionOfWheels(t *testing.T) {
 		file("mixed-2-py3-none-win32.whl", new(provenancetest.GitHub("other/a", "release.yml"))))
 	project("unserved", "1.3", file("unserved-2-py3-none-any.whl", &acme))
 	delete(pages, "/integrity/unserved-2-py3-none-any.whl")
+	project("links", "1.3", file("links-1-py3-none-any.whl", &acme), file("links-2-py3-none-any.whl", &acme))
+	delete(pages, "/integrity/links-1-py3-none-any.whl")
+	delete(pages, "/integrity/links-2-py3-none-any.whl")
+	project("lacking", "1.3", file("lacking-1-py3-none-any.whl", &acme), file("lacking-2-py3-none-any.whl", &acme))
+	delete(pages, "/integrity/lacking-2-py3-none-any.whl")
+	project("respelt", "1.3", file("respelt-2-py3-none-any.whl", &acme), file("respelt-2.0-py3-none-win32.whl", nil))
+	project("hidden", "1.3", file("hidden-2-py3-none-any.whl", &acme))
+	file("hidden-2-py3-none-win32.whl", nil)
+	project("swapped", "1.3", file("swapped-1-1-py3-none-any.whl", nil), file("swapped-2-py3-none-any.whl", nil))
+	pinned["swapped-1"] = []string{"sha256:" + hashOf("a wheel that was deleted")}
 	project("stripped", "1.3", file("stripped-1-py3-none-any.whl", nil), file("stripped-2-py3-none-any.whl", nil))
 	project("deleted", "1.3", file("deleted-2-py3-none-any.whl", nil))
 	project("sparse", "1.1", file("sparse-2-py3-none-any.whl", nil))
@@ -48,9 +62,10 @@ func TestAttributionOfWheels(t *testing.T) {
 	c := NewCatalog(t.Context())
 	defer c.Close()
 	attribution := func(name string) Attribution {
-		pin := lockfile.Package{Name: name, Version: "2", Hashes: []string{"sha256:" + hash}}
+		pin := lockfile.Package{Name: name, Version: "2", Hashes: pinned[name+"-2"]}
+		earlier := lockfile.Package{Version: "1", Hashes: pinned[name+"-1"]}
 		r := launcher.Request{Name: name, Python: true}
-		got, err := c.Attribution(t.Context(), provenance.NewVerifier(dir), r, pin, "1")
+		got, err := c.Attribution(t.Context(), provenance.NewVerifier(dir), r, pin, earlier)
 		if err != nil || strings.Contains(got.Reason, "127.0.0.1") {
 			t.Errorf("%s: %q, %v", name, got.Reason, err)
 		}
@@ -58,7 +73,8 @@ func TestAttributionOfWheels(t *testing.T) {
 	}
 	for name, want := range map[string]Evidence{
 		"source": Verified, "mixed": Unreadable, "unserved": Unreadable, "unlisted": Unreadable,
-		"stripped": NotOffered, "sparse": NotOffered, "deleted": Absent,
+		"stripped": NotOffered, "sparse": NotOffered, "deleted": Absent, "swapped": Absent,
+		"links": NotOffered, "lacking": Unreadable, "respelt": Absent, "hidden": Unreadable,
 	} {
 		if got := attribution(name); got.Evidence != want {
 			t.Errorf("%s: got %+v, want %d", name, got, want)
@@ -75,7 +91,9 @@ func TestAttributionOnceTheAttestedReleaseIsUnpublished(t *testing.T) {
 		t.Skip("npm is not installed")
 	}
 	const signed = `{"dist": {"signatures": [{"keyid": "k", "sig": "s"}]}}`
+	const linked = `{"dist": {"attestations": {"url": "https://public.example/-/npm/v1/attestations/gone"}}}`
 	address := servePages(t, map[string]string{
+		"/links":               `{"versions": {"1.0.0": ` + linked + `, "2.0.0": ` + linked + `}}`,
 		"/-/npm/v1/keys":       `{"keys": []}`,
 		"/deleted":             `{"versions": {"2.0.0": ` + signed + `}}`,
 		"/stripped":            `{"versions": {"1.0.0": ` + signed + `, "2.0.0": ` + signed + `}}`,
@@ -90,17 +108,18 @@ func TestAttributionOnceTheAttestedReleaseIsUnpublished(t *testing.T) {
 	c := NewCatalog(t.Context())
 	defer c.Close()
 	for name, want := range map[string]Evidence{
-		"deleted": Absent, "stripped": NotOffered, "unsigned": NotOffered, "@mirror/copy": NotOffered,
+		"deleted": Absent, "stripped": NotOffered, "unsigned": NotOffered, "@mirror/copy": NotOffered, "links": NotOffered,
 	} {
 		pin := lockfile.Package{Path: modules + name, Version: "2.0.0"}
-		if got, err := c.Attribution(t.Context(), nil, launcher.Request{Name: name}, pin, "1.0.0"); got.Evidence != want {
+		got, err := c.Attribution(t.Context(), nil, launcher.Request{Name: name}, pin, lockfile.Package{Version: "1.0.0"})
+		if got.Evidence != want {
 			t.Errorf("%s: got %+v, %v, want %d", name, got, err, want)
 		}
 	}
 }
 
 func TestPublisherKeepsNoAddress(t *testing.T) {
-	p := publisherOf(provenance.Identity{Issuer: "https://accounts.example", Account: "ada@example.com"}, "1")
+	p := publisherOf(provenance.Identity{Issuer: "https://accounts.example", Account: "ada@example.com"})
 	if text := fmt.Sprintf("%#v", p); p.Account == "" || strings.Contains(text, "ada@") {
 		t.Error(text)
 	}

@@ -13,7 +13,7 @@ import (
 var verifiers sync.Map
 
 // Attribution is [install.Catalog.Attribution] for a pin of the server's own package.
-func (c Code) Attribution(ctx context.Context, pin lockfile.Package, attested string) (install.Attribution, error) {
+func (c Code) Attribution(ctx context.Context, pin, attested lockfile.Package) (install.Attribution, error) {
 	ctx, cancel := installContext(ctx)
 	defer cancel()
 	catalog, release := install.SharedCatalog()

@@ -220,6 +220,7 @@ func (s *Server) Describe(r *render.Server) {
 	r.Packages, r.ImageDigest, r.Provenance.Record = len(code.Packages), code.ImageDigest, code.Publisher
 	if main, err := install.MainPackage(code.Request, code.Packages); code.IsPackage && err == nil {
 		r.Package, r.Version, r.Commit = install.Named(code.Request, code.Packages).Name, main.Version, main.Commit
+		r.Provenance.IsCurrent = code.Publisher.Covers(main)
 	}
 	r.Personal, r.Policy = s.personal, s.lock.Policy().For(s.name)
 	r.Memory = cmp.Or(s.config.MemoryBytes(), sandbox.DefaultMemory)

@@ -38,7 +38,7 @@ func (j *job) pin(
 			j.server, j.permit = j.server.WithConfig(config), j.permit.WithoutSource()
 		}
 		fresh = true
-		if err := j.pinPackages(ctx, j.publisherIn(ctx, previous, pinsLost)); err != nil {
+		if err := j.pinPackages(ctx, j.publisherIn(ctx, previous)); err != nil {
 			return false, err
 		}
 		j.comparePackages(previous.Packages)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
@@ -33,11 +34,10 @@ func (s succession) judge(now install.Attribution) (lockfile.Publisher, *finding
 		return now.Publisher, new(s.From(now.Publisher))
 	case now.Evidence == install.Absent && !s.Earlier.IsZero():
 		return lockfile.Publisher{}, new(s.Lost(now.Reason))
-	case known.IsZero() || !s.bringsNewFiles():
+	case known.IsZero() || !s.bringsNewFiles() || known.Covers(s.Pin):
 		return known, nil
 	case known.Version == s.Pin.Version && s.earlierPin.Version == s.Pin.Version:
-		// If the record were kept, it would pass for true of files that nobody has checked.
-		return lockfile.Publisher{}, new(s.Unconfirmed("it has other files now, and " + now.Reason))
+		return known, new(s.Unconfirmed("it has other files now, and " + now.Reason))
 	case now.Evidence == install.Unreadable:
 		return known, new(s.Unconfirmed(now.Reason))
 	}
@@ -57,13 +57,20 @@ func (j *job) checkPublisher(ctx context.Context, earlier lockfile.Capture) erro
 	if !ok {
 		return nil
 	}
+	if s.earlierPin.Version == "" {
+		s = j.amongSiblings(s)
+	}
 	if s.Earlier.IsZero() && s.earlierPin.Version != "" && s.bringsNewFiles() {
 		// The lock is older than such records, or was made on a mirror. A forgery here is no fault of the new release.
-		if old, _ := code.Attribution(ctx, s.earlierPin, ""); old.Listed {
+		if old, _ := code.Attribution(ctx, s.earlierPin, lockfile.Package{}); old.Listed {
 			s.Earlier, s.Earlier.Version = old.Publisher, s.earlierPin.Version
 		}
 	}
-	now, err := code.Attribution(ctx, s.Pin, s.Earlier.Version)
+	attested := lockfile.Package{Version: s.Earlier.Version}
+	if attested.Version == s.earlierPin.Version {
+		attested = s.earlierPin
+	}
+	now, err := code.Attribution(ctx, s.Pin, attested)
 	if err != nil {
 		return err
 	}
@@ -73,10 +80,33 @@ func (j *job) checkPublisher(ctx context.Context, earlier lockfile.Capture) erro
 	return nil
 }
 
+// amongSiblings compares a new server with the one in its lock that has the nearest release of that package, and no
+// later one. A run line or a client's entry becomes a new server whenever its version is raised.
+func (j *job) amongSiblings(nearest succession) succession {
+	lock, code := j.server.Lock(), j.server.Code()
+	for _, name := range lock.Names() {
+		config, _ := lock.Server(name)
+		if other, _, _ := launcher.Parse(config.Command); !install.SamePackage(other, code.Request) || config.From != "" {
+			continue
+		}
+		entry, err := lock.Entry(name)
+		if err != nil {
+			continue
+		}
+		s, _ := successionOf(code, earlierOf(entry))
+		isNearer := nearest.earlierPin.Version == "" ||
+			install.IsEarlier(code.Request, nearest.earlierPin.Version, s.earlierPin.Version)
+		if isNearer && !install.IsEarlier(code.Request, s.Pin.Version, s.earlierPin.Version) {
+			nearest = s
+		}
+	}
+	return nearest
+}
+
 // publisherIn returns what to compare a new publisher with. An entry whose pins were damaged or deleted must not pass
 // for a new server.
-func (j *job) publisherIn(ctx context.Context, previous lockfile.Capture, pinsLost bool) lockfile.Capture {
-	if _, missing := j.server.Lock().Server(j.server.Name()); (pinsLost || missing == nil) && !hasCode(previous) {
+func (j *job) publisherIn(ctx context.Context, previous lockfile.Capture) lockfile.Capture {
+	if _, missing := j.server.Lock().Server(j.server.Name()); missing == nil && !hasCode(previous) {
 		for _, revision := range []string{":2", ":3", "HEAD"} {
 			if old, err := j.fromGit(ctx, revision); err == nil && hasCode(old) {
 				return old
@@ -98,7 +128,8 @@ func (j *job) publisherHolds() error {
 	}
 	s := j.server
 	again := []string{"--update", "--yes"}
-	if locked, _ := s.Lock().Server(s.Name()); j.move != nil && j.launch == nil {
+	locked, missing := s.Lock().Server(s.Name())
+	if j.move != nil && j.launch == nil {
 		again[0] = "--latest"
 	} else if !slices.Equal(locked.Command, s.Config().Command) {
 		again = []string{"--yes"}
@@ -108,7 +139,10 @@ func (j *job) publisherHolds() error {
 		words := mapped(s.Config().Command, problem.ShellWord)
 		command = strings.TrimSuffix(command, "`") + " -- " + strings.Join(words, " ") + "`"
 	}
-	return publisherError{problem.New("%q was not started, and its entry is unchanged: %s %s",
+	if missing != nil {
+		command += ", adding any flags that the server needs to start"
+	}
+	return publisherError{problem.New("%q was not started, and its new pins were not kept: %s %s",
 		s.Name(), j.publisherChange.Name, j.publisherChange.Match).
 		Hint("a stolen token or a package that changed hands looks like this; ask its maintainers, in the old repository").
 		Hint("if the release is theirs, accept it with %s", command)}
