@@ -133,6 +133,9 @@ var (
 // npmGlobal returns "globalconfig" or "prefix": where npm has its machine-wide settings or packages.
 // It returns "" if npm doesn't answer. Whatever needs npm next reports that.
 func npmGlobal(ctx context.Context, name string) string {
+	if path := plainGlobalConfig(); path != "" && name == "globalconfig" {
+		return path
+	}
 	globalsMu.Lock()
 	defer globalsMu.Unlock()
 	if knownGlobals == nil {
