@@ -18,7 +18,7 @@ import (
 )
 
 // A Bill is the bill of materials of a lockfile. It is passed on to other people and services, so it names only code:
-// no argument, variable, path, or address of a registry.
+// no argument, variable, path, or address from npm's or uv's settings.
 type Bill struct {
 	ToolVersion string // mcpcage's own
 	Servers     []BillServer
@@ -225,7 +225,11 @@ func (s BillServer) image() bomComponent {
 	reference, _, _ := strings.Cut(s.Config.PinnedImage(), "@")
 	repository := launcher.Repository(reference)
 	tag := strings.TrimPrefix(reference[len(repository):], ":")
-	name := strings.TrimPrefix(repository, launcher.ImageHost(repository)+"/")
+	host := launcher.ImageHost(repository)
+	name := strings.TrimPrefix(repository, host+"/")
+	if host == "docker.io" && !s.IsLocalImage && !strings.Contains(name, "/") {
+		name = "library/" + name
+	}
 	c := bomComponent{
 		BOMRef: s.ref() + "/image", Type: "container", Name: name, Version: s.ImageDigest,
 		Scope: "required", Hashes: hashesOf([]string{s.ImageDigest}),
@@ -233,8 +237,9 @@ func (s BillServer) image() bomComponent {
 	source := "local"
 	if !s.IsLocalImage {
 		purl := packageurl.PackageURL{Type: packageurl.TypeOCI, Name: path.Base(name), Version: s.ImageDigest}
+		purl.Qualifiers = packageurl.Qualifiers{{Key: "repository_url", Value: host + "/" + name}}
 		if tag != "" {
-			purl.Qualifiers = packageurl.Qualifiers{{Key: "tag", Value: tag}}
+			purl.Qualifiers = append(purl.Qualifiers, packageurl.Qualifier{Key: "tag", Value: tag})
 		}
 		source, c.PackageURL = "", purl.ToString()
 	}

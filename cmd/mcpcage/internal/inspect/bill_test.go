@@ -72,7 +72,7 @@ func lockWithEveryKind(t *testing.T) *lockfile.File {
 			{Name: "zones", Version: "1.0+cpu", Marker: "os_name == 'nt'", Hashes: []string{digest, "sha256:1"}},
 		},
 	})
-	store("image", lockfile.Server{Image: "private.example:5000/acme/db:v1"}, lockfile.Capture{ImageDigest: digest})
+	store("image", lockfile.Server{Image: "images.example:5000/acme/db:v1"}, lockfile.Capture{ImageDigest: digest})
 	store("local", lockfile.Server{Command: []string{"/home/private/server"}}, lockfile.Capture{})
 	store("remote", lockfile.Server{URL: "https://mcp.example:8443/private/${KEY}?a=private"}, lockfile.Capture{})
 	return must(draft.Result())
@@ -175,7 +175,8 @@ git/tool 0.1.0 pkg:npm/tool@0.1.0?vcs_url=git%2Bssh:%2F%2Fgit.example%2Ftool.git
 git/zod 4.0.0 pkg:npm/zod@4.0.0 required SHA-512:abab
 git/build/zod 2.0.0 pkg:npm/zod@2.0.0 excluded SHA-512:abab
 image kind=image pinned=true
-image/image sha256:DIGEST pkg:oci/db@sha256:DIGEST?tag=v1 required SHA-256:dddd
+image/image sha256:DIGEST pkg:oci/db@sha256:DIGEST?repository_url=images.example:5000%2Facme%2Fdb&tag=v1
+	required SHA-256:dddd
 local kind=command pinned=false
 time 1!2.0 kind=package pinned=true
 time/time-server@1!2.0 1!2.0 pkg:pypi/time-server@1%212.0 required SHA-256:dddd
