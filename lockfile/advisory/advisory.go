@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,6 +34,15 @@ type Package struct {
 	Ecosystem Ecosystem
 	Name      string
 	Version   string
+}
+
+// IsSame reports whether an installer takes two spellings for one release, as it does 1.0.0, 01.0.0 and 1.0.0+x.
+func (p Package) IsSame(other Package) bool {
+	if e := p.Ecosystem; e != other.Ecosystem || e.normalName(p.Name) != e.normalName(other.Name) {
+		return false
+	}
+	order, ok := Compare(p.Ecosystem, p.Version, other.Version)
+	return p.Version == other.Version || ok && order == 0
 }
 
 // An Advisory is one fault of a package. Several databases may each have a record of it.
@@ -94,11 +102,6 @@ type Source struct {
 	Location string
 	// CacheDir is mcpcage's cache folder. If it is empty or can't be written, checks are only slower.
 	CacheDir string
-}
-
-// FromEnvironment returns the source that the user has chosen.
-func FromEnvironment(cacheDir string) Source {
-	return Source{Location: strings.TrimSpace(os.Getenv(Variable)), CacheDir: cacheDir}
 }
 
 // IsOff reports whether the user has turned checks off.

@@ -107,8 +107,7 @@ func TestAgeOfACopy(t *testing.T) {
 }
 
 func TestOffChecksNothing(t *testing.T) {
-	t.Setenv("MCPCAGE_OSV", " OFF")
-	source := advisory.FromEnvironment("")
+	source := advisory.Source{Location: "OFF"}
 	result, err := source.Check(t.Context(), []advisory.Package{npm("a", "1.0.0")})
 	if !errors.Is(err, advisory.ErrOff) || result.Checked(npm("a", "1.0.0")) || source.IsLocal() {
 		t.Errorf("got %+v, %v", result, err)

@@ -1,6 +1,7 @@
 package advisory
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,9 +18,17 @@ const (
 )
 
 // publicVersion drops npm's build metadata or Python's local label. torch 2.1.0+cpu has the faults of 2.1.0.
+// It also drops the zeros before a release's numbers, which npm and uv ignore.
 func publicVersion(version string) string {
 	public, _, _ := strings.Cut(version, "+")
-	return public
+	rest := strings.TrimLeft(public, "0123456789.")
+	numbers := strings.Split(strings.TrimSuffix(public, rest), ".")
+	for i, n := range numbers {
+		if len(n) > 1 {
+			numbers[i] = cmp.Or(strings.TrimLeft(n, "0"), "0")
+		}
+	}
+	return strings.Join(numbers, ".") + rest
 }
 
 // parse returns nil for what is not a version in the ecosystem.

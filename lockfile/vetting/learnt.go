@@ -44,7 +44,8 @@ func Load(stateDir string) (Learnt, error) {
 // About returns the learnt advisories of a package.
 func (l Learnt) About(p advisory.Package) (found []advisory.Advisory) {
 	for _, f := range l.Malware {
-		if f.about() == p && !slices.ContainsFunc(found, func(a advisory.Advisory) bool { return a.ID == f.Advisory.ID }) {
+		isFound := func(a advisory.Advisory) bool { return a.ID == f.Advisory.ID }
+		if f.about().IsSame(p) && !slices.ContainsFunc(found, isFound) {
 			found = append(found, f.Advisory)
 		}
 	}

@@ -33,6 +33,18 @@ func TestFrozenSampleIsRead(t *testing.T) {
 	}
 }
 
+func TestAnotherSpellingOfAVersionIsTheSameMalware(t *testing.T) {
+	learnt, _ := Load("testdata")
+	osv := advisorytest.New(t, malware)
+	for _, version := range []string{"01.00.0", "1.0.0+x"} {
+		respelt := advisory.Package{Ecosystem: bad.Ecosystem, Name: bad.Name, Version: version}
+		_, err := advisory.Source{Location: osv.URL}.Check(t.Context(), []advisory.Package{respelt})
+		if asked := osv.Asked(); err != nil || asked[len(asked)-1] != bad || learnt.About(respelt) == nil {
+			t.Errorf("%s: asked about %v (%v), and knows %v", version, asked, err, learnt.About(respelt))
+		}
+	}
+}
+
 func TestEachPackageIsAskedAboutOnce(t *testing.T) {
 	osv := advisorytest.New(t, malware)
 	c := &Checker{Source: advisory.Source{Location: osv.URL}, StateDir: t.TempDir()}
