@@ -78,6 +78,9 @@ func (src *source) load(s *Server) (*proxy.Version, error) {
 	next := &serving{Server: s, source: src, permit: permit, waits: waits, stored: stored}
 	next.baseRedactor = s.Variables().newRedactor(entry.Audit)
 	next.mayFallBack, _ = s.mayFallBack() // an error is reported when the server starts
+	if v := next.refusingMalware(); v != nil {
+		return v, nil
+	}
 	if !waits {
 		return next.version(entry), err
 	}
@@ -89,6 +92,18 @@ func (src *source) load(s *Server) (*proxy.Version, error) {
 	}
 	v.Entry = entry
 	return v, nil
+}
+
+// refusingMalware returns nil unless this machine has learnt that the server's code has malware. The version stops a
+// running process, and hides definitions that the malware may have written.
+func (s *serving) refusingMalware() *proxy.Version {
+	// Any other error is reported when the server starts.
+	found, isMalware := errors.AsType[*MalwareError](s.Code().RefuseLearntMalware(context.Background()))
+	if !isMalware {
+		return nil
+	}
+	refusal := fmt.Sprintf("%q must not run, because %s.", s.name, found.forClient())
+	return s.source.listingReason(s.refusing(refusal, "", s.named(found)))
 }
 
 // unservable stands in for a server until the lock, or whatever else is wrong, has been repaired.

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/monitor/proxy"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
@@ -128,7 +130,8 @@ type source struct {
 func (src *source) current() *serving { return src.proxy.Version().Server.(*serving) }
 
 func (src *source) Files() []string {
-	return append(src.first.Memory().Files(src.first.name), src.first.machine.Store().Path())
+	m := src.first.machine
+	return append(src.first.Memory().Files(src.first.name), m.Store().Path(), store.Malware.In(m.StateDir))
 }
 
 func (src *source) Open(p *proxy.Proxy) *proxy.Version {
@@ -171,7 +174,8 @@ func (src *source) Reload(isRetry bool) (*proxy.Version, *proxy.Rejection) {
 	kept.Server, _ = old.ReadPersonal()
 	version.Server = &kept
 	wait, waits := errors.AsType[*WaitError](err)
-	return &version, &proxy.Rejection{Err: err, LockChanged: !waits || !wait.OnlyForTheStore()}
+	rejection := &proxy.Rejection{Err: err, LockChanged: !waits || !wait.OnlyForTheStore()}
+	return cmp.Or(kept.refusingMalware(), &version), rejection
 }
 
 // loadAgain loads a server from a newer lock, with the flags that it was first given.

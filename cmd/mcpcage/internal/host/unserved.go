@@ -45,6 +45,9 @@ func (l ProxyLine) diagnose(err error) (reason, remedy string) {
 		return "mcpcage's state folder can't be read or written",
 			"make that folder writable, or set MCPCAGE_STATE_DIR in the client's entry to one that is"
 	}
+	if found, isMalware := errors.AsType[*MalwareError](err); isMalware {
+		return found.reasonAndRemedy()
+	}
 	if errors.Is(err, ErrNoProjectLock) {
 		return ErrNoProjectLock.Error(), RestoreProjectLock
 	}
