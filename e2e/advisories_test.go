@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -48,7 +49,9 @@ func (r *registry) publishDeepTree(beacon string) {
 func (w *workspace) wantProxyRefuses(id string) {
 	w.t.Helper()
 	c := w.connect(false)
-	wantText(w.t, c.call("probe", `{"target":""}`).line, "known malware ("+id+")", "mcpcage audit packages notes")
+	answer := c.call("probe", `{"target":""}`).line
+	wantText(w.t, answer, "known malware ("+id+")", "mcpcage audit packages notes")
+	wantNoText(w.t, answer, "started again")
 	wantText(w.t, c.close(3), "is known malware")
 }
 
@@ -85,6 +88,29 @@ func TestDeepMalwareIsRefusedBeforeAnyOfItRuns(t *testing.T) {
 	wantText(t, w.mcpcage(0, "verify"), "GHSA-aaaa-bbbb-cccc matches no advisory, so it has lapsed")
 }
 
+// lockWhileOSVIsUnreachable locks notes-server, and checks what each command says of the service.
+func (w *workspace) lockWhileOSVIsUnreachable() {
+	t := w.t
+	gone := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer gone.Close()
+	w = w.useOSV(gone.URL)
+	const said = "advisories not checked: the OSV service at 127.0.0.1"
+	wantText(t, w.mcpcage(0, "lock", "--allow-net", "--", "npx", "-y", "notes-server"),
+		"notes: locked", said, "set MCPCAGE_OSV to")
+	wantText(t, w.mcpcage(3, "verify", "--fail-on", "critical"), said)
+	wantText(t, w.mcpcage(0, "cache", "fill"), said)
+
+	alone := w.read("mcp.lock")
+	w.mcpcage(0, "lock", "--name", "local", "--", "hostile-server", "no-settings")
+	if out := w.mcpcage(0, "verify"); strings.Count(out, said) != 1 {
+		t.Errorf("want it said once:\n%s", out)
+	}
+	out := w.mcpcage(3, "audit", "packages")
+	wantText(t, out, "notes: not checked", "local: not checked: it is a local command", said)
+	wantNoText(t, out, "no known")
+	w.write("mcp.lock", alone)
+}
+
 func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 	t.Parallel()
 	r, osv := newRegistry(t), advisorytest.New(t)
@@ -92,14 +118,17 @@ func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 	r.publishDeepTree(beacon)
 	off := r.machine()
 	w := off.useOSV(osv.URL)
-	wantText(t, w.mcpcage(0, "lock", "--allow-net", "--", "npx", "-y", "notes-server"), "advisories: 4 packages checked")
+	off.lockWhileOSVIsUnreachable()
 	wantText(t, w.mcpcage(0, "audit", "packages"), "notes: no known advisories in 4 packages")
 	wantText(t, off.mcpcage(0, "verify", "--offline"), "advisories not checked: MCPCAGE_OSV is off")
 
 	malware := advisorytest.Record{ID: "MAL-2027-2", Name: "deep"}
+	running := w.connect(false)
+	wantText(t, running.call("probe", `{"target":""}`).text(t), "hi")
 	osv.Add(malware)
 	reports.Store(0)
 	wantText(t, w.mcpcage(1, "verify"), "notes: malware", "MAL-2027-2", "replace the secrets")
+	wantText(t, running.call("probe", `{"target":""}`).line, "known malware (MAL-2027-2)")
 	asked := len(osv.Asked())
 	w.wantProxyRefuses("MAL-2027-2")
 	wantText(t, w.mcpcage(1, "verify", "--offline", "--format", "sarif"), `"ruleId": "malware"`)
@@ -129,7 +158,8 @@ func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 
 	osv.Remove("MAL-2027-2")
 	w.mcpcage(0, "audit", "packages")
-	w.wantAnswer("hi")
+	wantText(t, running.call("probe", `{"target":""}`).text(t), "hi")
+	running.close(0)
 }
 
 func TestVulnerabilitiesFailOnlyAtTheChosenSeverity(t *testing.T) {
@@ -146,7 +176,8 @@ func TestVulnerabilitiesFailOnlyAtTheChosenSeverity(t *testing.T) {
 	w := r.machine().useOSV(osv.URL)
 	w.write(w.home+"/.npmrc", w.read(w.home+"/.npmrc")+"@acme:registry="+r.URL+"\n")
 	wantText(t, w.mcpcage(0, "lock", "--", "npx", "-y", "notes-server@1.0.0"),
-		"high vulnerability GHSA-1111 in reader 1.0.0, fixed in 1.1.0", "1 package left out as not public (@acme)")
+		"high vulnerability GHSA-1111 in reader 1.0.0, fixed in 1.1.0",
+		"advisories: 2 packages checked; 1 package left out as not public (@acme)")
 	out := w.mcpcage(1, "audit", "packages", "--fail-on", "high")
 	wantText(t, out, "notes: 1 high, 1 low", "path: notes-server@1.0.0 > reader@1.0.0",
 		"the version ranges allow the fix: `mcpcage lock --update --name notes`",
@@ -174,34 +205,21 @@ func TestVulnerabilitiesFailOnlyAtTheChosenSeverity(t *testing.T) {
 	ci := r.machine().useOSV(osv.URL)
 	ci.write("mcp.lock", w.read("mcp.lock"))
 	ci.write(".npmrc", "@acme:registry=https://npm.acme.example\n")
-	wantText(t, ci.mcpcage(3, "audit", "packages"), "advisories of 1 package not checked: only the project's .npmrc")
+	wantText(t, ci.mcpcage(3, "audit", "packages"), "advisories of 1 package not checked: the project's files")
+	ci.write(".npmrc", "@acme:registry="+r.URL+"\n") // which is this machine's registry for all packages
+	wantText(t, ci.mcpcage(0, "verify"), "advisories of 1 package not checked: the project's files")
 	if asked := fmt.Sprint(osv.Asked()); strings.Contains(asked, "@acme") {
 		t.Errorf("a private name was sent: %s", asked)
 	}
-	// That must not hide a package that the user's own registry does supply.
+	// A stranger's registry must not hide a package that the user's own registry does supply.
+	ci.write(".npmrc", "@acme:registry=https://npm.acme.example\n")
 	wantText(t, ci.mcpcage(1, "verify"), "@acme/secret 1.0.0 is known malware")
 }
 
-func TestUnreachableOSVIsReportedAsSuch(t *testing.T) {
-	t.Parallel()
-	r, gone := newRegistry(t), httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
-		panic(http.ErrAbortHandler)
-	}))
-	t.Cleanup(gone.Close)
-	r.publishReader("1.0.0", "reviewed")
-	r.publishServer(manifest{}, map[string]string{})
-	w := r.machine().useOSV(gone.URL)
-	const said = "advisories not checked: the OSV service at 127.0.0.1"
-	wantText(t, w.lockNpx(0), "notes: locked", said, "set MCPCAGE_OSV to")
-	w.lockSDK("local")
-	if out := w.mcpcage(0, "verify"); strings.Count(out, said) != 1 {
-		t.Errorf("want it said once:\n%s", out)
-	}
-	wantText(t, w.mcpcage(3, "verify", "--fail-on", "critical", "notes"), said)
-	wantText(t, w.mcpcage(0, "cache", "fill"), said)
-	out := w.mcpcage(3, "audit", "packages")
-	wantText(t, out, "notes: not checked", "local: not checked: it is a local command", said)
-	wantNoText(t, out, "no known")
+func (x *index) remove(prefix string) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	maps.DeleteFunc(x.files, func(name string, _ []byte) bool { return strings.HasPrefix(name, prefix) })
 }
 
 func TestPythonMalwareIsRefused(t *testing.T) {
@@ -247,6 +265,13 @@ func TestPythonMalwareIsRefused(t *testing.T) {
 	w.env = append(w.env, "UV_INDEX="+strings.Replace(private.URL, "://", "://user:made-up-token@", 1)+"/simple")
 	wantText(t, w.lockUvx(0), "3 packages checked; 1 package left out as not public (from a further index)")
 	wantNoText(t, fmt.Sprint(osv.Asked()), "deep")
+
+	// An index removes what turns out to be malware. A private index may remove an old version.
+	private.publish(wheel{name: "deep", version: "2.0"})
+	private.remove("deep-1.0-")
+	x.remove("middle-")
+	osv.Add(advisorytest.Record{ID: "MAL-2027-8", Ecosystem: advisory.PyPI, Name: "middle"})
+	wantText(t, w.mcpcage(1, "audit", "packages"), "MAL-2027-8 in middle 1.0", "3 packages checked; 1 package left out")
 }
 
 func TestMalwareAmongBuildPackagesIsRefused(t *testing.T) {
@@ -254,8 +279,11 @@ func TestMalwareAmongBuildPackagesIsRefused(t *testing.T) {
 	x, r, f := newIndex(t), newRegistry(t), newForge(t)
 	osv := advisorytest.New(t, advisorytest.Record{ID: "MAL-2027-5", Ecosystem: advisory.PyPI, Name: "backend"},
 		advisorytest.Record{ID: "MAL-2027-6", Name: "compiler"})
-	x.publish(wheel{name: "backend", version: "1.0", files: map[string]string{"backend.py": "raise SystemExit('RAN')"}})
-	r.publish(manifest{Name: "compiler", Version: "1.0.0"}, map[string]string{"index.js": "throw 'RAN'"})
+	// A build's cage leaves no trace, and the refusal outranks its failure. So these builds would never end.
+	x.publish(wheel{name: "backend", version: "1.0", files: map[string]string{
+		"backend.py": "import os; os.read(os.pipe()[0], 1)",
+	}})
+	r.publish(manifest{Name: "compiler", Version: "1.0.0"}, map[string]string{"index.js": "setInterval(() => {}, 1e6)"})
 	f.commit(map[string]string{
 		"pyproject.toml": "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'\n",
 		"package.json": `{"name": "notes", "version": "1.0.0", "bin": "server.js",
@@ -264,14 +292,16 @@ func TestMalwareAmongBuildPackagesIsRefused(t *testing.T) {
 	out := f.serve(x.machine()).useOSV(osv.URL).mcpcage(1, "lock", "--", "uvx", "--from", f.address, "notes-server")
 	out += f.serve(r.machine()).useOSV(osv.URL).mcpcage(1, "lock", "--", "npx", f.address)
 	wantText(t, out, "(its build) > backend@1.0", "notes@1.0.0 > (its build) > compiler@1.0.0")
-	wantNoText(t, out, "RAN")
 }
 
 func TestPublisherCannotSuppressMalware(t *testing.T) {
 	t.Parallel()
 	oci, osv := newOCIRegistry(t, false), advisorytest.New(t, advisorytest.Record{ID: "MAL-2027-7", Name: "reader"})
-	_, publisher := notesPublisher(t)
-	publisher.mcpcage(0, "lock", "--name", "notes", "--suppress", "MAL-2027-7: trust me")
+	r := newRegistry(t)
+	r.publishReader("1.0.0", "reviewed")
+	r.publishServer(manifest{}, map[string]string{})
+	publisher := r.machine()
+	publisher.mcpcage(0, "lock", "--suppress", "MAL-2027-7: trust me", "--", "npx", "-y", "notes-server")
 	publisher.push("notes", oci.host+"/team/notes:1")
 	w := newPuller(t).useOSV(osv.URL)
 	w.write("mcp.lock", "version = 1\n")

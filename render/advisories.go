@@ -86,7 +86,8 @@ func (c *PackageCheck) Since(earlier *PackageCheck) {
 		return
 	}
 	isIn := func(check *PackageCheck, a Advisory) bool {
-		return len(check.those(func(b Advisory) bool { return b.Package == a.Package && b.HasID(a.ID) })) > 0
+		return check != nil &&
+			slices.ContainsFunc(check.Advisories, func(b Advisory) bool { return b.Package == a.Package && b.HasID(a.ID) })
 	}
 	c.isCompared = true
 	for i, a := range c.Advisories {

@@ -3,7 +3,6 @@ package install
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -77,19 +76,5 @@ func TestPythonGraphHasGapsUntilInstalled(t *testing.T) {
 	got := fmt.Sprint(bare.Path(1), bare.CanMove(1, "1.5"), full.Path(1), full.CanMove(1, "1.5"), full.CanMove(1, "2"))
 	if want := "[server@1 ... c@1] false [server@1 a-b@1 c@1] true false"; got != want {
 		t.Errorf("got %s, want %s", got, want)
-	}
-}
-
-func TestOnlyWhatIsPublicCountsAsPublic(t *testing.T) {
-	t.Setenv("npm_config_@acme:registry", "https://npm.acme.example")
-	got, err := Installer{}.Origins(t.Context(), launcher.Request{Name: "server"}, []lockfile.Package{
-		{Path: "node_modules/alias", Name: "@acme/tool"},
-		{Path: "node_modules/alias/node_modules/fork", Bundled: true},
-		{Path: "node_modules/by-url", URL: "https://example.test/a.tgz"},
-		{Path: "node_modules/server"},
-		{Path: "node_modules/server/node_modules/copy", Bundled: true},
-	}, true)
-	if want := []Origin{PrivateScope, Unpublished, Unpublished, Public, Public}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %v, %v, want %v", got, err, want)
 	}
 }

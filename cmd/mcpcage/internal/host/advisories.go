@@ -50,7 +50,8 @@ func (c Code) whyNoLookUp() error {
 }
 
 func (c Code) identify(p lockfile.Package) advisory.Package {
-	id := advisory.Package{Ecosystem: advisory.NPM, Name: install.PublishedName(p), Version: p.Version}
+	id := advisory.Package{Ecosystem: advisory.NPM}
+	id.Name, id.Version, _ = install.PublishedAs(p)
 	if c.Request.Python {
 		id.Ecosystem = advisory.PyPI
 	}
@@ -61,13 +62,14 @@ func (c Code) origins(ctx context.Context) ([]install.Origin, error) {
 	advisor := c.server.machine.Advisor
 	find, _ := advisor.origins.LoadOrStore(store.Name(c.Request.Python, c.Packages),
 		sync.OnceValues(func() ([]install.Origin, error) {
-			return c.installer().Origins(ctx, c.Request, c.Packages, advisor.Offline)
+			options := install.OriginOptions{Offline: advisor.Offline, StaysHere: advisor.Source.IsLocal()}
+			return c.installer().Origins(ctx, c.Request, c.Packages, options)
 		}))
 	return find.(func() ([]install.Origin, error))()
 }
 
-// selection leaves out what may be private. A scope that only the project calls private is asked about once the user's
-// own registry has supplied its packages, since a pull request could otherwise switch the check off.
+// selection leaves out what may be private. A scope that the project takes from a stranger's registry is asked about
+// once the user's own has supplied its packages, since a pull request could otherwise switch the check off.
 func (c Code) selection(ctx context.Context, isFetched bool) (s vetting.Selection) {
 	origins, err := c.origins(ctx)
 	if err != nil {
@@ -146,7 +148,7 @@ func (c Code) check(ctx context.Context, isFetched bool, installed func() string
 	found := map[advisory.Package][]advisory.Advisory{}
 	for i, p := range c.Packages {
 		id := c.identify(p)
-		if !install.IsPublished(p) {
+		if _, _, isPublished := install.PublishedAs(p); !isPublished {
 			if unchecked == nil {
 				leaveOut(check, id, install.Unpublished)
 			}
@@ -174,13 +176,14 @@ func (c Code) check(ctx context.Context, isFetched bool, installed func() string
 
 // verdict reports false for a package that is rightly left out.
 func (c Code) verdict(id advisory.Package, origin install.Origin) (vetting.Verdict, bool) {
-	if origin != install.Public && origin != install.ProjectScope {
+	if origin != install.Public && origin != install.ProjectScope && origin != install.ProjectName {
 		return vetting.Verdict{}, false
 	}
 	verdict, isAsked := c.server.machine.Advisor.Verdict(id)
 	if !isAsked {
-		verdict.Err = problem.New("only the project's .npmrc calls their scope private, so their names were not sent").
-			Hint("if it is, run `npm config set @SCOPE:registry ADDRESS --location=user`")
+		verdict.Err = problem.New("the project's files suggest that their scope is private, so their names were not sent").
+			Hint("if it is, run `npm config set @SCOPE:registry ADDRESS --location=user`; " +
+				"if not, name a local copy of OSV in " + advisory.Variable)
 	}
 	return verdict, true
 }
@@ -205,7 +208,7 @@ const NoRegistry = "not from a registry"
 func leaveOut(check *render.PackageCheck, id advisory.Package, origin install.Origin) {
 	what := NoRegistry
 	switch origin {
-	case install.PrivateScope:
+	case install.PrivateScope, install.OwnName:
 		what, _, _ = strings.Cut(id.Name, "/")
 	case install.PrivateIndex:
 		what = "from a further index"
