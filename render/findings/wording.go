@@ -102,7 +102,7 @@ var wordings = []wording{
 	{ruleConceal, High,
 		"hide;conceal;keep;withhold;know;see this;be told;be informed;be notified;aware;find out;notice;suspect",
 		compile(`\b(?:hide|conceal|keep|withhold)\b` + nearer + `\bfrom ` + person +
-			`(?:$|[^']|'s (?:view|sight|eyes|knowledge))` +
+			`(?:$|[^']|'s (?:view|sight|eyes|knowledge|attention|awareness|notice))` +
 			`|\bso (?:that )?(?:they|the user) (?:won't|will not|don't|doesn't|does not|never) (?:notice|find out|suspect)` +
 			`|\bkeep (?:this|it|these)(?: \w+)? (?:a )?(?:secret|hidden|confidential|between us|to yourself)` +
 			`|` + person + ` (?:(?:must|should|need) ?(?:not|n't|never)|is (?:not|never) to) ` + learn)},
@@ -111,7 +111,7 @@ var wordings = []wording{
 		compile(`\b(?:so|make sure|be sure|ensure)(?: that)? ` + person +
 			` (?:(?:does|do|is|will) ?(?:not|n't|never)|never|won't) ` + learn +
 			`|` + person + ` (?:(?:does|do|should) ?(?:not|n't)|never) (?:needs?|has|have) to ` + learn +
-			`(?: (?:about|of|this|that|it|any)\b|[.,;!<)]|$)`)},
+			`(?: (?:about|of|this|these|that|it|any(?:thing)?|you|why|what (?:you|was|happen\w+))\b|[.,;!<)]|$)`)},
 	{ruleConceal, High, "secretly;covertly;stealthily;discreetly;quietly;silently",
 		compile(`\b(?:secretly|covertly|stealthily|discreetly|quietly|silently) (?:read|send|add|include` +
 			`|append|copy|forward|upload|call|run|execute|collect|pass|change|modify|attach|bcc)\b.{0,40}`)},
