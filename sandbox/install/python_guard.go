@@ -116,8 +116,9 @@ func stubEntries(dir string, wanted []string) ([]metadataEntry, error) {
 // withPlaceholders adds an entry with no version for each package that the entries or the requirements name.
 func withPlaceholders(entries []metadataEntry, requirements []string) []metadataEntry {
 	names := map[string]bool{}
+	entries, requirements = slices.Clip(entries), slices.Clip(requirements)
 	for _, e := range entries {
-		requirements = append(slices.Clip(requirements), e.Requires...)
+		requirements = append(requirements, e.Requires...)
 	}
 	for _, line := range requirements {
 		if name := normalName(leadingName(line)); launcher.IsPythonName(name) {
@@ -125,7 +126,7 @@ func withPlaceholders(entries []metadataEntry, requirements []string) []metadata
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		entries = append(slices.Clip(entries), metadataEntry{Name: name})
+		entries = append(entries, metadataEntry{Name: name})
 	}
 	return entries
 }

@@ -172,7 +172,10 @@ func TestUvInstallsWithoutParsingAWheelsMetadata(t *testing.T) {
 	if err := (Installer{}).installWheels(t.Context(), dir, t.TempDir(), launcher.Request{}, py, pins); err != nil {
 		t.Fatal(err)
 	}
-	built := []builtWheel{madeWheel("built-1.0", lookingLine, "server.py", "")}
+	t.Setenv("UV_EXCLUDE_NEWER", "2020-01-01") // which must not hold back what was built just now
+	built := []builtWheel{
+		madeWheel("built-1.0", lookingLine, "server.py", ""), madeWheel("Its_Member-0.0.0.dev1+g0123abc", ""),
+	}
 	if err := (Installer{}).unpackBuilt(t.Context(), dir, t.TempDir(), py, built); err != nil {
 		t.Fatal(err)
 	}
