@@ -177,7 +177,7 @@ func TestLatestMovesAPythonVersion(t *testing.T) {
 	w.mcpcage(0, "lock", "--name", "notes", "--", "uvx", "--from", "notes-server@1.9", "notes-server")
 	before := w.read("mcp.lock")
 	x.publish(x.server("1.10", "Requires-Dist: missing"))
-	w.mcpcage(3, "lock", "--latest")
+	wantText(t, w.mcpcage(3, "lock", "--latest"), "tried to move from 1.9 to 1.10")
 	wantExactly(t, w.read("mcp.lock"), before)
 	x.publish(x.server("1.11"))
 	x.publish(x.server("2.0rc1"))

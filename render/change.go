@@ -18,7 +18,7 @@ func (s Server) quiet(f findings.Finding) bool {
 
 // where names the field of a finding.
 func where(f findings.Finding) string {
-	place := itemName(f.Kind, f.Name)
+	place := itemName(f.Kind, brief(f.Name))
 	if f.Field != "" {
 		place += " at " + problem.Escape(f.Field)
 	}
@@ -51,19 +51,36 @@ func (s Server) loudFindings(severity findings.Severity, aboutPublisher bool) (a
 	return listOf(same.keys, func(key [3]string) []findings.Finding { return same.values[key] })
 }
 
+// manyFindings is how many different findings of one severity a folded report spells out.
+const manyFindings = 10
+
+// highFindings returns the high findings about definitions. With fold, those beyond many come as a line for each rule.
+func (s Server) highFindings(fold bool) (shown [][]findings.Finding, rest []string) {
+	shown = s.loudFindings(findings.High, false)
+	if !fold || len(shown) <= manyFindings {
+		return shown, nil
+	}
+	return shown[:manyFindings], byRule(shown[manyFindings:], "more HIGH finding")
+}
+
 // findings writes those about definitions, the most severe first. The low and suppressed ones are only counted.
 // With fold, the medium findings of a change take a line for each rule.
 func (p *printer) findings(s Server, fold bool) {
-	medium := s.loudFindings(findings.Medium, false)
-	for _, same := range s.loudFindings(findings.High, false) {
-		p.finding(same...)
+	high, rest := s.highFindings(fold)
+	for _, same := range high {
+		p.finding(fold, same...)
 	}
-	if fold && len(medium) > 1 && len(s.Changes) > 0 {
-		p.lines("  ", yellow, byRule(medium)...)
+	for _, line := range rest {
+		p.lines("  ", alarm, "NOT SHOWN: "+line)
+		p.folded = true
+	}
+	medium := s.loudFindings(findings.Medium, false)
+	if fold && (len(medium) > 1 && len(s.Changes) > 0 || len(medium) > manyFindings) {
+		p.lines("  ", yellow, byRule(medium, "medium finding")...)
 		p.folded, medium = true, nil
 	}
 	for _, same := range medium {
-		p.finding(same...)
+		p.finding(fold, same...)
 	}
 
 	quiet := without(s.Findings, func(f findings.Finding) bool { return f.Severity != findings.Low && !s.quiet(f) })
@@ -74,15 +91,15 @@ func (p *printer) findings(s Server, fold bool) {
 	}
 }
 
-// byRule sums up medium findings.
-func byRule(medium [][]findings.Finding) []string {
+// byRule sums up findings.
+func byRule(all [][]findings.Finding, noun string) []string {
 	var items groups[string, string]
-	for _, f := range slices.Concat(medium...) {
-		items.add(f.Rule, itemName(f.Kind, f.Name))
+	for _, f := range slices.Concat(all...) {
+		items.add(f.Rule, itemName(f.Kind, brief(f.Name)))
 	}
 	return listOf(items.keys, func(rule string) string {
-		all := items.values[rule]
-		return count(len(all), "medium finding") + ": " + rule + " in " + fitting(slices.Compact(all), 1)
+		names := items.values[rule]
+		return count(len(names), noun) + ": " + rule + " in " + fitting(slices.Compact(names), 1)
 	})
 }
 
@@ -91,7 +108,7 @@ func (p *printer) everyFinding(s Server) {
 	for _, severity := range []findings.Severity{findings.Low, findings.Medium, findings.High} {
 		for _, f := range s.Findings {
 			if f.Severity == severity && !findings.IsAboutPublisher(f) {
-				p.finding(f)
+				p.finding(false, f)
 			}
 		}
 	}
@@ -105,13 +122,10 @@ func places(same []findings.Finding) string {
 	return fmt.Sprintf("%s, and in %s", where(same[0]), count(len(same)-1, "more place"))
 }
 
-// finding writes a finding, or several that say the same.
-func (p *printer) finding(same ...findings.Finding) {
+// finding writes a finding, or several that say the same. With fold, it only counts their other places.
+func (p *printer) finding(fold bool, same ...findings.Finding) {
 	f := same[0]
 	label, last := string(f.Severity)+" finding", "key: "+f.Key
-	if len(same) > 1 {
-		last += "; `mcpcage show` lists the other places and their keys"
-	}
 	if f.Severity == findings.High {
 		label = "HIGH finding"
 	}
@@ -124,6 +138,13 @@ func (p *printer) finding(same ...findings.Finding) {
 	p.lines("    ", "", f.Why)
 	if !findings.IsAboutPublisher(f) { // whose key suppresses nothing
 		p.lines("    ", "", last)
+	}
+	if fold {
+		p.folded = p.folded || len(same) > 1
+		return
+	}
+	for _, other := range same[1:] {
+		p.lines("    ", "", "also in "+where(other)+"; key: "+other.Key)
 	}
 }
 

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -29,6 +30,12 @@ func itemName(kind lockfile.Kind, name string) string {
 	return what
 }
 
+// brief cuts a name for a line that only points at its item.
+func brief(name string) string {
+	const longest = 100
+	return problem.Shorten(name, longest, "…")
+}
+
 // fieldName starts a line with a field's name, which mustn't start with the "::" of a command to GitHub Actions.
 func (p *printer) fieldName(pointer, note string) {
 	if pointer == "" {
@@ -48,7 +55,7 @@ func (p *printer) change(c lockfile.Change) {
 		} else {
 			p.fieldName(f.Pointer, "")
 		}
-		for line := range strings.SplitSeq(p.wordDiff(f.Old, f.New), "\n") {
+		for line := range strings.SplitSeq(p.mark(p.diff(f.Old, f.New), contextTokens), "\n") {
 			p.WriteString(gutter + line + "\n")
 		}
 	}
@@ -80,12 +87,12 @@ var markEscaper = strings.NewReplacer("[-", `[\-`, "-]", `-\]`, "{+", `{\+`, "+}
 // wordDiff marks removed words as [-old-] and added ones as {+new+}, as git does.
 // Changed text is never shortened: the dangerous part could be anywhere in it.
 func (s Style) wordDiff(before, after string) string {
-	return s.mark(diffWords(before, after), contextTokens)
+	return s.mark(diffWords(before, after, false), contextTokens)
 }
 
 // briefDiff is wordDiff with less context, and with only the two ends of a long removal.
-func (s Style) briefDiff(before, after string) string {
-	edits := diffWords(before, after)
+func (s Style) briefDiff(edits []edit) string {
+	edits = slices.Clone(edits)
 	for i, edit := range edits {
 		if edit.op == diffmatchpatch.DiffDelete {
 			edits[i].tokens = shorten(edit.tokens, 2*briefContextTokens, true, true)
@@ -141,18 +148,45 @@ func shorten(tokens []string, context int, afterChange, beforeChange bool) []str
 }
 
 type edit struct {
-	op     diffmatchpatch.Operation
+	op     diffmatchpatch.Operation // whose zero value is DiffEqual
 	tokens []string
 }
 
-// diffWords has go-diff, which compares characters, compare words by giving each its own character.
-func diffWords(before, after string) []edit {
+// diff is diffWords, which turns coarse once many hard texts have used up the time.
+func (p *printer) diff(before, after string) []edit {
+	const budget = 2 * time.Second
+	defer func(began time.Time) { p.diffing += time.Since(began) }(time.Now())
+	return diffWords(before, after, p.diffing > budget)
+}
+
+// diffWords compares two texts. If coarse is set, all between their common start and end counts as replaced.
+func diffWords(before, after string, coarse bool) []edit {
+	const mostTokens = 40_000 // since some of go-diff's steps take quadratic time, and heed no timeout
+	a, b := tokenize(before), tokenize(after)
+	start, end := 0, 0
+	for start < min(len(a), len(b)) && a[start] == b[start] {
+		start++
+	}
+	for start+end < min(len(a), len(b)) && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	old, now := a[start:len(a)-end], b[start:len(b)-end]
+	middle := []edit{{diffmatchpatch.DiffDelete, old}, {diffmatchpatch.DiffInsert, now}}
+	if !coarse && len(old) > 0 && len(now) > 0 && len(old)+len(now) <= mostTokens {
+		middle = diffTokens(old, now)
+	}
+	edits := slices.Concat([]edit{{tokens: a[:start]}}, middle, []edit{{tokens: a[len(a)-end:]}})
+	return slices.DeleteFunc(edits, func(e edit) bool { return len(e.tokens) == 0 })
+}
+
+// diffTokens has go-diff, which compares characters, compare words by giving each its own character.
+func diffTokens(before, after []string) []edit {
 	const firstRune = 0xe000 // above the surrogates, which no string can hold
 	var words []string
 	runes := map[string]rune{}
-	encode := func(text string) []rune {
+	encode := func(tokens []string) []rune {
 		var out []rune
-		for _, word := range tokenize(text) {
+		for _, word := range tokens {
 			if _, ok := runes[word]; !ok {
 				runes[word] = firstRune + rune(len(words))
 				words = append(words, word)
@@ -162,10 +196,6 @@ func diffWords(before, after string) []edit {
 		return out
 	}
 	a, b := encode(before), encode(after)
-	if len(words) > utf8.MaxRune-firstRune {
-		return []edit{{diffmatchpatch.DiffDelete, []string{before}}, {diffmatchpatch.DiffInsert, []string{after}}}
-	}
-
 	differ := diffmatchpatch.New()
 	differ.DiffTimeout = 200 * time.Millisecond // after which the diff is coarser, but still right
 	var edits []edit

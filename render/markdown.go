@@ -18,8 +18,15 @@ func longestTicks(text string, atLeast int) string {
 	return strings.Repeat("`", atLeast)
 }
 
+// breakTicks shortens long runs of backticks, since GitHub takes none above 80 for the start of a code span.
+func breakTicks(text string) string {
+	const run = "```````````````"
+	return strings.ReplaceAll(text, run+"`", run+"<U+0060>")
+}
+
 // span escapes text, and keeps it from being read as Markdown, HTML or a mention.
 func span(text string) string {
+	text = breakTicks(text)
 	ticks := longestTicks(text, 1)
 	return ticks + " " + problem.Escape(text) + " " + ticks
 }
@@ -29,6 +36,7 @@ func block(text string) string {
 	if text == "" {
 		return ""
 	}
+	text = breakTicks(text)
 	fence := longestTicks(text, 3)
 	return fence + "text\n" + text + fence + "\n\n"
 }
@@ -40,23 +48,19 @@ func widerItems(changes []lockfile.GrantChange) string {
 // maxMarkdown leaves room within the 65,536 characters that GitHub takes in a pull request's text or a comment.
 const maxMarkdown = 60000
 
-// A section is about one server or agent.
-type section struct{ open, details string }
+// A section is about one server or agent. Its list is Markdown, and the two after that are plain text.
+type section struct{ heading, list, summary, details string }
 
-func items(label string, texts []string) (list string) {
-	for _, text := range texts {
-		list += "- **" + label + ":** " + span(text) + "\n"
-	}
-	return list
+func items(label string, texts []string) string {
+	return strings.Join(listOf(texts, func(text string) string { return "- **" + label + ":** " + span(text) + "\n" }), "")
 }
 
-func findingItems(all [][]findings.Finding) (list string) {
-	for _, same := range all {
+func findingItems(all [][]findings.Finding) string {
+	return strings.Join(listOf(all, func(same []findings.Finding) string {
 		f := same[0]
-		list += fmt.Sprintf("- **%s finding** %s in %s: %s. %s\n",
+		return fmt.Sprintf("- **%s finding** %s in %s: %s. %s\n",
 			f.Severity, span(f.Rule), span(places(same)), span(f.Match), findings.Why(f.Rule))
-	}
-	return list
+	}), "")
 }
 
 func paragraph(text string) string {
@@ -72,12 +76,13 @@ func (s Server) section(full bool) section {
 	if s.outcome() != outcome {
 		outcome = span(s.outcome())
 	}
+	high, moreHigh := s.highFindings(true)
 	list := items("WARNING", s.warnings()) + widerItems(s.Grants) + findingItems(s.loudFindings(findings.High, true)) +
 		items("Code", s.suspectPins()) +
 		items("Advisory", listOf(s.advisoryLines(), func(line Line) string { return line.Text })) +
-		items("Scripts", s.scriptLines()) + findingItems(s.loudFindings(findings.High, false))
+		items("Scripts", s.scriptLines()) + findingItems(high) + items("NOT SHOWN", moreHigh)
 	if medium := s.loudFindings(findings.Medium, false); len(medium) > fewFindings {
-		list += items("Findings", byRule(medium))
+		list += items("Findings", byRule(medium, "medium finding"))
 	} else {
 		list += findingItems(medium)
 	}
@@ -85,10 +90,11 @@ func (s Server) section(full bool) section {
 	if s.Problem != nil {
 		summary.fact("reason", s.Problem.Message)
 	}
+	summary.grantChanges(without(s.shownGrants(), func(c lockfile.GrantChange) bool { return c.Widens }))
 	summary.details(s, true)
 	whole.server(s, &Report{Full: full})
 	heading := fmt.Sprintf("### %s: %s\n\n", span(s.Name), outcome)
-	return section{heading + paragraph(list) + block(summary.String()), whole.String()}
+	return section{heading, list, summary.String(), whole.String()}
 }
 
 // Markdown returns the report for a pull request, with what is dangerous first, and all of it in folded details.
@@ -99,7 +105,7 @@ func (r *Report) Markdown() string {
 		var whole printer
 		whole.agent(a, true)
 		heading := fmt.Sprintf("### The agent %s: %s\n\n", span(a.Name), a.Status)
-		sections = append(sections, section{heading + paragraph(widerItems(a.Grants)), whole.String()})
+		sections = append(sections, section{heading, widerItems(a.Grants), "", whole.String()})
 	}
 	var notes printer
 	notes.lines("", "", slices.Concat(r.bypassLines(), r.lookUpNotes(), r.Notes)...)
@@ -109,11 +115,23 @@ func (r *Report) Markdown() string {
 	for _, line := range alarms(r.Servers) {
 		b.WriteString("> **" + span(line) + "**\n\n")
 	}
-	share := shareOf(maxMarkdown-b.Len()-notes.Len(), sections)
+	const frame = 400 // the tags, the fences and the lines about cuts
+	room := maxMarkdown - b.Len() - notes.Len()
 	for _, s := range sections {
-		b.WriteString(s.open)
-		if r.Unfold != "" && len(s.details) > share {
-			s.details = s.details[:strings.LastIndexByte(s.details[:share], '\n')+1]
+		room -= len(s.heading) + frame
+	}
+	// The lists get their room first, but leave some for the summaries.
+	listShare, used := shareOf(room*2/3, listOf(sections, func(s section) int { return len(s.list) }))
+	room -= used
+	summaryShare, used := shareOf(room, listOf(sections, func(s section) int { return len(s.summary) }))
+	detailsShare, _ := shareOf(room-used, listOf(sections, func(s section) int { return len(s.details) }))
+	for _, s := range sections {
+		lost := r.cut(&s.list, listShare) + r.cut(&s.summary, summaryShare)
+		b.WriteString(s.heading + paragraph(s.list) + block(s.summary))
+		if lost > 0 {
+			fmt.Fprintf(&b, "**%d more lines are NOT SHOWN;** %s\n\n", lost, r.Unfold)
+		}
+		if r.cut(&s.details, detailsShare) > 0 {
 			b.WriteString("**The details below are cut short;** " + r.Unfold + "\n\n")
 		}
 		b.WriteString("<details><summary>Details</summary>\n\n" + block(s.details) + "</details>\n\n")
@@ -121,20 +139,25 @@ func (r *Report) Markdown() string {
 	return b.String() + block(notes.String())
 }
 
-// shareOf returns the longest that each section's details may be, if all sections are to fit in room.
-func shareOf(room int, sections []section) int {
-	const frame = 200 // the tags, the fences and the line about a cut
-	var sizes []int
-	for _, s := range sections {
-		room -= len(s.open) + frame
-		sizes = append(sizes, len(s.details))
+// cut drops the lines of text beyond limit bytes, if the report may be folded, and counts them.
+func (r *Report) cut(text *string, limit int) (lines int) {
+	if r.Unfold == "" || len(*text) <= limit {
+		return 0
 	}
+	end := strings.LastIndexByte((*text)[:limit], '\n') + 1
+	*text, lines = (*text)[:end], strings.Count((*text)[end:], "\n")
+	return lines
+}
+
+// shareOf returns the longest that each of some texts may be if all are to fit in room, and the room that they take.
+func shareOf(room int, sizes []int) (share, used int) {
+	room = max(room, 0)
 	slices.Sort(sizes)
 	for i, size := range sizes {
-		if share := room / (len(sizes) - i); size > share {
-			return max(share, 0)
+		if share := (room - used) / (len(sizes) - i); size > share {
+			return share, room
 		}
-		room -= size
+		used += size
 	}
-	return maxMarkdown
+	return room, used
 }

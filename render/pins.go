@@ -16,7 +16,7 @@ type PinChange struct {
 	// Old and New are versions.
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`
-	// Detail is the new URL, the other package's name, or the two commits.
+	// Detail is the new URL, the two commits, or the real name of a package that goes by another.
 	Detail string `json:"detail,omitempty"`
 	Main   bool   `json:"main,omitempty"` // it is the server's own package
 	// Script is set if the package has an install script that is new, or that will run with new code.
@@ -26,7 +26,7 @@ type PinChange struct {
 // A PinOp says what happened to a package.
 type PinOp string
 
-// The last three are rare in an honest update, and are never folded.
+// The last four are rare in an honest update, and are never folded.
 const (
 	PinAdded   PinOp = "added"
 	PinRemoved PinOp = "removed"
@@ -35,6 +35,7 @@ const (
 	PinURL     PinOp = "url"
 	PinPackage PinOp = "package"
 	PinHash    PinOp = "hash"
+	PinProgram PinOp = "program"
 )
 
 // ScriptUse says what becomes of an install script.
@@ -49,7 +50,7 @@ const (
 func (c PinChange) String() string {
 	switch c.Op {
 	case PinAdded, PinRemoved:
-		return fmt.Sprintf("package %s %s %s", c.Name, cmp.Or(c.New, c.Old), c.Op)
+		return fmt.Sprintf("package %s %s %s", c.realName(c.Name), cmp.Or(c.New, c.Old), c.Op)
 	case PinCommit:
 		return fmt.Sprintf("package %s %s, commit %s", c.Name, c.New, c.Detail)
 	case PinURL:
@@ -59,11 +60,24 @@ func (c PinChange) String() string {
 	case PinHash:
 		return fmt.Sprintf("package %s %s has ANOTHER HASH under the same version; find out why before you commit",
 			c.Name, c.New)
+	case PinProgram:
+		return fmt.Sprintf("package %s %s names OTHER PROGRAMS under the same version; find out why before you commit",
+			c.Name, c.New)
 	}
 	return fmt.Sprintf("package %s %s -> %s", c.Name, c.Old, c.New)
 }
 
-func (c PinChange) isSuspect() bool { return c.Op == PinURL || c.Op == PinPackage || c.Op == PinHash }
+// realName keeps an added package from hiding behind an alias.
+func (c PinChange) realName(name string) string {
+	if c.Detail == "" {
+		return name
+	}
+	return c.Detail + " (as " + name + ")"
+}
+
+func (c PinChange) isSuspect() bool {
+	return slices.Contains([]PinOp{PinURL, PinPackage, PinHash, PinProgram}, c.Op)
+}
 
 // PinsMoved reports whether the report is about other code than before.
 func (s Server) PinsMoved() bool { return len(s.Pins) > 0 || s.EarlierImage != "" }
@@ -103,7 +117,8 @@ func (s Server) outcome() string {
 func (s Server) shownGrants() []lockfile.GrantChange {
 	before, after := s.versions()
 	return without(s.Grants, func(c lockfile.GrantChange) bool {
-		return !c.Widens && c.Key == "command" && before != "" && strings.Replace(c.Old, before, after, 1) == c.New
+		moves := func(sign string) bool { return strings.Replace(c.Old, sign+before, sign+after, 1) == c.New }
+		return !c.Widens && c.Key == "command" && before != "" && (moves("@") || moves("=="))
 	})
 }
 
@@ -129,22 +144,28 @@ func (s Server) scriptLines() (lines []string) {
 // dependencies writes a line for each ordinary change of a package, or one for all if they are many and may be folded.
 func (p *printer) dependencies(s Server, fold bool) {
 	const few = 3
-	changes := without(s.Pins, func(c PinChange) bool {
-		return c.isSuspect() || c.Main && c.Op == PinMoved // which the heading has
-	})
+	for _, c := range s.Pins {
+		if c.Main && !c.isSuspect() && c.Op != PinMoved { // which the heading has
+			p.lines("  ", "", c.String())
+		}
+	}
+	changes := without(s.Pins, func(c PinChange) bool { return c.isSuspect() || c.Main })
 	if !fold || len(changes) <= few {
 		p.lines("  ", "", listOf(changes, PinChange.String)...)
 		return
 	}
-	var added []string
+	var aliases, added []string
 	counts := map[PinOp]int{}
 	for _, c := range changes {
 		counts[c.Op]++
-		if c.Op == PinAdded {
-			folders := strings.Split(c.Name, "/node_modules/")
-			added = append(added, folders[len(folders)-1])
+		folders := strings.Split(c.Name, "/node_modules/")
+		if name := c.realName(folders[len(folders)-1]); c.Op == PinAdded && c.Detail != "" {
+			aliases = append(aliases, name)
+		} else if c.Op == PinAdded {
+			added = append(added, name)
 		}
 	}
+	slices.Sort(added)
 	var parts []string
 	if n := counts[PinMoved] + counts[PinCommit]; n > 0 {
 		parts = append(parts, fmt.Sprint(n, " at another version"))
@@ -152,8 +173,8 @@ func (p *printer) dependencies(s Server, fold bool) {
 	if n := counts[PinRemoved]; n > 0 {
 		parts = append(parts, fmt.Sprint(n, " removed"))
 	}
-	if added != nil {
-		parts = append(parts, fmt.Sprint(len(added), " added: ", fitting(added, 1)))
+	if n := counts[PinAdded]; n > 0 {
+		parts = append(parts, fmt.Sprint(n, " added: ", fitting(slices.Compact(append(aliases, added...)), 1)))
 	}
 	p.fact("dependencies", strings.Join(parts, ", "))
 	p.folded = true

@@ -184,7 +184,7 @@ func (p *printer) server(s Server, r *Report) {
 	p.warnings(s.warnings())
 	p.grantChanges(s.shownGrants())
 	for _, same := range s.loudFindings(findings.High, true) {
-		p.finding(same...)
+		p.finding(false, same...)
 	}
 	p.lines("  ", alarm, s.suspectPins()...)
 	for _, line := range s.advisoryLines() {

@@ -96,17 +96,18 @@ func (r *Report) resultsOf(s Server, lines []string) (list []result) {
 }
 
 // Annotations returns the report as commands for GitHub Actions. path leads from the repository's top to mcp.lock.
-func (r *Report) Annotations(path string) (commands string) {
+func (r *Report) Annotations(path string) string {
+	var commands strings.Builder
 	data := strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")
 	property := strings.NewReplacer(":", "%3A", ",", "%2C")
 	for _, found := range r.results() {
 		if found.level != "note" && found.suppressed == "" {
 			file := property.Replace(data.Replace(path))
-			commands += fmt.Sprintf("::%s file=%s,line=%d,title=mcpcage %s::%s\n",
+			fmt.Fprintf(&commands, "::%s file=%s,line=%d,title=mcpcage %s::%s\n",
 				found.level, file, found.line, found.rule, data.Replace(found.message))
 		}
 	}
-	return commands
+	return commands.String()
 }
 
 // SARIF returns the report in SARIF 2.1.0. path is as for Annotations.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/mcpcage/mcpcage/lockfile"
+	"github.com/mcpcage/mcpcage/render/problem"
 )
 
 // A summary is measured in the rows of a terminal, so that a long line counts for what it takes.
@@ -89,7 +90,7 @@ func (p *printer) summary(changes []lockfile.Change) {
 		var names groups[lockfile.Kind, string]
 		for _, c := range changes {
 			if c.Op == op && c.Name != "" {
-				names.add(c.Kind, quote(c.Name))
+				names.add(c.Kind, quote(brief(c.Name)))
 			}
 		}
 		for _, kind := range names.keys {
@@ -107,12 +108,14 @@ func (p *printer) summary(changes []lockfile.Change) {
 	p.fact("also changed", otherChanges(changes))
 }
 
-// A leaf is a string, number, boolean or null in a definition, or an empty object or list.
+// A leaf is a key, string, number, boolean or null in a definition, or an empty object or list.
 type leaf struct {
-	pointer string
-	text    string
-	isText  bool
+	pointer string // cut short if it is long, since many leaves may lie below one long key
+	text    string // JSON, unless it is a key or a string
+	isKey   bool
 }
+
+const longestPointer = 200
 
 // isDescription reports whether a pointer leads to a server's instructions, or to the description of anything.
 func isDescription(pointer string) bool {
@@ -124,20 +127,23 @@ func isDescription(pointer string) bool {
 func leavesIn(pointer, side string) []leaf {
 	var tree any // of any shape, since it is a server's
 	isTree := (strings.HasPrefix(side, "{") || strings.HasPrefix(side, "[")) && !isDescription(pointer)
+	pointer = problem.Shorten(pointer, longestPointer, "…")
 	if !isTree || json.Unmarshal([]byte(side), &tree) != nil {
-		return []leaf{{pointer, side, true}}
+		return []leaf{{pointer: pointer, text: side}}
 	}
 	return appendLeaves(nil, pointer, tree)
 }
 
 func appendLeaves(all []leaf, pointer string, tree any) []leaf {
 	before := len(all)
+	pointer = problem.Shorten(pointer, longestPointer, "…")
 	switch tree := tree.(type) {
 	case string:
-		return append(all, leaf{pointer, tree, true})
+		return append(all, leaf{pointer: pointer, text: tree})
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(tree)) {
-			all = appendLeaves(all, pointer+"/"+strings.ReplaceAll(key, "/", "~1"), tree[key])
+			below := pointer + "/" + strings.ReplaceAll(brief(key), "/", "~1")
+			all = appendLeaves(append(all, leaf{below, key, true}), below, tree[key])
 		}
 	case []any:
 		for i, element := range tree {
@@ -145,7 +151,8 @@ func appendLeaves(all []leaf, pointer string, tree any) []leaf {
 		}
 	}
 	if len(all) == before {
-		return append(all, leaf{pointer, fmt.Sprint(tree), false})
+		text, _ := json.Marshal(tree) // it came from JSON
+		return append(all, leaf{pointer: pointer, text: string(text)})
 	}
 	return all
 }
@@ -156,8 +163,9 @@ func changedTools(changes []lockfile.Change, visit func(tool string, f lockfile.
 		if c.Kind != lockfile.Tool || c.Op != lockfile.Changed {
 			continue
 		}
+		tool := quote(brief(c.Name))
 		for _, f := range c.Fields {
-			visit(quote(c.Name), f)
+			visit(tool, f)
 		}
 	}
 }
@@ -216,15 +224,22 @@ func otherChanges(changes []lockfile.Change) string {
 	var items groups[member, string]
 	var parts []string
 	for _, c := range changes {
-		if c.Name == "" && c.Kind != lockfile.Instructions {
+		switch {
+		case c.Kind == lockfile.Instructions && oneLine(c.Fields[0].Old) == oneLine(c.Fields[0].New):
+			parts = append(parts, "spacing of instructions")
+		case c.Name == "" && c.Kind != lockfile.Instructions:
 			parts = append(parts, itemName(c.Kind, ""))
-		} else if c.Name == "" || c.Op != lockfile.Changed {
+		}
+		if c.Name == "" || c.Op != lockfile.Changed {
 			continue
 		}
 		seen := map[string]bool{"description": true}
 		for _, f := range c.Fields {
 			name, _, _ := strings.Cut(strings.TrimPrefix(f.Pointer, "/"), "/")
-			if c.Name != "" && !seen[name] {
+			if f.Pointer == "/description" && oneLine(f.Old) == oneLine(f.New) {
+				name = "spacing" // which the texts leave out
+			}
+			if !seen[name] {
 				seen[name] = true
 				items.add(member{c.Kind, name}, c.Name)
 			}
@@ -232,8 +247,12 @@ func otherChanges(changes []lockfile.Change) string {
 	}
 	var names groups[string, string]
 	for _, m := range items.keys {
-		names.add(count(len(items.values[m]), string(m.kind)), m.name)
+		names.add(count(len(items.values[m]), string(m.kind)), value(m.name))
 	}
 	inItems := listOf(names.keys, func(whose string) string { return fitting(names.values[whose], 1) + " of " + whose })
+	const mostGroups = 5
+	if len(inItems) > mostGroups {
+		inItems = append(inItems[:mostGroups], "other members")
+	}
 	return strings.Join(slices.Concat(inItems, parts), "; ")
 }

@@ -9,6 +9,7 @@ package render
 
 import (
 	"strings"
+	"time"
 
 	"github.com/mcpcage/mcpcage/render/problem"
 )
@@ -37,7 +38,8 @@ func (s Style) paint(color, text string) string {
 type printer struct {
 	Style
 	strings.Builder
-	folded bool // it has left out a part of a change
+	folded  bool          // it has left out a part of a change
+	diffing time.Duration // that it has spent on comparing texts
 }
 
 // lines writes each text on a line of its own.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/review"
+	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 )
 
@@ -116,7 +117,10 @@ func (p *printer) check(report printable, err error, code exitCode, failed func(
 func (p *printer) report(report *render.Report, err error) error {
 	drifted := func(s render.Server) bool { return s.Status == render.Drift }
 	if err == nil && report.Written && !slices.ContainsFunc(report.Servers, drifted) {
-		report.Unfold = "`mcpcage diff --base HEAD --full` shows all of the change, and `mcpcage show` all definitions"
+		report.Unfold = "`mcpcage show` lists all definitions and findings"
+		if report.Source != nil && store.CheckoutOf(report.Source.Root()) != "" {
+			report.Unfold = "`mcpcage diff --base HEAD --full` shows all of the change, and `mcpcage show` all definitions"
+		}
 	}
 	if err := p.print(report, err); err != nil {
 		return err

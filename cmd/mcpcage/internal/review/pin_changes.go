@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func byName(packages []lockfile.Package) map[string]lockfile.Package {
 		}
 		if _, taken := named[name]; taken {
 			name += " (" + p.Marker + ")"
+		}
+		if _, taken := named[name]; taken {
+			name += " " + p.Version
 		}
 		named[name] = p
 	}
@@ -66,10 +70,12 @@ func comparePackage(was, p lockfile.Package) render.PinChange {
 	c := render.PinChange{Old: was.Version, New: p.Version}
 	isNewHash := func(hash string) bool { return !slices.Contains(was.Hashes, hash) }
 	switch {
-	case p.URL != was.URL:
+	case p.URL != was.URL, p.URL != "" && p.Version != was.Version:
 		c.Op, c.Detail = render.PinURL, p.URL
 	case was.Version == "":
-		c.Op = render.PinAdded
+		if c.Op = render.PinAdded; p.Path != "" && p.Name != folderName(p) {
+			c.Detail = p.Name
+		}
 	case was.Name != p.Name:
 		c.Op, c.Detail = render.PinPackage, cmp.Or(p.Name, folderName(p))
 	case was.Commit != p.Commit:
@@ -78,6 +84,8 @@ func comparePackage(was, p lockfile.Package) render.PinChange {
 		c.Op = render.PinMoved
 	case was.Integrity != p.Integrity || slices.ContainsFunc(p.Hashes, isNewHash):
 		c.Op = render.PinHash
+	case !maps.EqualFunc(was.Bin, p.Bin, func(a, b string) bool { return path.Clean(a) == path.Clean(b) }):
+		c.Op = render.PinProgram
 	}
 	return c
 }
@@ -94,8 +102,8 @@ func (j *job) newScript(previous []lockfile.Package, p lockfile.Package) render.
 	}
 	runs := slices.Contains(j.server.Config().InstallScripts, folderName(p))
 	isKnown := slices.ContainsFunc(previous, func(was lockfile.Package) bool {
-		isSame := folderName(was) == folderName(p) && was.Name == p.Name
-		return was.InstallScript && isSame && (!runs || was.Integrity == p.Integrity)
+		isSameCode := was.Integrity == p.Integrity && was.Version == p.Version && was.Commit == p.Commit
+		return was.InstallScript && was.Name == p.Name && (!runs || isSameCode) && folderName(was) == folderName(p)
 	})
 	switch {
 	case isKnown:

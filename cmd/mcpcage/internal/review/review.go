@@ -82,6 +82,9 @@ func (j *job) fail(err error) {
 	j.err = err
 	j.report.Status, j.report.Problem = render.Failed, problem.Describe(err)
 	j.report.Definitions, j.report.Changes = nil, nil
+	if m := j.move; m != nil && m.Newest != m.Pinned && !j.report.PinsMoved() { // or else the heading says so
+		j.report.Notes = lockfile.AddOnce(j.report.Notes, "tried to move from "+m.Pinned.String()+" to "+m.Newest.String())
+	}
 	j.showMalware()
 }
 
