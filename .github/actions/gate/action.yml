@@ -78,7 +78,7 @@ runs:
         cd -- "$FOLDER"
         read -r -d '' -a args <<<"$ARGS" || true
         if [ -n "$BASE" ]; then
-          mcpcage diff --base="$BASE" --format markdown >>"$GITHUB_STEP_SUMMARY"
+          mcpcage diff --base="$BASE" --format markdown --full >>"$GITHUB_STEP_SUMMARY"
           args=(--base="$BASE" "${args[@]}")
         fi
         mcpcage verify "${args[@]}"
