@@ -8,13 +8,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
-	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/sandbox"
 )
 
@@ -25,17 +23,6 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	os.Exit(m.Run())
-}
-
-func folderWith(t *testing.T, files map[string]string) string {
-	t.Helper()
-	dir := t.TempDir()
-	for name, content := range files {
-		if err := store.Write(filepath.Join(dir, name), []byte(content)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return dir
 }
 
 func TestPinnedCommitMustBelongToTheRefInTheCommand(t *testing.T) {
