@@ -70,6 +70,12 @@ func TestYoungWheelsArePassedOver(t *testing.T) {
 	wantNoText(t, out, "release age not checked")
 	wantNoText(t, w.read("mcp.lock"), `"1.1"`)
 
+	// uv prefers the wheel that the pinned release gains.
+	added := reader("1.0", "POISON")
+	added.metadata, added.tag = middle.metadata, "1-py3-none-any"
+	x.publishAged(added, oneDay)
 	x.publish(wheel{name: "deep", version: "1.2"})
-	wantText(t, w.mcpcage(0, "lock", "--update"), "deep 1.0 -> 1.2", "release age not checked")
+	wantText(t, w.mcpcage(0, "lock", "--update"), "deep 1.0 -> 1.2", "release age not checked",
+		"passed over wheels that were added in the last 3 days to reader 1.0")
+	w.wantAnswer("reviewed")
 }

@@ -69,6 +69,23 @@ func (a Age) String() string {
 	return time.Duration(a).String()
 }
 
+// Roughly rounds a duration down to one unit, and to no less than a minute.
+func Roughly(d time.Duration) string {
+	const year = 365 * day
+	switch {
+	case d > 2*year:
+		return fmt.Sprintf("%d years", d/year)
+	case d > year/6:
+		return fmt.Sprintf("%d months", d/(year/12))
+	}
+	for _, unit := range []time.Duration{day, time.Hour} {
+		if d >= unit && (d >= 2*unit || d%unit < unit/8) {
+			return Age(d.Truncate(unit)).String()
+		}
+	}
+	return Age(max(d.Truncate(time.Minute), time.Minute)).String()
+}
+
 // decodeUpdates reads the [updates] table.
 func decodeUpdates(t *table) Age {
 	const key = "min_age"

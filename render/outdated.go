@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/render/problem"
 )
 
@@ -62,21 +63,10 @@ func (r Release) String() string {
 
 // Age says roughly how long ago the release was published, or "" if that is not known.
 func (r Release) Age() string {
-	const day = 24 * time.Hour
-	age := max(0, time.Since(r.Published))
-	switch {
-	case r.Published.IsZero():
+	if r.Published.IsZero() {
 		return ""
-	case age < 2*time.Hour:
-		return "1 hour"
-	case age < 2*day:
-		return fmt.Sprintf("%d hours", age/time.Hour)
-	case age < 61*day:
-		return fmt.Sprintf("%d days", age/day)
-	case age < 731*day:
-		return fmt.Sprintf("%d months", age/(365*day/12))
 	}
-	return fmt.Sprintf("%d years", age/(365*day))
+	return lockfile.Roughly(time.Since(r.Published))
 }
 
 // JSON returns the report for scripts.

@@ -26,7 +26,10 @@ type AgeCheck struct {
 	isExact bool
 	main    string // the name of the server's own package
 
-	judged []pick
+	pinnedHashes []string // of the wheels that are pinned already
+
+	judged       []pick
+	gainedWheels []string // each "NAME VERSION" of which a wheel was passed over
 }
 
 // A pick is what became of one package whose newest fitting release was young, or had no time.
@@ -58,6 +61,7 @@ func NewAgeCheck(minimum lockfile.Age, r launcher.Request, pinned []lockfile.Pac
 	for _, p := range pinned {
 		if isFromRegistry(p) && r.Python == (p.Path == "") {
 			a.pinned = append(a.pinned, registryName(p)+"@"+p.Version)
+			a.pinnedHashes = append(a.pinnedHashes, p.Hashes...)
 		}
 	}
 	targets := append([]string{r.Name + "@" + r.Spec}, r.With...)
@@ -165,7 +169,7 @@ func (a *AgeCheck) refuse(name string, v datedVersion, why string) error {
 		what = "the dependency " + name
 	}
 	e := problem.New("%s %s is %s, and %s; releases wait %s", what, v.Version, ageOf(v), why, a.min).
-		Hint("it will be old enough in %s, at %s", roughly(time.Until(ready)+time.Minute),
+		Hint("it will be old enough in %s, at %s", lockfile.Roughly(time.Until(ready)+time.Minute),
 			ready.Add(time.Minute).UTC().Format("2006-01-02 15:04 UTC"))
 	if name == a.main {
 		return e.Hint("to take it now, ask for exactly version %s, or run this command again with --min-age 0", v.Version)
@@ -212,6 +216,10 @@ func (a *AgeCheck) Notes() (notes []string) {
 	if len(passed) > 0 {
 		notes = append(notes, fmt.Sprintf("passed over dependencies younger than %s: %s", a.min, briefly(passed)))
 	}
+	if len(a.gainedWheels) > 0 {
+		notes = append(notes, fmt.Sprintf("passed over wheels that were added in the last %s to %s",
+			a.min, briefly(a.gainedWheels)))
+	}
 	return notes
 }
 
@@ -233,7 +241,7 @@ func (a *AgeCheck) warning(p pick) string {
 		return ""
 	case p.Deprecated:
 		return ", a DEPRECATED release" + published
-	case major(p.Taken) != major(p.Newest):
+	case major(p.Taken) != major(p.Newest) && len(major(p.Taken)) < len("2025"): // a year is no major version
 		return ", an OLDER MAJOR VERSION" + published
 	case p.Name == a.main && time.Since(p.Taken.Time) > 365*24*time.Hour:
 		return ", a much older release" + published
@@ -245,17 +253,7 @@ func ageOf(v datedVersion) string {
 	if time.Since(v.Time) < time.Minute {
 		return "brand new"
 	}
-	return roughly(time.Since(v.Time)) + " old"
-}
-
-// roughly rounds a duration down to one unit.
-func roughly(d time.Duration) string {
-	for _, unit := range []time.Duration{24 * time.Hour, time.Hour} {
-		if d >= unit && (d >= 2*unit || d%unit < unit/8) {
-			return lockfile.Age(d.Truncate(unit)).String()
-		}
-	}
-	return lockfile.Age(max(d.Truncate(time.Minute), time.Minute)).String()
+	return lockfile.Roughly(time.Since(v.Time)) + " old"
 }
 
 func briefly(names []string) string {

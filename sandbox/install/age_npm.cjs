@@ -65,7 +65,9 @@ function passOverYoung({ cutoff, latestTrue, siblingDelay, pinned, typed, file }
     const report = (taken, more) => {
       const dated = version => ({ version, time: new Date(timeOf(version)) });
       const young = versions.filter(isYoung).map(version => new Date(timeOf(version)));
-      const record = { name, newest: dated(newest.version), taken: dated(taken.version), young, ...more };
+      const before = semver.rsort(versions.filter(version => semver.lt(version, taken.version) && !isYoung(version)));
+      const unsure = isYoung(taken.version) && before.length > 0 && isNaN(timeOf(before[0]));
+      const record = { name, newest: dated(newest.version), taken: dated(taken.version), young, unsure, ...more };
       fs.appendFileSync(file, `${JSON.stringify(record)}\n`);
       return taken === newest ? undefined : taken.version;
     };

@@ -25,8 +25,10 @@ type pythonWait struct {
 	best  []lockfile.Package        // the last tree that resolved
 	times map[string]time.Time      // by NAME@VERSION; zero if the index gives none
 	young map[string][]datedVersion // by name
-	// needed has the packages that can't do without a young release, and unsure those whose older one has no time.
-	needed, unsure map[string]bool
+	late  []string                  // see [AgeCheck.lateHashes]
+	// needed has the packages that can't do without a young release, and undated those whose release before it has no
+	// time. unsure has those whose young release is taken for that reason.
+	needed, undated, unsure map[string]bool
 }
 
 // maxRounds ends the search where an index can't be listed, and each round finds only the next young release.
@@ -42,12 +44,13 @@ func (p *pythonResolver) waitingOut(
 	if err != nil || p.age == nil {
 		return newest, err
 	}
+	catalog, release := SharedCatalog()
+	defer release()
 	w := pythonWait{
-		pythonResolver: p, resolve: resolve, firstFloor: firstFloor, catalog: NewCatalog(ctx), best: newest,
+		pythonResolver: p, resolve: resolve, firstFloor: firstFloor, catalog: catalog, best: newest,
 		times: map[string]time.Time{}, young: map[string][]datedVersion{},
-		needed: map[string]bool{}, unsure: map[string]bool{},
+		needed: map[string]bool{}, undated: map[string]bool{}, unsure: map[string]bool{},
 	}
-	defer w.catalog.Close()
 	if err := w.date(ctx, newest); err != nil {
 		return nil, err
 	}
@@ -60,7 +63,7 @@ func (p *pythonResolver) waitingOut(
 			return nil, err
 		}
 	}
-	return w.best, p.age.judge(w.picks(newest), w.best)
+	return p.age.withoutLate(w.best, w.late), p.age.judge(w.picks(newest), w.best)
 }
 
 func (w *pythonWait) dated(p lockfile.Package) datedVersion {
@@ -70,9 +73,10 @@ func (w *pythonWait) dated(p lockfile.Package) datedVersion {
 // date asks uv when the packages' first wheels were uploaded.
 func (w *pythonWait) date(ctx context.Context, packages []lockfile.Package) error {
 	var unknown []lockfile.Package
+	isNew := func(hash string) bool { return !slices.Contains(w.age.pinnedHashes, hash) }
 	for _, p := range packages {
 		key := p.Name + "@" + p.Version
-		if _, isKnown := w.times[key]; !isKnown && !w.age.isPinned(p.Name, p.Version) {
+		if _, isKnown := w.times[key]; !isKnown && slices.ContainsFunc(p.Hashes, isNew) {
 			unknown, w.times[key] = append(unknown, p), time.Time{}
 		}
 	}
@@ -86,8 +90,9 @@ func (w *pythonWait) date(ctx context.Context, packages []lockfile.Package) erro
 	for _, release := range listed {
 		key := release.Name + "@" + release.Version
 		for _, wheel := range release.Wheels {
-			w.times[key] = earlier(w.times[key], releaseTime(wheel.Time.Format(time.RFC3339)))
+			w.times[key] = earlier(w.times[key], believed(wheel.Time))
 		}
+		w.late = append(w.late, w.age.lateHashes(release.Wheels, w.times[key])...)
 	}
 	return err
 }
@@ -103,6 +108,8 @@ func (w *pythonWait) findYoung(ctx context.Context) (names []string) {
 			for _, r := range listing.Releases {
 				if v := (datedVersion{r.Version, r.Time}); w.age.waitsFor(p.Name, v) {
 					w.young[p.Name] = append(w.young[p.Name], v)
+				} else if semver.PyPI.Compare(r.Version, p.Version) < 0 {
+					w.undated[p.Name] = r.Time.IsZero()
 				}
 			}
 		}
@@ -129,7 +136,7 @@ func (w *pythonWait) passOver(ctx context.Context, names []string) error {
 		}
 		return w.passOver(ctx, names[half:])
 	}
-	w.needed[names[0]] = true
+	w.needed[names[0]], w.unsure[names[0]] = true, w.unsure[names[0]] || w.undated[names[0]]
 	for _, limit := range w.limits(names[0]) {
 		if ok, err := w.try(ctx, names, limit); ok || err != nil {
 			return err

@@ -147,6 +147,10 @@ var ageCases = map[string]ageCase{
 			"fsome 1.0.0 -", "fsome 1.1.0 5h", "ffuture 1.0.0 900h", "ffuture 1.1.0 -900h",
 		},
 	},
+	"a mirror dates only the release that a dependency must have": {
+		asked: "i", want: "i@1.0.0 ideep@2.0.0", says: []string{"unchecked"},
+		releases: []string{"i 1.0.0 900h ideep>=2.0.0", "ideep 1.0.0 -", "ideep 2.0.0 5h"},
+	},
 	"a mirror dates a package as it is asked": {
 		asked: "g", want: "g@1.0.0", releases: []string{"g 1.0.0 now"}, says: []string{"unchecked"},
 	},
@@ -236,5 +240,13 @@ func TestUsersOwnAgeLimitAndOursBothHold(t *testing.T) {
 		t.Setenv("UV_EXCLUDE_NEWER", ago(limit))
 		ageCase{asked: "a", want: want}.run(t, false)
 		ageCase{asked: "a", want: want}.run(t, true)
+		c := NewCatalog(t.Context())
+		for _, r := range []launcher.Request{{Name: "a", Spec: "latest"}, {Name: "a", Python: true}} {
+			l, err := c.Releases(t.Context(), r)
+			if next := l.Choose(r, "0.1.0", 3*day).Next; "a@"+next.Version != want {
+				t.Errorf("%s would move to %s, want %s (%v)", r, next.Version, want, err)
+			}
+		}
+		c.Close()
 	}
 }

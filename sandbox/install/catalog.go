@@ -49,8 +49,9 @@ func (c *Catalog) Close() {
 // A Listing is what a registry says about a package. Names of tags and files, and reasons, are a stranger's text.
 type Listing struct {
 	Releases []Release         // the lowest version first
-	Latest   string            // npm's tag of that name, or Python's highest final release that is not yanked
 	Tags     map[string]string // npm's
+	// OwnAge is how old a release must be for the user's own npm or uv settings, if those make no exceptions.
+	OwnAge time.Duration
 	// KnowsProvenance says that a Python index's page is of a version that names each file's provenance, if it has any.
 	KnowsProvenance bool
 
@@ -134,32 +135,6 @@ func (l Listing) Find(version string) (Release, bool) {
 	return l.Releases[i], true
 }
 
-// Newest returns the release that a tag means, or "latest" for "". If that is younger than minAge, it returns the
-// highest release below it that is old enough and that the tag could have meant, as resolving does.
-func (l Listing) Newest(tag string, minAge time.Duration) (Release, bool) {
-	version := l.Latest
-	if tag != "" && tag != "latest" {
-		version = l.Tags[tag]
-	}
-	at := slices.IndexFunc(l.Releases, func(r Release) bool { return r.Version == version })
-	if at < 0 {
-		return Release{}, false
-	}
-	tagged := l.Releases[at]
-	if !isYoung(tagged.Time, minAge) {
-		return tagged, true
-	}
-	for _, r := range slices.Backward(l.Releases[:at]) {
-		fits := (!r.Prerelease || channel(r.Version) == channel(version)) && (!r.Withdrawn || tagged.Withdrawn)
-		if fits && r.Time.IsZero() { // a mirror that dates only some releases dates its own downloads
-			return tagged, true
-		} else if fits && !isYoung(r.Time, minAge) {
-			return r, true
-		}
-	}
-	return Release{}, false
-}
-
 // channel returns the word that follows a version's numbers, as "beta" in 2.0.0-beta.3.
 func channel(version string) string {
 	isLetter := func(r rune) bool { return r >= 'a' && r <= 'z' }
@@ -173,8 +148,12 @@ const maxClockError = 24 * time.Hour
 
 // releaseTime reads a registry's time, and returns zero for one that is missing or can't be true.
 func releaseTime(text string) time.Time {
-	when, err := time.Parse(time.RFC3339, text)
-	if err != nil || time.Until(when) > maxClockError || when.Year() < 2000 {
+	when, _ := time.Parse(time.RFC3339, text)
+	return believed(when)
+}
+
+func believed(when time.Time) time.Time {
+	if time.Until(when) > maxClockError || when.Year() < 2000 {
 		return time.Time{}
 	}
 	return when

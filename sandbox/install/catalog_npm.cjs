@@ -32,6 +32,7 @@ function answerQuestions(unguarded) {
       }
       const body = Buffer.concat(chunks);
       result = path ? { body: body.toString("base64") } : summary(JSON.parse(body));
+      if (settings.before && !settings.minReleaseAgeExclude?.length) result.before = new Date(settings.before);
     } catch (error) {
       result = { code: String(error.code ?? ""), error: String(error.message || "it failed") };
     }

@@ -35,6 +35,7 @@ type npmAnswer struct {
 	Code, Error string
 	Body        []byte
 	Tags        map[string]string
+	Before      time.Time
 	Releases    []struct {
 		Version, Time, Deprecated string
 		Dist                      json.RawMessage
@@ -66,8 +67,8 @@ func (c *Catalog) listNpm(name string) (Listing, error) {
 		}
 	}
 	slices.SortFunc(l.Releases, func(a, b Release) int { return semver.NPM.Compare(a.Version, b.Version) })
-	if latest, ok := l.Find(l.Tags["latest"]); ok {
-		l.Latest = latest.Version
+	if !answer.Before.IsZero() {
+		l.OwnAge = time.Since(answer.Before)
 	}
 	return l, err
 }

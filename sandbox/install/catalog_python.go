@@ -16,9 +16,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"deps.dev/util/semver"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/httpclient"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
@@ -63,13 +65,31 @@ func (c *Catalog) listPython(name string) (l Listing, err error) {
 	if len(l.Releases) == 0 {
 		return l, problem.New("your Python index doesn't have %s", name).Kind(ErrNotListed)
 	}
-	onlyPrereleases := !slices.ContainsFunc(l.Releases, func(r Release) bool { return !r.Prerelease })
-	for _, r := range l.Releases {
-		if !r.Withdrawn && (!r.Prerelease || onlyPrereleases) {
-			l.Latest = r.Version
-		}
-	}
+	l.OwnAge = uvsOwnAge()
 	return l, nil
+}
+
+// uvsOwnAge reads exclude-newer, which is a time, a day, or a duration such as "1 week" or "P7D".
+func uvsOwnAge() time.Duration {
+	var limit string
+	for _, file := range uvSettingsFiles() {
+		settings := readUvSources(file)
+		if settings.Exempt != nil || settings.Pip.Exempt != nil {
+			return 0
+		}
+		general, _ := settings.Before.(string)
+		forPip, _ := settings.Pip.Before.(string)
+		limit = cmp.Or(forPip, general, limit)
+	}
+	text := cmp.Or(os.Getenv("UV_EXCLUDE_NEWER"), limit)
+	if when, err := time.Parse(time.RFC3339, text); err == nil {
+		return time.Since(when)
+	}
+	if when, err := time.ParseInLocation(time.DateOnly, text, time.Local); err == nil {
+		return time.Since(when.AddDate(0, 0, 1))
+	}
+	age, _ := lockfile.ParseAge(strings.NewReplacer("P", "", "T", "").Replace(text))
+	return time.Duration(age)
 }
 
 // searchedIndexes returns the indexes in the order in which uv asks them.

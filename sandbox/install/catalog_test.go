@@ -63,10 +63,10 @@ func TestCatalogAsksTheScopesRegistryWithItsLogin(t *testing.T) {
 
 	r := launcher.Request{Name: "@acme/a"}
 	l, err := c.Releases(t.Context(), r)
-	if err != nil || len(l.Releases) != 3 || l.Latest != "1.10.0" || string(l.Releases[2].Dist) != `{"shasum":"x"}` {
+	if err != nil || len(l.Releases) != 3 || l.Tags["latest"] != "1.10.0" || string(l.Releases[2].Dist) != `{"shasum":"x"}` {
 		t.Fatalf("got %+v, %v", l, err)
 	}
-	if newest, _ := l.Newest("", 3*day); newest.Version != "1.2.0" {
+	if newest := l.Choose(r, "1.0.0", 3*day).Next; newest.Version != "1.2.0" {
 		t.Errorf("the newest release that is old enough is %+v", newest)
 	}
 	if keys, err := c.Get(t.Context(), r, "https://elsewhere.example/-/npm/v1/keys"); string(keys) != "keys" {
@@ -100,10 +100,10 @@ func TestCatalogReadsTheFirstIndexThatHasThePackage(t *testing.T) {
 
 	r := launcher.Request{Name: "A.b", Python: true}
 	l, err := c.Releases(t.Context(), r)
-	if err != nil || len(l.Releases) != 4 || l.Latest != "1.10" || !l.KnowsProvenance {
+	if err != nil || len(l.Releases) != 4 || !l.KnowsProvenance {
 		t.Fatalf("got %+v, %v", l, err)
 	}
-	if newest, _ := l.Newest("", 3*day); newest.Version != "1.9" {
+	if newest := l.Choose(r, "1.0.0", 3*day).Next; newest.Version != "1.9" {
 		t.Errorf("the newest release that is old enough is %+v", newest)
 	}
 	proof, err := c.Get(t.Context(), r, "https://elsewhere.example/integrity/a-b/provenance")
@@ -111,7 +111,7 @@ func TestCatalogReadsTheFirstIndexThatHasThePackage(t *testing.T) {
 		t.Errorf("got %q, %v", proof, err)
 	}
 	l, err = c.Releases(t.Context(), launcher.Request{Name: "c", Python: true})
-	if err != nil || l.Latest != "1" || l.Releases[0].Files[0].SHA256 != "ab" || !l.Releases[0].Time.IsZero() {
+	if err != nil || !l.Releases[1].Withdrawn || l.Releases[0].Files[0].SHA256 != "ab" || !l.Releases[0].Time.IsZero() {
 		t.Errorf("got %+v, %v", l, err)
 	}
 }

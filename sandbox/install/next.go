@@ -56,11 +56,7 @@ func (l Listing) Choose(r launcher.Request, pinned string, minAge time.Duration)
 		return x
 	}
 	newest := func(releases []Release, minAge time.Duration) Release {
-		if len(releases) == 0 {
-			return Release{}
-		}
-		x, _ := Listing{Releases: releases, Latest: releases[len(releases)-1].Version}.Newest("", minAge)
-		return above(x, pinned)
+		return above(highestOf(releases, minAge), pinned)
 	}
 	offered := l.offered(r, pinned)
 	allowed := offered
@@ -69,7 +65,7 @@ func (l Listing) Choose(r launcher.Request, pinned string, minAge time.Duration)
 		isOutside := func(x Release) bool { return err != nil || !limit.Match(x.Version) }
 		allowed = slices.DeleteFunc(slices.Clone(offered), isOutside)
 	}
-	c.Next = newest(allowed, minAge)
+	c.Next = newest(allowed, max(minAge, l.OwnAge))
 	reached := cmp.Or(c.Next.Version, pinned)
 	c.Young = above(newest(allowed, 0), reached)
 	c.Held = above(newest(offered, 0), cmp.Or(c.Young.Version, reached))
@@ -77,6 +73,19 @@ func (l Listing) Choose(r launcher.Request, pinned string, minAge time.Duration)
 		c.Held = above(tagged, reached)
 	}
 	return c
+}
+
+// highestOf returns the last release that is old enough. As in resolving, a young prerelease falls back only on a
+// release or on its own kind.
+func highestOf(releases []Release, minAge time.Duration) Release {
+	for _, x := range slices.Backward(releases) {
+		switch top := releases[len(releases)-1]; {
+		case x.Prerelease && channel(x.Version) != channel(top.Version), x.Withdrawn && !top.Withdrawn:
+		case !isYoung(x.Time, minAge):
+			return x
+		}
+	}
+	return Release{}
 }
 
 // offered returns the releases that a user of the pinned version would want to hear of, the lowest first.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
 )
 
@@ -58,6 +59,46 @@ func TestChoose(t *testing.T) {
 		choice := listingOf(r, c.releases).Choose(r, c.pinned, 72*time.Hour)
 		if got := choice.Next.Version + "/" + choice.Young.Version + "/" + choice.Held.Version; got != c.want {
 			t.Errorf("%s among %s: got %s, want %s", c.line, c.releases, got, c.want)
+		}
+	}
+}
+
+func TestUvsOwnAgeLimitIsRead(t *testing.T) {
+	t.Setenv("UV_EXCLUDE_NEWER", "")
+	for settings, want := range map[string]time.Duration{
+		`exclude-newer = "1 week"`:                                    7 * day,
+		"exclude-newer = 'P1D'\n[pip]\nexclude-newer = 'PT48H'":       2 * day,
+		"exclude-newer = '" + ago(9*day) + "'":                        9 * day,
+		"exclude-newer = '7d'\nexclude-newer-package = { a = false }": 0,
+	} {
+		useSettings(t, "UV_CONFIG_FILE", settings)
+		if got := uvsOwnAge(); got.Round(day) != want {
+			t.Errorf("%s: got %s, want %s", settings, got, want)
+		}
+	}
+}
+
+func TestOnlyAnAddedWheelWithARivalWaits(t *testing.T) {
+	first := time.Now().Add(-30 * day)
+	const linux = "cp312-cp312-manylinux2014_x86_64"
+	for _, c := range []struct {
+		old, added string
+		waits      bool
+	}{
+		{"py3-none-any", linux, true},
+		{linux, "cp312-cp312-win32.manylinux_2_34_x86_64", true},
+		{"cp39-abi3-macosx_10_9_universal2", "cp312-cp312-macosx_14_0_x86_64", true},
+		{linux, "cp313-cp313-manylinux2014_x86_64", false},
+		{linux, "cp312-cp312-musllinux_1_2_x86_64", false},
+		{linux, "cp312-cp312-manylinux2014_aarch64", false},
+	} {
+		wheels := []listedWheel{
+			{URL: "https://index.example/a-1-" + c.old + ".whl", Time: first},
+			{Name: "a-1-" + c.added + ".whl", Time: time.Now()},
+		}
+		a := AgeCheck{min: lockfile.DefaultMinAge}
+		if waits := len(a.lateHashes(wheels, first)) == 1; waits != c.waits {
+			t.Errorf("%+v: got %v", c, waits)
 		}
 	}
 }

@@ -87,6 +87,10 @@ type uvAddresses struct {
 	Extra   []string `toml:"extra-index-url"`
 	Links   []string `toml:"find-links"`
 	NoIndex bool     `toml:"no-index"`
+
+	// These take any type, since an error would keep the file's indexes from being read.
+	Before any `toml:"exclude-newer"`
+	Exempt any `toml:"exclude-newer-package"`
 }
 
 func readUvSources(file string) (settings uvSources) {
