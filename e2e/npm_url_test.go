@@ -81,6 +81,7 @@ func TestDependencyByURLIsPinned(t *testing.T) {
 	puller.env = append(puller.env, "HTTPS_PROXY="+h.proxy)
 	puller.mcpcage(0, "pull", oci.host+"/team/notes:1", "--yes")
 	puller.wantAnswer("by URL")
+	wantText(t, puller.mcpcage(0, "lock", "--latest"), "`mcpcage pull` updates it", "mcp.lock is unchanged")
 }
 
 func TestDependencyByURLReachesOnlyPublicHTTPS(t *testing.T) {

@@ -30,6 +30,14 @@ func (r *registry) publishNotes(version string) {
 			};`})
 }
 
+func (r *registry) deprecateNotes(version, why string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	m := r.packages["notes-server"].Versions[version]
+	m.Deprecated = why
+	r.packages["notes-server"].Versions[version] = m
+}
+
 // wantRow checks a row of outdated's table, whatever the widths of its columns.
 func wantRow(t *testing.T, out, row string) {
 	t.Helper()
@@ -61,18 +69,15 @@ func TestLatestMovesAnExactVersion(t *testing.T) {
 	for version, days := range map[string]time.Duration{"1.0.0": 400, "1.1.0": 10, "2.0.0": 1} {
 		r.date("notes-server", version, days*oneDay)
 	}
-	r.mu.Lock()
-	old := r.packages["notes-server"].Versions["1.0.0"]
-	old.Deprecated = "use\x1b[2J 1.1"
-	r.packages["notes-server"].Versions["1.0.0"] = old
-	r.mu.Unlock()
+	r.deprecateNotes("1.0.0", "use\x1b[2J 1.1")
 	osv := advisorytest.New(t, advisorytest.Record{ID: "GHSA-a", Name: "notes-server", Fixed: "1.1.0", Severity: "HIGH"})
 	clone := r.machine()
 	clone.env = append(clone.env, "MCPCAGE_OSV="+osv.URL)
 	clone.write("mcp.lock", before+"\n")
 	out := clone.mcpcage(0, "outdated")
 	wantRow(t, out, "notes outdated 1.0.0 13 months 1.1.0 10 days 1 high")
-	wantText(t, out, "2.0.0 is too young, at 24 hours", `1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
+	wantText(t, out, "2.0.0 is too young, at 1 day; `mcpcage lock --latest --min-age 0 --name notes` takes it",
+		`1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
 		"run `mcpcage lock --latest --name notes`")
 	osv.Add(advisorytest.Record{ID: "MAL-2026-1", Name: "notes-server", Versions: []string{"1.0.0"}})
 	wantText(t, clone.mcpcage(0, "outdated", "--min-age", "0"), "MALWARE", "MAL-2026-1",
@@ -106,28 +111,28 @@ func TestLatestTakesEachServerByItself(t *testing.T) {
 	r.publishNotes("1.1.0")
 	w := r.machine()
 	w.write("mcp.lock", `version = 1
-[servers.bare]
-command = ["npx", "-y", "notes-server"]
 [servers.ranged]
 command = ["npx", "-y", "notes-server@^1"]
 prefix = "ranged"
 [servers.uncaged]
-command = ["npx", "-y", "notes-server@1.0.0"]
-prefix = "uncaged"
+command = ["npx", "-y", "notes-server"]
 sandbox = false
 `)
 	w.mcpcage(0, "lock", "--yes")
 	before := upperHalf(w.read("mcp.lock"))
 
-	// The publisher takes the tag back, so resolving alone would go backwards.
+	// By resolving alone, the range would go backwards with the tag, and the tag would take a deprecated release.
 	r.publishNotes("1.0.1")
-	out := w.mcpcage(3, "lock", "--latest")
-	wantText(t, out, "the server is at the newest release, 1.1.0", `"uncaged" is uncaged`, "mcp.lock is unchanged")
-
+	wantText(t, w.mcpcage(0, "lock", "--latest", "--name", "ranged"), "is at the newest release, 1.1.0", "is unchanged")
 	r.publishNotes("2.0.0")
-	out = w.mcpcage(0, "outdated")
+	r.publishNotes("2.1.0")
+	r.deprecateNotes("2.1.0", "broken")
+	out := w.mcpcage(0, "outdated")
 	wantRow(t, out, "ranged held 1.1.0 - 1.1.0 ")
-	wantText(t, out, "ranged: 2.0.0 is outside the command's range ^1", "run `mcpcage lock --latest`")
+	wantRow(t, out, "uncaged outdated 1.1.0 - 2.0.0 ")
+	wantText(t, out, "ranged: 2.0.0 is outside the command's range ^1")
+	wantText(t, w.mcpcage(3, "lock", "--latest"), "from 1.1.0 to 2.0.0", `"uncaged" is uncaged`, "is unchanged")
+	wantText(t, w.mcpcage(0, "lock", "--latest", "--name", "uncaged"), "1.1.0 -> 2.0.0")
 
 	// As Renovate would.
 	w.write("mcp.lock", strings.Replace(w.read("mcp.lock"), "@^1", "@2.0.0", 1))
@@ -137,19 +142,13 @@ sandbox = false
 	wantText(t, w.mcpcage(3, "proxy", "--name", "ranged"), stale, remedy)
 	out = w.mcpcage(0, "lock")
 	wantText(t, out, "1.1.0 -> 2.0.0", "of ")
+	wantNoText(t, out, "2.1.0")
 	wantExactly(t, upperHalf(w.read("mcp.lock")), strings.Replace(before, "@^1", "@2.0.0", 1))
-	wantText(t, w.mcpcage(0, "list"), "notes-server@1.1.0", "notes-server@2.0.0", "notes-server@1.0.0")
-}
 
-func TestLatestWaitsForAPickedVersionsTree(t *testing.T) {
-	t.Parallel()
-	r := newRegistry(t)
-	r.publishAged("notes-server", "1.0.0", 30*oneDay, nil)
-	w := r.machine()
-	w.mcpcage(0, "lock", "--", "npx", "notes-server@1.0.0")
-	r.publishAged("deep", "1.0.0", oneDay, nil)
-	r.publishAged("notes-server", "1.1.0", 10*oneDay, map[string]string{"deep": "^1.0.0"})
-	wantText(t, w.mcpcage(3, "lock", "--latest"), "the dependency deep 1.0.0 is 1 day old", "mcp.lock is unchanged")
+	r.mu.Lock()
+	delete(r.packages["notes-server"].Versions, "2.0.0")
+	r.mu.Unlock()
+	wantText(t, w.mcpcage(3, "outdated"), "ranged, uncaged: not checked: the registry no longer has notes-server 2.0.0")
 }
 
 func TestLatestLeavesARunLineWorking(t *testing.T) {
@@ -166,6 +165,14 @@ func TestLatestLeavesARunLineWorking(t *testing.T) {
 	r.publishNotes("1.1.0")
 	wantText(t, w.mcpcage(0, "lock", "--latest", "--name", "notes"), "stays at 1.0.0", "to take 1.1.0, write it there")
 	wantText(t, answer(), "1.0.0 2")
+
+	// The next server of that name has no line, and its new version waits for its tree.
+	personal := w.home + "/.local/state/mcpcage/personal/mcp.lock"
+	w.mcpcage(0, "remove", "notes")
+	w.mcpcage(0, "lock", "--lock", personal, "--name", "notes", "--", "npx", "notes-server@1.0.0")
+	r.publishAged("deep", "1.0.0", oneDay, nil)
+	r.publishAged("notes-server", "1.2.0", 10*oneDay, map[string]string{"deep": "^1.0.0"})
+	wantText(t, w.mcpcage(3, "lock", "--latest", "--name", "notes"), "the dependency deep 1.0.0 is 1 day old")
 }
 
 func TestLatestMovesAPythonVersion(t *testing.T) {
@@ -174,7 +181,9 @@ func TestLatestMovesAPythonVersion(t *testing.T) {
 	x.publish(reader("1.0", "reviewed"))
 	x.publish(x.server("1.9"))
 	w := x.machine()
-	w.mcpcage(0, "lock", "--name", "notes", "--", "uvx", "--from", "notes-server@1.9", "notes-server")
+	w.setSecret("NOTES_TOKEN", "made-up-value")
+	w.mcpcage(0, "lock", "--name", "notes", "--secret", "NOTES_TOKEN@api.example.com",
+		"--", "uvx", "--from", "notes-server@1.9", "notes-server")
 	before := w.read("mcp.lock")
 	x.publish(x.server("1.10", "Requires-Dist: missing"))
 	wantText(t, w.mcpcage(3, "lock", "--latest"), "tried to move from 1.9 to 1.10")
@@ -184,6 +193,9 @@ func TestLatestMovesAPythonVersion(t *testing.T) {
 	wantRow(t, w.mcpcage(0, "outdated"), "notes outdated 1.9 - 1.11 ")
 	wantText(t, w.mcpcage(0, "lock", "--latest"), "1.9 -> 1.11")
 	wantText(t, w.read("mcp.lock"), `"--from", "notes-server@1.11"`)
+	out := w.mcpcage(0, "verify")
+	wantText(t, out, "NOTES_TOKEN is brokered")
+	wantNoText(t, out, "not approved", "no value")
 }
 
 func TestLatestMovesAnImagesTag(t *testing.T) {
@@ -191,12 +203,12 @@ func TestLatestMovesAnImagesTag(t *testing.T) {
 	r := newImageRegistry(t)
 	w := r.serve(newWorkspace(t, usual))
 	first := hostileImage(t)
-	ref, _ := r.push("notes:1.9", first)
+	ref, old := r.push("notes:1.9", first)
 	if w.refusesImage(r, ref) {
 		return
 	}
 	r.push("notes:edge", first)
-	w.mcpcage(0, "lock", "--name", "notes", "--image", ref)
+	w.mcpcage(0, "lock", "--name", "notes", "--image", ref+"@"+old)
 	w.mcpcage(0, "lock", "--name", "edge", "--prefix", "edge", "--image", r.host+"/notes:edge")
 	second := hostileImage(t, newLayer(t).file("app/new", ""))
 	r.push("notes:edge", second)
@@ -216,7 +228,7 @@ func TestLatestMovesAnImagesTag(t *testing.T) {
 		}
 	}
 	w.mcpcage(0, "lock", "--latest")
-	wantText(t, w.read("mcp.lock"), `image = "`+newest+`"`)
+	wantText(t, w.read("mcp.lock"), `image = "`+newest+"@"+digest+`"`)
 	out := w.mcpcage(0, "outdated")
 	wantRow(t, out, "edge newest edge "+digest[7:19])
 	wantRow(t, out, "notes newest 1.10 "+digest[7:19])
@@ -251,6 +263,8 @@ func TestOutdatedAsksGitOnlyOnceApproved(t *testing.T) {
 	wantRow(t, out, "tagged held v1.0 "+first[:12]+" - v1.0 "+first[:12])
 	wantText(t, out, "there is a newer tag, v1.1", "local: a local command has no pinned code")
 	w.wantNothingRan()
+	wantText(t, w.mcpcage(0, "lock", "--latest", "--name", "branch"), second[:12])
+	wantText(t, w.read("mcp.lock"), first, second)
 }
 
 func TestRealServerMovesToItsNewestRelease(t *testing.T) {

@@ -84,7 +84,9 @@ func (c Code) FindMove(ctx context.Context) (Move, error) {
 	}
 	switch {
 	case err != nil:
-		return c.Unmoved(), err
+		unmoved := c.Unmoved()
+		unmoved.Withdrawn = m.Withdrawn
+		return unmoved, err
 	case m.Status != "":
 	case m.Newest != m.Pinned:
 		m.Status = render.Outdated
@@ -101,7 +103,7 @@ func releaseOf(r install.Release) render.Release {
 }
 
 func (m *Move) findRelease(ctx context.Context, c Code) error {
-	r := c.Request
+	r, relock := c.Request, c.server.Command("lock --name")
 	// Where the project names another registry, the user's own may have a stranger's package of that name.
 	if err := (install.Launch{Command: m.Command, Dir: c.server.lock.Root()}).CheckOrigin(ctx, nil); err != nil {
 		return err
@@ -123,7 +125,7 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 		moved, ok := launcher.WithVersion(m.Command, m.Newest.Version)
 		if !ok {
 			return problem.New("the version %.100q can't be written in the command", m.Newest.Version).
-				Hint("edit the command in mcp.lock, and run `mcpcage lock`")
+				Hint("edit the command in mcp.lock, and run %s", relock)
 		}
 		m.Command = moved
 	}
@@ -131,6 +133,10 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 	switch {
 	case !isListed:
 		m.Withdrawn = "unpublished"
+		if m.Newest == m.Pinned && m.Young.Version+m.Held.Version == "" {
+			return problem.New("the registry no longer has %s %s, nor any newer release", r.Name, pinned.Version).
+				Hint("find out why it was removed; to take an older release, name it in mcp.lock and run %s", relock)
+		}
 		m.notef("the registry no longer has %s; find out why it was removed", pinned.Version)
 	case pinned.Withdrawn && r.Python:
 		m.Withdrawn = "yanked"
@@ -140,16 +146,20 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 		m.notef("%s is deprecated; its publisher says %.200q", pinned.Version, pinned.Reason)
 	}
 	if m.Withdrawn != "" && m.Newest == m.Pinned {
-		m.notef("--latest never goes backwards; to take an older release, name it in mcp.lock and run `mcpcage lock`")
+		m.notef("--latest never goes backwards; to take an older release, name it in mcp.lock and run %s", relock)
 	}
-	if m.Young.Version != "" {
-		m.notef("%s is too young, at %s; `mcpcage lock --latest --min-age 0` takes it", m.Young.Version, m.Young.Age())
+	if m.Young.Version != "" && time.Since(m.Young.Published) < listing.OwnAge {
+		m.notef("%s is too young for your own npm or uv settings, at %s", m.Young.Version, m.Young.Age())
+	} else if m.Young.Version != "" {
+		m.notef("%s is too young, at %s; %s takes it",
+			m.Young.Version, m.Young.Age(), c.server.Command("lock --latest --min-age 0 --name"))
 	}
 	if m.Held.Version != "" && r.Tag() != "" {
-		m.notef("the tag %s now means the prerelease %s; `mcpcage lock --update` takes that", r.Tag(), m.Held.Version)
+		m.notef("the tag %s now means the prerelease %s; %s takes that",
+			r.Tag(), m.Held.Version, c.server.Command("lock --update --name"))
 	} else if m.Held.Version != "" {
-		m.notef("%s is outside the command's range %s; to take it, edit that in mcp.lock and run `mcpcage lock`",
-			m.Held.Version, r.Spec)
+		m.notef("%s is outside the command's range %s; to take it, edit that in mcp.lock and run %s",
+			m.Held.Version, r.Spec, relock)
 	}
 	return nil
 }
@@ -173,7 +183,8 @@ func (m *Move) findCommit(ctx context.Context, c Code) error {
 		m.notef("the command names a commit, so there is no branch to follow")
 	}
 	if head.NewerTag != "" {
-		m.notef("there is a newer tag, %s; to take it, edit the command in mcp.lock and run `mcpcage lock`", head.NewerTag)
+		m.notef("there is a newer tag, %s; to take it, edit the command in mcp.lock and run %s",
+			head.NewerTag, c.server.Command("lock --name"))
 	}
 	return err
 }

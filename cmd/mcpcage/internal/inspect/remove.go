@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -51,6 +52,9 @@ func Remove(
 	report.Written = written
 	for _, s := range left.servers {
 		s.Memory().Unmark(s.Name(), nil)
+		if s.IsFromRunLine() {
+			_ = os.Remove(m.PinningPath(s.Name())) // at worst, `lock --latest` holds back the next server of that name
+		}
 		err := s.Memory().ChangePersonal(ctx, s.Name(), func(p *lockfile.Grants) error {
 			*p = lockfile.Grants{}
 			return nil

@@ -2,34 +2,21 @@ package review
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
-	"github.com/mcpcage/mcpcage/lockfile/approval"
 	"github.com/mcpcage/mcpcage/lockfile/launcher"
-	"github.com/mcpcage/mcpcage/lockfile/store"
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
-	"github.com/mcpcage/mcpcage/sandbox"
 	"github.com/mcpcage/mcpcage/sandbox/install"
 )
-
-// pinningPath is the file that a run line holds while it pins a server. It stays, so it also tells which servers of
-// the personal lock come from such lines.
-func pinningPath(m host.Machine, id string) string {
-	return filepath.Join(filepath.Dir(m.PersonalLock()), "pinning", id)
-}
 
 // findMove leaves the version of a run line alone, if heedsLine is set. At its next start the line would bring its own
 // version back, and that would drift from the newer one's definitions.
 func findMove(ctx context.Context, s *host.Server, heedsLine bool) (host.Move, error) {
 	move, err := s.Code().FindMove(ctx)
-	m := s.Machine()
-	isPersonal := s.Lock().AbsPath() == sandbox.Resolve(m.PersonalLock(), "/")
-	isFromLine := heedsLine && isPersonal && !store.IsMissing(pinningPath(m, s.Name()))
-	if isFromLine && !sameProgram(s.Config(), move.Apply(s.Config())) {
+	if heedsLine && s.IsFromRunLine() && !sameProgram(s.Config(), move.Apply(s.Config())) {
 		move.Status, move.Held, move.Newest = render.Held, move.Newest, move.Pinned
 		move.Command, move.Image = s.Config().Command, s.Config().Image
 		move.Notes = append(move.Notes,
@@ -46,10 +33,16 @@ func (j *job) moveToLatest(ctx context.Context, previous host.Pins) error {
 	if unmoved.Status == "" && unmoved.Kind != "image" && unmoved.Pinned.Version+unmoved.Pinned.ID == "" {
 		return nil // a first pin is the newest anyway
 	}
+	if unmoved.Kind == "image" && previous.ImageDigest == "" { // it may be a local build, with a stranger's name
+		if err := j.pinImage(ctx); err != nil {
+			return err
+		}
+		previous = j.server.Code().Pins
+	}
 	move, err := findMove(ctx, j.server.WithPins(previous), j.launch == nil)
 	spellsVersion := code.Request.Exact() != "" || launcher.IsVersionTag(launcher.ImageTag(move.Image))
 	switch {
-	case err != nil && spellsVersion:
+	case err != nil && (spellsVersion || move.Withdrawn != ""):
 		return err
 	case err != nil: // resolving finds the newest by itself, or fails too
 		move.Newest = move.Pinned
@@ -69,12 +62,15 @@ func (j *job) moveToLatest(ctx context.Context, previous host.Pins) error {
 func (j *job) keepsPins() bool { return j.move != nil && j.server.Config().From != "" }
 
 // resolve pins the packages that the code means today. Under --latest it doesn't follow a tag that has been moved
-// backwards or to a prerelease.
+// backwards, to a prerelease or to a deprecated release.
 func (j *job) resolve(ctx context.Context, code host.Code) (host.Pins, error) {
 	if j.move == nil || !code.IsPackage || code.Request.IsGit() {
 		return code.PinPackages(ctx)
 	}
-	code.Picked = j.move.Newest != j.move.Pinned
+	code.Picked = j.move.Newest != j.move.Pinned || code.Request.Exact() == ""
+	if code.Request.Tag() != "" && j.move.Status != "" && j.move.Newest.Version != "" {
+		code.Request = code.Request.At(j.move.Newest.Version)
+	}
 	pins, err := code.PinPackages(ctx)
 	main, _ := install.MainPackage(code.Request, pins.Packages)
 	if err != nil || main.Version == "" || !install.IsSetback(code.Request, j.move.Pinned.Version, main.Version) {
@@ -85,40 +81,48 @@ func (j *job) resolve(ctx context.Context, code host.Code) (host.Pins, error) {
 }
 
 // moveAll is moveToLatest for a lock command. Naming a server is a yes to its newer code, as typing its line would be.
-// Otherwise a person is asked about each move that widens, which is that of an uncaged server.
+// Otherwise a person is asked about each uncaged server that moves, or may.
 func moveAll(ctx context.Context, draft *lockfile.Draft, r LockRequest, jobs []*job) {
 	if r.namesOne() {
 		jobs = jobs[:1] // the others are only repaired
 	}
-	widenings := make([][]lockfile.GrantChange, len(jobs))
-	host.InParallel(jobs, func(i int, j *job) {
+	host.InParallel(jobs, func(_ int, j *job) {
 		if j.err != nil {
 			return
 		}
 		defer j.server.Progress("")
-		before, previous := j.server.Snapshot(), draft.Previous(j.server.Name())
-		pins := host.Pins{ImageDigest: previous.ImageDigest}
+		var pins host.Pins
+		previous := draft.Previous(j.server.Name())
+		if previous.Image == j.server.Config().PinnedImage() {
+			pins.ImageDigest = previous.ImageDigest
+		}
 		if j.samePackages(previous) {
 			pins.Packages = previous.Packages
 		}
 		j.err = j.moveToLatest(ctx, pins)
-		widenings[i] = approval.Widenings(approval.Compare(before, j.server.Snapshot()))
 	})
 	var asked []*job
 	shown := &render.Report{}
-	for i, j := range jobs {
-		if len(widenings[i]) > 0 && !r.namesOne() {
-			asked = append(asked, j)
-			shown.Servers = append(shown.Servers,
-				render.Server{Name: j.server.Name(), Status: render.Waiting, Config: j.server.Config(), Grants: widenings[i]})
+	for _, j := range jobs {
+		m, config := j.move, j.server.Config()
+		if r.namesOne() || !config.Uncaged || m == nil || m.Status != render.Outdated && m.Status != "" {
+			continue
 		}
+		change := lockfile.GrantChange{Key: "version", Old: m.Pinned.String(), New: m.Newest.String(), Widens: true}
+		if m.Status == "" { // the look-up failed
+			change.New = "the newest"
+		}
+		asked = append(asked, j)
+		shown.Servers = append(shown.Servers, render.Server{
+			Name: j.server.Name(), Status: render.Waiting, Config: config, Grants: []lockfile.GrantChange{change},
+		})
 	}
 	if len(asked) == 0 || r.Confirm(shown, "Run the newer code with no cage?") == nil {
 		return
 	}
 	for _, j := range asked {
 		j.err = problem.New("%q is uncaged, so its newer release would run with all your permissions", j.server.Name()).
-			Hint("if you mean that, run %s", j.server.Command("lock --latest --name"))
+			Hint("if you mean that, run %s", latestCommand(j.server))
 	}
 }
 
@@ -130,6 +134,6 @@ func (j *job) noteNewer(ctx context.Context) {
 	move, err := findMove(ctx, j.server, j.launch == nil)
 	if err == nil && !slices.Equal(move.Command, j.server.Config().Command) {
 		j.notef("--update keeps the exact version %s; to move to %s, run %s",
-			move.Pinned.Version, move.Newest.Version, j.server.Command("lock --latest --name"))
+			move.Pinned.Version, move.Newest.Version, latestCommand(j.server))
 	}
 }

@@ -44,6 +44,8 @@ func latestWords(s *host.Server) string {
 	return "lock --latest"
 }
 
+func latestCommand(s *host.Server) string { return s.Command(latestWords(s) + " --name") }
+
 func outdated(ctx context.Context, s *host.Server) render.Update {
 	move := s.Code().Unmoved()
 	_, err := s.Entry()
@@ -61,7 +63,7 @@ func outdated(ctx context.Context, s *host.Server) render.Update {
 	if err != nil {
 		u.Status, u.Problem = render.Unchecked, problem.Describe(err)
 	} else if u.Status == render.Outdated {
-		u.Command = strings.Trim(s.Command(latestWords(s)+" --name"), "`")
+		u.Command = strings.Trim(latestCommand(s), "`")
 	}
 	u.Advisories, _ = s.Code().Advisories(ctx) // which fails only once ctx has ended
 	return u

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"path/filepath"
 
 	"github.com/mcpcage/mcpcage/cmd/mcpcage/internal/host"
 	"github.com/mcpcage/mcpcage/lockfile"
@@ -35,7 +34,7 @@ func Pin(
 	lock := draft.File
 	if entry, _ := lock.Entry(id); entry == nil || !sameKeys(entry.Server, j.server.Config()) {
 		// One of the copies that a client starts does the work, and no other line can take the id meanwhile.
-		release, err := store.Lock(ctx, filepath.Join(filepath.Dir(m.PersonalLock()), "pinning", id))
+		release, err := store.Lock(ctx, m.PinningPath(id))
 		if err != nil {
 			return nil, nil, err
 		}

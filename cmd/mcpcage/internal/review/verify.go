@@ -15,6 +15,7 @@ import (
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/findings"
 	"github.com/mcpcage/mcpcage/render/problem"
+	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 var driftEffects = map[lockfile.DriftMode]string{
@@ -40,6 +41,8 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		}
 		b = &read
 	}
+	_, release := install.SharedCatalog() // so that --latest looks each package up once
+	defer release()
 	servers[0].Machine().LookUpSoon(ctx, servers...)
 	// All are admitted before any starts, and so before any can touch the lock.
 	for _, j := range jobs {
@@ -267,7 +270,7 @@ func (j *job) verify(ctx context.Context, o VerifyOptions) error {
 		if r.Status == render.OK {
 			r.Status = render.Changed
 		}
-		r.Hints = []string{"this is what `mcpcage lock --latest --name " + s.Name() + "` would bring"}
+		r.Hints = []string{"this is what " + latestCommand(s) + " would bring"}
 	case r.Status == render.Drift:
 		effect := cmp.Or(driftEffects[entry.Server.OnDrift], "a proxy refuses the server's calls")
 		if entry.Server.OnDrift == lockfile.DriftUnset && lockfile.SparesTheRest(r.Changes) &&
