@@ -30,7 +30,8 @@ func TestUpdateOfManyPackagesIsSummedUp(t *testing.T) {
 
 	publish("1.1.0", "allowed", "skipped", "plain", "fresh")
 	wantText(t, w.mcpcage(0, "verify", "--latest"), "notes: 1.0.0 -> 1.1.0")
-	locked, diff := w.mcpcage(0, "lock", "--update"), w.mcpcage(0, "diff", "--base", "HEAD")
+	wantText(t, w.mcpcage(3, "lock", "--latest", "--dry-run"), "`mcpcage verify --latest` previews")
+	locked, diff := w.mcpcage(0, "lock", "--update", "notes"), w.mcpcage(0, "diff", "--base", "HEAD")
 	wantText(t, locked, "notes: locked, 1.0.0 -> 1.1.0", "diff --base HEAD --full")
 	wantText(t, diff, "notes: 1.0.0 -> 1.1.0", "add --full")
 	for _, report := range []string{locked, diff} {

@@ -55,7 +55,11 @@ func (p *printer) change(c lockfile.Change) {
 		} else {
 			p.fieldName(f.Pointer, "")
 		}
-		for line := range strings.SplitSeq(p.mark(p.diff(f.Old, f.New), contextTokens), "\n") {
+		edits := p.diff(f.Old, f.New)
+		if f.Op == lockfile.Changed && (c.Kind == lockfile.Protocol || f.Pointer == "/version") { // each is one word
+			edits = []edit{{diffmatchpatch.DiffDelete, []string{f.Old}}, {diffmatchpatch.DiffInsert, []string{f.New}}}
+		}
+		for line := range strings.SplitSeq(p.mark(edits, contextTokens), "\n") {
 			p.WriteString(gutter + line + "\n")
 		}
 	}

@@ -196,7 +196,13 @@ func (p *printer) toolClaims(changes []lockfile.Change) {
 func (p *printer) newArguments(changes []lockfile.Change) {
 	const properties = "/inputSchema/properties/"
 	var tools groups[string, string]
+	isRequired := map[[2]string]bool{}
 	changedTools(changes, func(tool string, f lockfile.FieldChange) {
+		if strings.HasPrefix(f.Pointer, "/inputSchema/required") {
+			for _, v := range leavesIn(f.Pointer, f.New) {
+				isRequired[[2]string{tool, v.text}] = true
+			}
+		}
 		inside, isInside := strings.CutPrefix(f.Pointer, properties)
 		if f.Op != lockfile.Added || isInside && strings.Contains(inside, "/") {
 			return
@@ -210,8 +216,21 @@ func (p *printer) newArguments(changes []lockfile.Change) {
 		}
 	})
 	slices.SortStableFunc(tools.keys, func(a, b string) int { return len(tools.values[a]) - len(tools.values[b]) })
+	describe := func(name string) string {
+		const few = 4
+		switch in := tools.values[name]; {
+		case len(tools.keys) > few:
+			return quote(name)
+		case len(in) > 1:
+			return quote(name) + " in " + count(len(in), "tool")
+		case isRequired[[2]string{in[0], name}]:
+			return quote(name) + " (required) in " + in[0]
+		default:
+			return quote(name) + " in " + in[0]
+		}
+	}
 	if len(tools.keys) > 0 {
-		p.fact(count(len(tools.keys), "new argument"), fitting(listOf(tools.keys, quote), 2))
+		p.fact(count(len(tools.keys), "new argument"), fitting(listOf(tools.keys, describe), 2))
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 type lockCmd struct {
 	Name         string `placeholder:"NAME" help:"The server to add or change. Default: a name made from the command, or every server."`
 	Update       bool   `help:"Resolve packages and images again, replacing the current pins."`
-	Latest       bool   `help:"Like --update, but also raise an exact version or an image's version tag to the newest release."`
+	Latest       bool   `help:"Like --update, but also raise an exact version or an image's version tag to the newest release. verify --latest previews that."`
 	Import       string `placeholder:"FILE" help:"Convert mcpsum's JSON lockfile, and capture its servers again."`
 	DenyFindings bool   `help:"Exit with 2, and write nothing, if a server has a high finding."`
 	NotSecret    bool   `help:"Write a value to mcp.lock even if it looks like a secret."`
@@ -121,6 +121,9 @@ func (c *lockCmd) AfterApply(line *kong.Context) error {
 	}
 	switch {
 	case isReference:
+		return nil
+	case dashes < 0 && (c.Update || c.Latest) && c.Name == "" && len(c.Command) == 0: // as verify and outdated take it
+		c.Reference, c.Name = nil, word
 		return nil
 	case dashes < 0 || isBefore && after > 0:
 		return fmt.Errorf("%w %s", errStrayArgument, word)

@@ -43,7 +43,7 @@ type cli struct {
 	Verify  verifyCmd  `cmd:"" group:"main" help:"Check that servers still match mcp.lock."`
 	Protect protectCmd `cmd:"" group:"main" help:"Find and cage the servers in your clients' configs."`
 
-	List    listCmd    `cmd:"" group:"review" help:"List the servers and agents in mcp.lock."`
+	List    listCmd    `cmd:"" group:"review" help:"List what mcp.lock holds, or write a bill of materials."`
 	Show    showCmd    `cmd:"" group:"review" help:"Show a server's definitions, grants and findings."`
 	Diff    diffCmd    `cmd:"" group:"review" help:"Show how a server, or mcp.lock, has changed."`
 	Approve approveCmd `cmd:"" group:"review" help:"Accept changed definitions or wider grants."`
@@ -192,6 +192,8 @@ func usageError(err *kong.ParseError, args []string) error {
 		e = e.Hint("name one server with --name NAME, or none for all")
 	case command == "serve" && has("--name"):
 		e = e.Hint("name the servers without a flag, as in `mcpcage serve files`")
+	case command == "lock" && has("--dry-run") && !hasDashes, command == "diff" && has("--latest"):
+		e = e.Hint("`mcpcage verify --latest` previews an update")
 	case command == "lock" && hasDashes && isStray(err):
 		e = e.Hint("a server's command, or after a name all of its arguments, must come after --")
 	case command != "lock" && command != "run" || hasDashes:
