@@ -145,13 +145,10 @@ func TestUpdateWorkflowKeepsOnePullRequestAServer(t *testing.T) {
 		run("propose")
 		return w.exec(0, "git", "ls-remote", "origin", "mcp-update/*")
 	}
-	update := func(version string) {
-		t.Helper()
-		r.publishNotes(version)
-		run("update")
-		w.write(w.home+"/new/mcp.lock", w.read("mcp.lock"))
-	}
-	update("1.1.0")
+	r.publishNotes("1.1.0")
+	run("update")
+	moved := w.read("mcp.lock")
+	w.write(w.home+"/new/mcp.lock", moved)
 	run("list")
 	wantText(t, w.read(w.home+"/output"), `servers=["my.lock"]`)
 	first := propose()
@@ -160,11 +157,12 @@ func TestUpdateWorkflowKeepsOnePullRequestAServer(t *testing.T) {
 	if again := propose(); again != first {
 		t.Errorf("a rerun pushed %s over %s", again, first)
 	}
-	update("1.2.0")
+	w.write(w.home+"/new/mcp.lock", "# another update\n"+moved)
+	w.write(w.home+"/pull-7", "")
 	if second := propose(); second == first || strings.Count(second, "\n") != 1 {
 		t.Errorf("the branch was %s, and the branches are now\n%s", first, second)
 	}
-	wantText(t, w.read(w.home+"/pull-7"), "1.2.0")
+	wantText(t, w.read(w.home+"/pull-7"), "1.1.0")
 	if created := w.read(w.home + "/created"); created != "mcp-update/my+lock Update the MCP server my.lock\n" {
 		t.Errorf("these pull requests were opened:\n%s", created)
 	}

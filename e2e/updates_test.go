@@ -76,7 +76,7 @@ func TestLatestMovesAnExactVersion(t *testing.T) {
 	clone.write("mcp.lock", before+"\n")
 	out := clone.mcpcage(0, "outdated")
 	wantRow(t, out, "notes outdated 1.0.0 13 months 1.1.0 10 days 1 high")
-	wantText(t, out, "2.0.0 is too young, at 1 day; `mcpcage lock --latest --min-age 0 --name notes` takes it",
+	wantText(t, out, "2.0.0 is too young, at 1 day; releases wait 3 days", "`mcpcage lock --latest --min-age 0 --name notes`",
 		`1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
 		"run `mcpcage lock --latest --name notes`")
 	osv.Add(advisorytest.Record{ID: "MAL-2026-1", Name: "notes-server", Versions: []string{"1.0.0"}})
@@ -138,6 +138,7 @@ sandbox = false
 	w.write("mcp.lock", strings.Replace(w.read("mcp.lock"), "@^1", "@2.0.0", 1))
 	const stale, remedy = "changed after it was captured, to another version", "`mcpcage lock --name ranged`"
 	wantText(t, w.mcpcage(3, "verify", "ranged"), stale, remedy)
+	wantRow(t, w.mcpcage(3, "outdated", "ranged"), "ranged not checked - ")
 	wantText(t, w.mcpcage(3, "diff", "ranged"), stale, remedy)
 	wantText(t, w.mcpcage(3, "proxy", "--name", "ranged"), stale, remedy)
 	out = w.mcpcage(0, "lock")

@@ -16,9 +16,9 @@ const day = 24 * time.Hour
 // DefaultMinAge outlasts most malicious releases, which are found and removed within hours.
 const DefaultMinAge = Age(3 * day)
 
-const ageRemedy = `give a number with its unit, such as "3d", "72h" or "1 week", or 0 for any age`
+const ageRemedy = `give a number with its unit, such as "3d", "72h", "30 minutes" or "2 months", or 0 for any age`
 
-// ParseAge reads a duration as people type it: 3d, 72h, "3 days", "1d 12h" or 0.
+// ParseAge reads a duration as people type it: 3d, 72h, "3 days", "1d 12h" or 0. It refuses 2m, which may mean months.
 func ParseAge(text string) (Age, bool) {
 	rest := strings.ToLower(strings.TrimSpace(text))
 	if rest == "0" || rest == "" {
@@ -26,14 +26,17 @@ func ParseAge(text string) (Age, bool) {
 	}
 	units := map[byte]time.Duration{'w': 7 * day, 'd': day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}
 	part := regexp.MustCompile(
-		`^(\d+(?:\.\d+)?) *(weeks?|w|days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)[ ,]*`)
+		`^(\d+(?:\.\d+)?) *(months?|mo|weeks?|w|days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)[ ,]*`)
 	var total float64
 	for rest != "" {
 		found := part.FindStringSubmatch(rest)
-		if found == nil {
+		if found == nil || found[2] == "m" && total == 0 {
 			return 0, false
 		}
 		n, _ := strconv.ParseFloat(found[1], 64)
+		if strings.HasPrefix(found[2], "mo") {
+			n, found[2] = 30*n, "d"
+		}
 		total, rest = total+n*float64(units[found[2][0]]), rest[len(found[0]):]
 	}
 	return Age(total), total < float64(100*365*day)
@@ -66,7 +69,7 @@ func (a Age) String() string {
 	if a == 0 {
 		return "0"
 	}
-	return time.Duration(a).String()
+	return strconv.FormatFloat(time.Duration(a).Seconds(), 'f', -1, 64) + "s"
 }
 
 // Roughly rounds a duration down to one unit, and to no less than a minute.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 	"github.com/mcpcage/mcpcage/lockfile/localfs"
 	"github.com/mcpcage/mcpcage/lockfile/tomledit"
 )
@@ -184,9 +185,13 @@ func (s source) decode() (map[string]any, *Error) {
 			"restore the file from version control, or run `mcpcage lock` to repair it"
 	} else if findLine(s.text, "version", "[servers") == len(s.text) {
 		hint += "; " + foreignHint
+	} else if lines := strings.Split(s.text, "\n"); line <= len(lines) && hasBareValue(lines[line-1]) {
+		hint += "; a value that is not a number, true or false needs quotes"
 	}
 	return nil, s.errorAt(line, "not valid TOML: "+problem, hint)
 }
+
+var hasBareValue = lazyregexp.Matcher(`^[^"']*= *\w[^"']*$`)
 
 // An Error says where a lockfile is wrong and what to do about it.
 type Error struct {

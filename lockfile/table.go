@@ -121,7 +121,9 @@ func (t *table) textMap(key string) map[string]string {
 // close refuses any key that nothing asked for.
 func (t *table) close() {
 	for _, key := range t.keys() {
-		if !slices.Contains(t.known, key) {
+		if key == "min_age" && !slices.Contains(t.known, key) {
+			t.fail(key, `unknown key "min_age"`, "it holds for all servers, so put it below a line [updates]")
+		} else if !slices.Contains(t.known, key) {
 			t.fail(key, fmt.Sprintf("unknown key %.200q", key),
 				"correct or remove the key, or upgrade mcpcage if a newer release wrote it; the keys here are "+
 					strings.Join(slices.Compact(t.known), ", "))

@@ -93,7 +93,7 @@ func (u *Updates) Text(style Style) string {
 		below.hints("", []string{"`mcpcage audit packages` gives each advisory's path and remedy"})
 	}
 	if u.Command != "" {
-		below.hints("", []string{"to move what is outdated, run `" + u.Command + "`"})
+		below.hints("", []string{"to move what is outdated, run `" + u.Command + "`; `verify --latest` previews that"})
 	}
 	return b.String() + below.String()
 }

@@ -151,8 +151,8 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 	if m.Young.Version != "" && time.Since(m.Young.Published) < listing.OwnAge {
 		m.notef("%s is too young for your own npm or uv settings, at %s", m.Young.Version, m.Young.Age())
 	} else if m.Young.Version != "" {
-		m.notef("%s is too young, at %s; %s takes it",
-			m.Young.Version, m.Young.Age(), c.server.Command("lock --latest --min-age 0 --name"))
+		m.notef("%s is too young, at %s; releases wait %s, and %s takes it",
+			m.Young.Version, m.Young.Age(), c.server.MinAge(), c.server.Command("lock --latest --min-age 0 --name"))
 	}
 	if m.Held.Version != "" && r.Tag() != "" {
 		m.notef("the tag %s now means the prerelease %s; %s takes that",

@@ -49,7 +49,9 @@ func latestCommand(s *host.Server) string { return s.Command(latestWords(s) + " 
 func outdated(ctx context.Context, s *host.Server) render.Update {
 	move := s.Code().Unmoved()
 	_, err := s.Entry()
-	if err == nil && move.Kind == "git" {
+	if err != nil { // the command may name a version that was never pinned
+		move.Pinned = render.Release{}
+	} else if move.Kind == "git" {
 		err = s.Approved()
 	}
 	if _, waits := errors.AsType[*host.WaitError](err); waits {
