@@ -50,7 +50,7 @@ func (w *workspace) wantProxyRefuses(id string) {
 	w.t.Helper()
 	c := w.connect(false)
 	answer := c.call("probe", `{"target":""}`).line
-	wantText(w.t, answer, "known malware ("+id+")", "mcpcage audit packages notes")
+	wantText(w.t, answer, "known malware ("+id+")", "mcpcage lock --update --name notes")
 	wantNoText(w.t, answer, "started again")
 	wantText(w.t, c.close(3), "is known malware")
 }
@@ -139,7 +139,7 @@ func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 	// Neither off nor another source lifts it.
 	silent := off.useOSV(advisorytest.New(t).URL)
 	silent.mcpcage(1, "audit", "packages")
-	wantText(t, off.mcpcage(1, "doctor"), "MISSING malware: deep 1.0.0 is known malware")
+	wantText(t, off.mcpcage(1, "doctor"), "REFUSED malware: deep 1.0.0 is known malware")
 	wantText(t, off.mcpcage(3, "exec", "notes", "--", "true"), "known malware")
 	off.mcpcage(1, "lock")
 
@@ -154,7 +154,8 @@ func TestAdvisoryAfterLockingStopsVerifyAndThenTheProxy(t *testing.T) {
 
 	// A preview of a tree without it.
 	r.publishReader("1.1.0", "clean")
-	wantText(t, w.mcpcage(1, "verify", "--latest", "--yes"), "fixes advisories: 1 malware", "deep 1.0.0 is known malware")
+	wantText(t, w.mcpcage(1, "verify", "--latest", "--yes"), "fixes advisories: 1 malware", "deep 1.0.0 is known malware",
+		"notes: malware in the pinned tree, which the update removes")
 
 	osv.Remove("MAL-2027-2")
 	w.mcpcage(0, "audit", "packages")

@@ -101,9 +101,19 @@ func (s Server) versions() (before, after string) {
 	return fmt.Sprintf("image %.19s", s.EarlierImage), fmt.Sprintf("%.19s", s.ImageDigest)
 }
 
+// RemovesMalware reports whether the status is [Malware] only for the earlier pins.
+func (s Server) RemovesMalware() bool {
+	isRemoved := func(a Advisory) bool { return a.Malware && a.Change == Fixed }
+	return s.Status == Malware && len(s.Advisories.Malware()) == 0 && len(s.Advisories.those(isRemoved)) > 0
+}
+
 // outcome is the status in a heading, with the versions. Those say more than a bare "changed".
 func (s Server) outcome() string {
 	switch before, after := s.versions(); {
+	case s.RemovesMalware() && before == "":
+		return "malware in the pinned tree, which the update removes"
+	case s.RemovesMalware():
+		return "malware in the pinned tree of " + before + ", which the update to " + after + " removes"
 	case before == "":
 		return string(s.Status)
 	case s.Status == Changed:

@@ -74,7 +74,9 @@ func (c *Checkup) Text(style Style) string {
 func (p *printer) checks(checks []Check) {
 	for _, check := range checks {
 		mark := p.paint(green, "ok     ")
-		if !check.OK {
+		if !check.OK && check.Name == "malware" {
+			mark = p.paint(red, "REFUSED")
+		} else if !check.OK {
 			mark = p.paint(red, "MISSING")
 		}
 		p.lines("  "+mark+" ", "", check.Name+": "+check.Detail)

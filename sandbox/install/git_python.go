@@ -123,7 +123,7 @@ func (in Installer) resolveGitPython(ctx context.Context, work string, r launche
 	}
 	floor := numberIn(regexp.MustCompile(`(?:>=|~=|==) *3\.(\d+)`), members[0].Project.Python)
 	p := newPythonResolver(work, r, floor)
-	p.age = in.Age
+	p.age, p.avoided = in.Age, in.Avoided
 	pins, wheels, err := in.pinBuild(ctx, p, members)
 	if err != nil {
 		return nil, err

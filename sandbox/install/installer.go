@@ -36,6 +36,8 @@ type Installer struct {
 	Source Source
 	// Age has Resolve pass over young releases. It may be nil.
 	Age *AgeCheck
+	// Avoided has Resolve pass over those releases too.
+	Avoided Avoided
 	// Vet, if not nil, can refuse packages before any of their code runs, as in a script or a build. dir is where they
 	// are unpacked, or "".
 	Vet func(ctx context.Context, packages []lockfile.Package, dir string) error

@@ -33,11 +33,12 @@ func (in Installer) resolveProject(
 	if err != nil {
 		return nil, cache.Unwritable(err)
 	}
-	if err := writeProject(dir, project, preferred, nil); err != nil {
+	if err := writeProject(dir, project, in.Avoided.dropFrom(preferred), nil); err != nil {
 		return nil, err
 	}
 	command := []string{"install", "--package-lock-only", "--prefer-online"}
-	if err := npmWith(ctx, in.Age.npmScript(), dir, "resolve "+r.String(), command...); err != nil {
+	script := in.Avoided.npmScript() + in.Age.npmScript()
+	if err := npmWith(ctx, script, dir, "resolve "+r.String(), command...); err != nil {
 		return nil, err
 	}
 	packages, err := readNpmLock(filepath.Join(dir, "package-lock.json"), true)

@@ -45,6 +45,7 @@ type pythonResolver struct {
 
 	age      *AgeCheck
 	excluded []string // constraints against young releases
+	avoided  Avoided
 }
 
 func newPythonResolver(dir string, r launcher.Request, floor int) *pythonResolver {
@@ -53,7 +54,7 @@ func newPythonResolver(dir string, r launcher.Request, floor int) *pythonResolve
 
 func (in Installer) resolvePython(ctx context.Context, dir string, r launcher.Request) ([]lockfile.Package, error) {
 	p := newPythonResolver(dir, r, 0)
-	p.age = in.Age
+	p.age, p.avoided = in.Age, in.Avoided
 	return p.waitingOut(ctx, func() ([]lockfile.Package, error) { return p.resolve(ctx) })
 }
 
@@ -143,8 +144,9 @@ func (p *pythonResolver) compile(ctx context.Context, wanted []string, flags ...
 	if !p.r.IsGit() {
 		flags = append(flags, "--refresh-package", p.r.Name)
 	}
-	if len(p.excluded) > 0 { // as a flag, this would replace the user's own constraints
-		err := os.WriteFile(filepath.Join(p.dir, "young.txt"), []byte(strings.Join(p.excluded, "\n")), 0o600)
+	// As a flag, these would replace the user's own constraints.
+	if excluded := append(p.avoided.constraints(), p.excluded...); len(excluded) > 0 {
+		err := os.WriteFile(filepath.Join(p.dir, "young.txt"), []byte(strings.Join(excluded, "\n")), 0o600)
 		if err != nil {
 			return nil, cache.Unwritable(err)
 		}
@@ -155,6 +157,9 @@ func (p *pythonResolver) compile(ctx context.Context, wanted []string, flags ...
 		"--generate-hashes", "--no-header", "--no-annotate",
 	}, flags...)...)
 	p.last = o
+	if err != nil && len(p.avoided) > 0 && o.says("No solution found") {
+		return nil, ErrUnavoidable
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,10 @@ type Pins struct {
 	ImageDigest string
 	Publisher   lockfile.Publisher
 	Age         *render.ReleaseAge // of packages that have just been resolved
+	// PassedOver tells of the malware that resolving has done without.
+	PassedOver []string
+
+	waysOut []string // the hints, if resolving has found no tree without malware
 }
 
 // PinsOf returns an entry's pins, or none for nil.
@@ -50,9 +54,12 @@ type Code struct {
 	Err       error
 	// Picked says that mcpcage chose the version in Request, so nobody has vouched for young releases in its tree.
 	Picked bool
+	// RaisedFrom is the version that --latest has moved the server from. It may stay there if all above is malware.
+	RaisedFrom string
 
-	config lockfile.Server
-	server *Server // whose cage installs it
+	avoided install.Avoided
+	config  lockfile.Server
+	server  *Server // whose cage installs it
 }
 
 // Code returns the server's code. In an image, a launcher is a program like any other.
@@ -71,7 +78,7 @@ func (s *Server) Code() Code {
 
 func (c Code) installer() install.Installer {
 	in := install.Installer{Cage: c.server.Cage(), Scripts: c.config.InstallScripts, Progress: c.server.Progress}
-	in.Vet = c.vet
+	in.Vet, in.Avoided = c.vet, c.avoided
 	if c.config.From != "" {
 		in.Source = share.Source(c.server.machine.Store(), c.config.From)
 	}
@@ -103,7 +110,8 @@ func (c Code) PinPackages(ctx context.Context) (Pins, error) {
 	defer cancel()
 	pins, err := Pins{ImageDigest: c.ImageDigest}, c.Err
 	if c.IsPackage {
-		pins.Packages, pins.Age, err = c.resolve(ctx)
+		pins, err = c.resolveClean(ctx)
+		pins.ImageDigest = c.ImageDigest
 	}
 	return pins, c.server.named(err)
 }
@@ -113,7 +121,8 @@ func (c Code) PinPackages(ctx context.Context) (Pins, error) {
 func (c Code) PinImage(ctx context.Context) (pins Pins, err error) {
 	ctx, cancel := installContext(ctx)
 	defer cancel()
-	pins.Packages, pins.Publisher, pins.Age = c.Packages, c.Publisher, c.Age
+	pins = c.Pins
+	pins.ImageDigest = ""
 	if ref := c.config.PinnedImage(); ref != "" {
 		pins.ImageDigest, err = c.installer().PinImage(ctx, ref)
 	} else if c.usesDefaultImage() {

@@ -58,6 +58,7 @@ func (j *job) adviseCaptured(ctx context.Context, previous lockfile.Capture) err
 		}
 	}
 	j.noteLapsed()
+	j.report.Notes = append(j.report.Notes, j.server.Code().YoungFixes(ctx, j.report.Advisories)...)
 	return nil
 }
 
@@ -117,7 +118,7 @@ func adviseAll(ctx context.Context, jobs []*job, failOn advisory.Severity) {
 		}
 		// A preview of newer pins must not pass for the locked ones.
 		if err := withCode(j.server, entry.Server.Command, entry.Packages).Code().RefuseMalware(ctx); err != nil {
-			j.report.Status, j.report.Problem = render.Malware, problem.Describe(err)
+			j.refusePinned(err)
 		}
 	})
 }

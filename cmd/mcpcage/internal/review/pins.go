@@ -136,7 +136,7 @@ func (j *job) pinPackages(ctx context.Context, earlier lockfile.Capture) error {
 		}
 	}
 	defer code.KeepCatalog(ctx, code.Request.Python || !earlier.Publisher.IsZero())()
-	pins, err := j.resolve(ctx, code)
+	pins, err := j.resolveClean(ctx, code)
 	j.server = j.server.WithPins(pins)
 	if err != nil || !code.IsPackage {
 		return err
