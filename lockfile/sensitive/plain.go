@@ -88,7 +88,7 @@ func IsPlain(name, value string) bool {
 		return true
 	case toolchains.has(value) && (strings.TrimPrefix(name, "-") == "p" || !mayBeSecretName(name)):
 		return true
-	case NamesHeader(name, value):
+	case NamesHeader(name, value), IsOwnerID(name, value):
 		return true
 	case mayBeSecretName(name):
 		return false

@@ -122,7 +122,8 @@ func IsKeyArgument(flag, value string) bool {
 
 // IsKeyInURL is like [IsKeyArgument] for a segment of a path, which has no name, or for a parameter of a query.
 func IsKeyInURL(name, value string) bool {
-	return isOpaque(value, minBareKey) || isUUID(value) && !namesID(name) || InURL("?"+name+"="+value)
+	isKey := isOpaque(value, minBareKey) && !IsOwnerID(name, value) || isUUID(value) && !namesID(name)
+	return isKey || InURL("?"+name+"="+value)
 }
 
 // IsDistinctive reports whether a known secret can be searched for in other text. It is false for a value such as

@@ -103,6 +103,22 @@ func TestPlainValuesGoInTheLock(t *testing.T) {
 	}
 }
 
+func TestAccountIDGoesInTheLockAndASessionsDoesNot(t *testing.T) {
+	const id = "0123456789abcdef0123456789abcdef"
+	for _, form := range []string{
+		`{"command": "x", "env": {"CF_KIND_ID": "VALUE"}}`, `{"url": "https://mcp.example/mcp?KIND_ID=VALUE"}`,
+		commandEntry(t, "x --KIND-ID VALUE"), commandEntry(t, "x --KIND-ID=VALUE"), commandEntry(t, "x KIND_ID=VALUE"),
+		commandEntry(t, "docker run -e CF_KIND_ID=VALUE img"),
+	} {
+		for kind, isPlain := range map[string]bool{"ACCOUNT": true, "ZONE": true, "SESSION": false, "ACCESS_KEY": false} {
+			text := strings.NewReplacer("KIND", kind, "VALUE", id).Replace(form)
+			if _, locked := adoptEntry(t, text); strings.Contains(locked, id) != isPlain {
+				t.Errorf("%s became %s", text, locked)
+			}
+		}
+	}
+}
+
 func TestOnlyAToolchainsNameIsPlainWhereAPasswordMayStand(t *testing.T) {
 	for _, line := range []string{
 		"x -p typescript1", "x -p TypeScript", "x -p python", "x -p server", "x --password typescript", "x -u typescript",

@@ -109,7 +109,7 @@ func (e *entry) looksSecret(v variable) bool {
 	}
 	isLikely := !strings.Contains(value, "${}") && sensitive.IsLikelySecret(name, value) &&
 		!sensitive.NamesHeader(name, value)
-	return isLikely || e.isSecret(name, v.value) || sensitive.MayBeKey(value)
+	return isLikely || e.isSecret(name, v.value) || sensitive.MayBeKey(value) && !sensitive.IsOwnerID(name, value)
 }
 
 // hostIn returns the host and port of a URL, as egress spells them, or "".
