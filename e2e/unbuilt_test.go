@@ -36,10 +36,13 @@ func TestSkippedInstallScriptIsNamedWhereItIsMissed(t *testing.T) {
 	w.write(".mcp.json", `{"mcpServers":{"notes":{"command":"npx","args":["-y","notes-server"]}}}`)
 
 	const command = "mcpcage lock --name notes --install-scripts "
-	for _, said := range []string{w.mcpcage(0, "protect", "--fix", "--yes"), w.mcpcage(0, "doctor")} {
+	for _, line := range []string{"protect --fix --yes", "doctor", "verify", "verify --offline"} {
+		said := w.mcpcage(0, strings.Fields(line)...)
 		wantText(t, said, "addon lacks its native addon", command+"addon")
 		wantNoText(t, said, "banner", "fetched")
 	}
+	wantText(t, w.mcpcage(0, "lock"), "addon lacks its native addon", command+"addon",
+		"the install scripts of banner, fetched were not run")
 
 	c := w.connect(false)
 	call := func(target string) string { return string(c.call("probe", `{"target":"`+target+`"}`).Result) }
@@ -57,6 +60,7 @@ func TestSkippedInstallScriptIsNamedWhereItIsMissed(t *testing.T) {
 	wantText(t, call("addon"), "worked")
 	c.close(0)
 	wantNoText(t, w.mcpcage(0, "doctor"), "addon")
+	wantNoText(t, w.mcpcage(0, "verify"), "native addon")
 }
 
 func TestProtectAndGrantSayOnlyWhatApplies(t *testing.T) {

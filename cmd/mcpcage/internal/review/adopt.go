@@ -14,7 +14,6 @@ import (
 	"github.com/mcpcage/mcpcage/render"
 	"github.com/mcpcage/mcpcage/render/problem"
 	"github.com/mcpcage/mcpcage/sandbox"
-	"github.com/mcpcage/mcpcage/sandbox/install"
 )
 
 // An Adoption is a server from a client's config. If its Edit names no code, it changes the lock's server of that name.
@@ -274,20 +273,6 @@ func (j *job) renamesItsTools() bool {
 	return tools > 0 && count[lockfile.Added] == tools && count[lockfile.Removed] > 0
 }
 
-// unbuilt is for a server that has started, since the error of one that hasn't names its scripts.
-func (j *job) unbuilt(ctx context.Context) (notes []string) {
-	if j.err != nil {
-		return nil
-	}
-	for _, p := range j.server.Code().Skipped(ctx) {
-		if p.Addon == install.UnbuiltAddon {
-			detail, remedy := j.server.DescribeSkipped(p)
-			notes = lockfile.AddOnce(notes, detail+"; "+remedy)
-		}
-	}
-	return notes
-}
-
 // Adopt locks the servers, whose keys a person has been shown. It refuses a locked server that has drifted.
 func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adoption, progress host.Progress) {
 	withDraft(m, path, adoptions, func(draft *lockfile.Draft) error {
@@ -334,7 +319,8 @@ func Adopt(ctx context.Context, m host.Machine, path string, adoptions []*Adopti
 			return err
 		}
 		for _, a := range adoptions {
-			a.Next, a.Project, a.Unbuilt = host.Remedy{}, host.Remedy{}, a.job.unbuilt(ctx)
+			a.Next, a.Project = host.Remedy{}, host.Remedy{}
+			_, a.Unbuilt = a.job.unbuilt(ctx)
 			if isNew[a.job] && a.job.err == nil && len(a.Edit.Egress) > 0 && path != m.PersonalLock() {
 				a.Project = a.job.server.RemedyForProject()
 			}

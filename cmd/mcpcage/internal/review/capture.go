@@ -49,9 +49,7 @@ func (j *job) capture(ctx context.Context, draft *lockfile.Draft, update bool) e
 	}
 
 	j.report.Status, j.report.Definitions = render.Locked, live
-	if skipped := s.Code().SkippedScripts(); len(skipped) > 0 {
-		j.note(host.ScriptsHint(skipped))
-	}
+	j.noteScripts(ctx)
 	j.noteURLs()
 	j.noteUnset()
 	j.noteSecrets()

@@ -65,6 +65,9 @@ func Verify(ctx context.Context, servers []*host.Server, o VerifyOptions) (*rend
 		return j.verify(ctx, o)
 	})
 
+	for _, j := range jobs {
+		j.noteUnbuilt(ctx)
+	}
 	adviseAll(ctx, jobs, o.FailOn)
 
 	report := newReport(lock, jobs)
