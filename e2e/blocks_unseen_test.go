@@ -65,6 +65,7 @@ func TestCallCannotAskWhetherAPathExists(t *testing.T) {
 	for i, s := range []struct{ tool, path string }{
 		{"read", w.dir + "/plans.txt"}, {"read", w.home + "/.tool/config"}, {"read", w.home + "/.aws/config"},
 		{"read", "../up.txt"}, {"write", w.dir + "/new/a.txt"}, {"write", w.home + "/diary/a.txt"},
+		{"read", w.home + "/./letters//a.txt"}, {"read", strings.Repeat("/.", 1100) + w.home + "/taxes/a.txt"},
 	} {
 		before := c.use(s.tool, s.path)
 		w.write(s.path, "made up")

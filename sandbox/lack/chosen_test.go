@@ -36,6 +36,31 @@ func TestServerCannotWidenANamedPathToItsFolder(t *testing.T) {
 	}
 }
 
+func TestCallChoosesAPathInAnySpelling(t *testing.T) {
+	cage, at := machine(t)
+	j := NewJudge(cage, Local).Guessing()
+	for _, c := range []struct {
+		path, arguments string
+		want            bool
+	}{
+		{"@/data/x/.git", `{"repo":"@/./data//x"}`, true},
+		{"@/data/x/.git", `{"command":"git -C @/other/../data/./x log"}`, true},
+		{"@/data/my b.csv", `{"uri":"file://@/d%61ta/my%20b.csv"}`, true},
+		{"@/data/b.csv", `{"folder":"data","name":"b.csv"}`, true},
+		{"@/data/b.csv", "{\"paths\":[\"a\x00z\"]}", true},
+
+		{"@/.editorconfig", "{\"text\":\"a\x00z\"}", false},
+		{"@/data/b.csv", `{"query":"data"}`, false},
+		{"@/b.csv", `{"path":"src/b.csv"}`, false},
+		{"@/data/b.csv", `{"path":"@/other/b.csv"}`, false},
+		{"@/data/b.csv", `{"url":"https://a.example/"}`, false},
+	} {
+		if j.MayHaveChosen(FromJSON([]byte(at(c.arguments))), Lack{Path: at(c.path)}) != c.want {
+			t.Errorf("%s with %q: want %t", c.path, c.arguments, c.want)
+		}
+	}
+}
+
 func TestProseNamesNoFolderAbove(t *testing.T) {
 	cage, at := machine(t)
 	cage.Root = at("@/data/sub")

@@ -40,18 +40,30 @@ func (j *Judge) guesses(path string) bool {
 	return granted == "" && !j.InProject(Lack{supervisor.Missing, path})
 }
 
-// MayHaveChosen reports whether the text has a path that the judge guesses at, or a folder above it.
+// MayHaveChosen reports whether the text has a path that the judge guesses at, or a folder above it. A model
+// picks the spelling, and may give the path in pieces, or hide it in the part of a long call that is not kept.
 func (j *Judge) MayHaveChosen(text Text, l Lack) bool {
 	if !filepath.IsAbs(l.Path) || !j.guesses(l.Path) {
 		return false
 	}
 	isShared := func(dir string) bool { return grant.Within(j.project, dir) || grant.Within(sandbox.Home(), dir) }
+	name := filepath.Base(l.Path)
+	isUsualSearch := isShared(filepath.Dir(l.Path)) && strings.HasPrefix(name, ".") // as for .editorconfig
+	if text.isCut() && !isUsualSearch {
+		return true
+	}
+	spelled := text.withCleanPaths(j.working)
+	hasEachName := text.hasName(name)
+	if isShared(filepath.Dir(l.Path)) { // one part of another path says too little
+		hasEachName = text.hasPath(name) && !isShared(l.Path)
+	}
 	for dir := filepath.Dir(l.Path); dir != filepath.Dir(dir) && !isShared(dir); dir = filepath.Dir(dir) {
-		if j.names(text, dir) {
+		if j.names(spelled, dir) {
 			return true
 		}
+		hasEachName = hasEachName && text.hasName(filepath.Base(dir))
 	}
-	return j.names(text, l.Path)
+	return hasEachName || j.names(spelled, l.Path)
 }
 
 // IsCredentialProbe reports whether the server looked in a place such as ~/.aws, which the user may not have. SDKs do
