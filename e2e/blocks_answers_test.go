@@ -41,6 +41,21 @@ func TestResultThatNamesAFileInTheServersHomeSendsOnlyTheUserThere(t *testing.T)
 	wantText(t, w.mcpcage(0, "doctor", "quiet"), filepath.Dir(filepath.Dir(saved[0])))
 }
 
+func TestResultWithTheCagesHostNameOrUserGetsANote(t *testing.T) {
+	t.Parallel()
+	w := newWorkspace(t, usual)
+	w.lockScripted("")
+	c := w.connect(false)
+	for _, script := range []string{
+		`require("os").hostname()`, `JSON.stringify({cpus: 2, hostname: require("os").hostname()})`,
+		`"User: " + require("os").userInfo().username`,
+	} {
+		wantText(t, w.runScript(c, script), "made-up name of the host and the user")
+	}
+	wantExactly(t, w.runScript(c, `"Run mcpcage on the host."`), "Run mcpcage on the host.")
+	c.close(0)
+}
+
 func TestEmptyAnswerWithoutAClientsHistoryGetsANote(t *testing.T) {
 	t.Parallel()
 	w := newWorkspace(t, usual)

@@ -55,6 +55,8 @@ type BlockedCall struct {
 	Later bool
 	// Content is the JSON of a tool's content, if that is what the note would be added to. The server wrote it.
 	Content []byte
+	// Result is the whole result of a tool, a prompt or a resource, on the same terms.
+	Result mcp.Object
 	// Refused is the last feature that the server asked for during the call and that mcp.lock doesn't allow, or "".
 	Refused lockfile.Feature
 }
@@ -160,11 +162,11 @@ func (m *Monitor) watchBlocks(c *call) {
 }
 
 // notes explains a call's blocks, the latest first.
-func (c *call) notes(failed bool, content mcp.Value) (notes []Note) {
-	best := Vague
+func (c *call) notes(failed bool, result mcp.Object) (notes []Note) {
+	best, content := Vague, result.Get("content")
 	for _, b := range slices.Backward(c.blocks) {
 		note := b.Explain(BlockedCall{
-			Arguments: c.excerpt, Failed: failed, Later: b.earlier, Content: content, Refused: c.refused,
+			Arguments: c.excerpt, Failed: failed, Later: b.earlier, Content: content, Result: result, Refused: c.refused,
 		})
 		repeats := func(old Note) bool { return old.Text == note.Text || note.Subject != "" && old.Subject == note.Subject }
 		if note.Text == "" || slices.ContainsFunc(notes, repeats) {
@@ -185,8 +187,8 @@ func (c *call) notes(failed bool, content mcp.Value) (notes []Note) {
 }
 
 // advice returns what to add to the server's own answer, or "".
-func (c *call) advice(failed bool, content mcp.Value) string {
-	return joinNotes(c.notes(failed, content), "\nmcpcage: ")
+func (c *call) advice(failed bool, result mcp.Object) string {
+	return joinNotes(c.notes(failed, result), "\nmcpcage: ")
 }
 
 // ownAdvice returns what to add to the monitor's refusal, or "".
@@ -223,7 +225,7 @@ func joinNotes(notes []Note, separator string) string {
 // is any, so that gets them too if its schema leaves room.
 func (m *Monitor) withAdvice(c *call, result mcp.Object, failed bool) mcp.Object {
 	const member = "mcpcage"
-	advice := c.advice(failed, result.Get("content"))
+	advice := c.advice(failed, result)
 	if note := m.takeResourcesNote(c); advice == "" {
 		advice = note
 	} else if note != "" {

@@ -32,7 +32,8 @@ type blockWatch struct {
 	ports map[lack.Lack]*time.Timer
 	told  sync.Map // the lacks that only one success is told of
 	// searchesUp says that the server has listed /, as a bundler does that looks in every folder above a file.
-	searchesUp atomic.Bool
+	searchesUp  atomic.Bool
+	logIdentity sync.Once
 }
 
 // judgeForClient lets a remote client learn nothing of what lies outside the grants.
@@ -53,6 +54,7 @@ func (s *serving) watchBlocks(ctx context.Context) func(supervisor.Block) {
 	if !s.config.Uncaged && ctx.Err() == nil {
 		s.source.proxy.ReportBlock(monitor.Blocked{Key: "arguments", Explain: w.explainAnswer, Scope: monitor.LaterCalls})
 		s.source.proxy.ReportBlock(monitor.Blocked{Key: "missed", Explain: w.explainMissedFile, Scope: monitor.LaterCalls})
+		s.source.proxy.ReportBlock(monitor.Blocked{Key: "identity", Explain: w.explainIdentity, Scope: monitor.LaterCalls})
 	}
 	return func(b supervisor.Block) {
 		switch {
