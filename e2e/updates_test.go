@@ -14,12 +14,16 @@ import (
 )
 
 // publishNotes publishes a version of "notes-server". It describes its tool with that version, and answers with it and
-// with the number of calls that its home has seen.
+// with the number of calls that its home has seen. Version 1.1.0 also speaks a newer protocol revision.
 func (r *registry) publishNotes(version string) {
 	r.t.Helper()
 	script, err := os.ReadFile("testdata/scripts/server.cjs")
 	must(r.t, err)
 	described := strings.Replace(string(script), `name: "probe",`, `name: "probe", description: "of `+version+`",`, 1)
+	if version == "1.1.0" {
+		described = strings.Replace(described, `"tools/list":`,
+			`"server/discover": () => ({ supportedVersions: ["2026-07-28"], capabilities: { tools: {} } }), "tools/list":`, 1)
+	}
 	r.publish(manifest{Name: "notes-server", Version: version, Bin: map[string]string{"serve": "server.cjs"}},
 		map[string]string{"server.cjs": "#!/usr/bin/env node\n" + described, "reader.cjs": `
 			const fs = require("fs"), calls = process.env.HOME + "/calls";
@@ -76,15 +80,16 @@ func TestLatestMovesAnExactVersion(t *testing.T) {
 	clone.write("mcp.lock", before+"\n")
 	out := clone.mcpcage(0, "outdated")
 	wantRow(t, out, "notes outdated 1.0.0 13 months 1.1.0 10 days 1 high")
-	wantText(t, out, "2.0.0 is too young, at 1 day; releases wait 3 days", "`mcpcage lock --latest --min-age 0 --name notes`",
-		`1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
+	wantText(t, out, "2.0.0 is too young, at 1 day; releases wait 3 days",
+		"`mcpcage lock --latest --min-age 0 --name notes`", `1.0.0 is deprecated; its publisher says "use\x1b[2J 1.1"`,
 		"run `mcpcage lock --latest --name notes`")
 	osv.Add(advisorytest.Record{ID: "MAL-2026-1", Name: "notes-server", Versions: []string{"1.0.0"}})
 	wantText(t, clone.mcpcage(0, "outdated", "--min-age", "0"), "MALWARE", "MAL-2026-1",
 		"run `mcpcage lock --latest --min-age 0 --name notes`")
 	clone.exec(1, "sh", "-c", "find ~/.cache/mcpcage -name server.cjs | grep .")
 
-	wantText(t, w.mcpcage(1, "verify", "--latest"), "1.0.0 -> 1.1.0", "`mcpcage lock --latest --name notes`")
+	wantText(t, w.mcpcage(1, "verify", "--latest"), "1.0.0 -> 1.1.0", "2026-07-28",
+		"`mcpcage lock --latest --name notes`")
 	wantText(t, w.mcpcage(0, "lock", "--update"), "to move to 1.1.0, run `mcpcage lock --latest --name notes`")
 	wantExactly(t, w.read("mcp.lock"), before)
 	wantText(t, w.mcpcage(0, "lock", "--latest"), "1.0.0 -> 1.1.0", "2.0.0 is too young")

@@ -63,7 +63,8 @@ func TestCatalogAsksTheScopesRegistryWithItsLogin(t *testing.T) {
 
 	r := launcher.Request{Name: "@acme/a"}
 	l, err := c.Releases(t.Context(), r)
-	if err != nil || len(l.Releases) != 3 || l.Tags["latest"] != "1.10.0" || string(l.Releases[2].Dist) != `{"shasum":"x"}` {
+	if err != nil || len(l.Releases) != 3 || l.Tags["latest"] != "1.10.0" ||
+		string(l.Releases[2].Dist) != `{"shasum":"x"}` {
 		t.Fatalf("got %+v, %v", l, err)
 	}
 	if newest := l.Choose(r, "1.0.0", 3*day).Next; newest.Version != "1.2.0" {

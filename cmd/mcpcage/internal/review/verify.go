@@ -198,7 +198,11 @@ func (j *job) captureLocked(ctx context.Context, entry *lockfile.Entry) error {
 	if err := j.server.Code().CheckInstalled(ctx); err != nil {
 		return err
 	}
-	if err := j.list(ctx, entry.Definitions); err != nil {
+	expected := entry.Definitions
+	if j.move != nil && j.report.PinsMoved() {
+		expected = nil // as in lock, since other code may speak another protocol revision
+	}
+	if err := j.list(ctx, expected); err != nil {
 		return err
 	}
 	j.report.Definitions = entry.Server.Settle(entry.Definitions, j.report.Definitions)
