@@ -3,16 +3,10 @@
 // decides. npm's flag --before won't do, since it allows no exception and replaces the user's own limit.
 function passOverYoung({ cutoff, latestTrue, siblingDelay, pinned, typed, file }) {
   const fs = require("fs");
-  const modules = require("module");
-  const load = modules._load;
-  let isHooked = false;
   let Fetcher, pickManifest, semver;
-  modules._load = function (name, parent, ...rest) {
-    const loaded = load.call(this, name, parent, ...rest);
-    if (name !== "pacote" || !loaded.RegistryFetcher || isHooked) return loaded;
-    isHooked = true;
-    const library = modules.createRequire(modules._resolveFilename(name, parent));
-    [Fetcher, pickManifest, semver] = [loaded.RegistryFetcher, library("npm-pick-manifest"), library("semver")];
+  onFetcher((loaded, library) => {
+    if (Fetcher) return;
+    [Fetcher, pickManifest, semver] = [loaded, library("npm-pick-manifest"), library("semver")];
     const manifest = Fetcher.prototype.manifest;
     Fetcher.prototype.manifest = async function (...args) {
       if (!this.package) {
@@ -23,8 +17,7 @@ function passOverYoung({ cutoff, latestTrue, siblingDelay, pinned, typed, file }
       }
       return manifest.apply(this, args);
     };
-    return loaded;
-  };
+  });
 
   // An abbreviated packument has no times, but says when the package last changed.
   const fullTimes = new Map();

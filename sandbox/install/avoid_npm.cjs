@@ -1,18 +1,11 @@
 // avoidReleases hides from npm the releases in `avoided`, each NAME@VERSION, wherever another one fits. Where none
 // does, npm picks as usual, and mcpcage learns from the tree what can't do without it.
 function avoidReleases(avoided) {
-  const modules = require("module");
-  const load = modules._load;
   const channel = version => /[a-z]+/.exec(version.split("+")[0].toLowerCase())?.[0] ?? "";
-  let isHooked = false;
-  modules._load = function (name, parent, ...rest) {
-    const loaded = load.call(this, name, parent, ...rest);
-    if (name !== "pacote" || !loaded.RegistryFetcher || isHooked) return loaded;
-    isHooked = true;
-    const library = modules.createRequire(modules._resolveFilename(name, parent));
+  onFetcher(({ prototype }, library) => {
     const [pickManifest, semver] = [library("npm-pick-manifest"), library("semver")];
-    const packument = loaded.RegistryFetcher.prototype.packument;
-    loaded.RegistryFetcher.prototype.packument = async function (...args) {
+    const packument = prototype.packument;
+    prototype.packument = async function (...args) {
       const all = await packument.apply(this, args);
       const isAvoided = version => avoided.includes(`${this.spec.name}@${version}`);
       if (!Object.keys(all.versions ?? {}).some(isAvoided)) return all;
@@ -35,6 +28,5 @@ function avoidReleases(avoided) {
         return all;
       }
     };
-    return loaded;
-  };
+  });
 }

@@ -1,23 +1,15 @@
 // answerQuestions turns `npm view` into a server. It reads one question a line, and asks the registry with npm's own
 // libraries and the user's settings. npm is started with the flag `unguarded`, which keeps it offline without this.
 function answerQuestions(unguarded) {
-  const modules = require("module");
-  const load = modules._load;
-  let isHooked = false;
-  modules._load = function (name, parent, ...rest) {
-    const loaded = load.call(this, name, parent, ...rest);
-    if (name === "pacote" && loaded.RegistryFetcher && !isHooked) {
-      isHooked = true;
-      const fetch = modules.createRequire(modules._resolveFilename(name, parent))("npm-registry-fetch");
-      loaded.RegistryFetcher.prototype.packument = function () {
-        const lines = require("readline").createInterface({ input: process.stdin });
-        lines.on("line", line => answer(fetch, this.opts, JSON.parse(line)));
-        lines.on("close", () => process.exit(0));
-        return new Promise(() => {});
-      };
-    }
-    return loaded;
-  };
+  onFetcher(({ prototype }, library) => {
+    const fetch = library("npm-registry-fetch");
+    prototype.packument = function () {
+      const lines = require("readline").createInterface({ input: process.stdin });
+      lines.on("line", line => answer(fetch, this.opts, JSON.parse(line)));
+      lines.on("close", () => process.exit(0));
+      return new Promise(() => {});
+    };
+  });
   process.argv = process.argv.filter(arg => arg !== unguarded);
 
   const answer = async (fetch, settings, { id, name, path, limit }) => {

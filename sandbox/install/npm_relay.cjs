@@ -14,7 +14,7 @@ function relay(port, secret, registries, unguarded) {
   };
   const trusted = new Set(registries.map(originOf));
   const isTrusted = address => originOf(address) !== "null" && trusted.has(originOf(address));
-  onTarballListed(address => trusted.add(originOf(address)));
+  onPicked(found => trusted.add(originOf(found?.dist?.tarball)));
 
   const http = require("http");
   const plain = http.request;
@@ -51,26 +51,4 @@ function relay(port, secret, registries, unguarded) {
     return connect.apply(this, args);
   };
   process.argv = process.argv.filter(arg => arg !== unguarded);
-}
-
-// onTarballListed reports each address that a registry gives for a version. Its answer may come from npm's cache, so
-// this asks pacote, the library with which npm reads it.
-function onTarballListed(report) {
-  const modules = require("module");
-  const load = modules._load;
-  const seen = new WeakSet();
-  modules._load = function (name, ...rest) {
-    const loaded = load.call(this, name, ...rest);
-    const fetcher = name === "pacote" && loaded.RegistryFetcher?.prototype;
-    if (fetcher && !seen.has(fetcher)) {
-      seen.add(fetcher);
-      const manifest = fetcher.manifest;
-      fetcher.manifest = async function (...args) {
-        const found = await manifest.apply(this, args);
-        report(found?.dist?.tarball);
-        return found;
-      };
-    }
-    return loaded;
-  };
 }

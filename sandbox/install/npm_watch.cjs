@@ -1,3 +1,32 @@
+// onFetcher calls `patch` for each copy of pacote, the library with which npm reads a registry, as it is loaded.
+// It gets the class that fetches a package, and a function that loads the libraries beside it.
+function onFetcher(patch) {
+  const modules = require("module");
+  const load = modules._load;
+  const seen = new WeakSet();
+  modules._load = function (name, parent, ...rest) {
+    const loaded = load.call(this, name, parent, ...rest);
+    const Fetcher = name === "pacote" && loaded.RegistryFetcher;
+    if (Fetcher && !seen.has(Fetcher)) {
+      seen.add(Fetcher);
+      patch(Fetcher, modules.createRequire(modules._resolveFilename(name, parent)));
+    }
+    return loaded;
+  };
+}
+
+// onPicked reports each version that npm picks, with its fetcher, even if the registry's answer came from npm's cache.
+function onPicked(report) {
+  onFetcher(({ prototype }) => {
+    const manifest = prototype.manifest;
+    prototype.manifest = async function (...args) {
+      const found = await manifest.apply(this, args);
+      report(found, this);
+      return found;
+    };
+  });
+}
+
 // watch ends this process once requests have been open for some seconds with no byte of any answer arriving: `first`
 // seconds before the first answer, and `later` after it. Time with no open request, as for unpacking, doesn't count.
 //
