@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/mcpcage/mcpcage/lockfile"
 	"github.com/mcpcage/mcpcage/lockfile/advisory"
 	"github.com/mcpcage/mcpcage/lockfile/advisory/advisorytest"
 )
@@ -273,6 +274,33 @@ func TestPythonMalwareIsRefused(t *testing.T) {
 	x.remove("middle-")
 	osv.Add(advisorytest.Record{ID: "MAL-2027-8", Ecosystem: advisory.PyPI, Name: "middle"})
 	wantText(t, w.mcpcage(1, "audit", "packages"), "MAL-2027-8 in middle 1.0", "3 packages checked; 1 package left out")
+}
+
+func TestAnAddressInTheLockHidesNoPythonMalware(t *testing.T) {
+	t.Parallel()
+	x := newIndex(t)
+	x.publish(reader("1.0", "reviewed"))
+	x.publish(x.server("1.0"))
+	w := x.machine()
+	w.lockUvx(0)
+	draft, err := lockfile.ParseDraft(w.path("mcp.lock"), w.read("mcp.lock"))
+	must(t, err)
+	server, err := draft.Server("notes")
+	must(t, err)
+	capture := draft.Previous("notes")
+	for i := range capture.Packages {
+		capture.Packages[i].URL = "https://host.example/other.whl"
+	}
+	must(t, draft.Store("notes", server, capture))
+	forged, err := draft.Result()
+	must(t, err)
+	w.write("mcp.lock", forged.Text())
+
+	wantText(t, w.mcpcage(3, "verify"), "is not a package in an index")
+	osv := advisorytest.New(t, advisorytest.Record{ID: "MAL-2027-9", Ecosystem: advisory.PyPI, Name: "reader"})
+	w = w.useOSV(osv.URL)
+	wantText(t, w.mcpcage(1, "audit", "packages"), "MAL-2027-9 in reader 1.0")
+	wantText(t, w.mcpcage(1, "verify"), "reader 1.0 is known malware")
 }
 
 func TestMalwareAmongBuildPackagesIsRefused(t *testing.T) {

@@ -36,6 +36,9 @@ const (
 // PublishedAs returns the name and version that a package may have in a registry. A dependency by URL has them if
 // its address is a registry's tarball, since that is the same code by another way.
 func PublishedAs(p lockfile.Package) (name, version string, isPublished bool) {
+	if p.Path == "" { // a Python package, which an index supplies whatever address a lock gives it
+		return p.Name, p.Version, p.Commit == ""
+	}
 	if u, err := url.Parse(p.URL); p.URL != "" && err == nil {
 		folder, file, _ := strings.Cut(u.Path, "/-/")
 		name = path.Base(folder)

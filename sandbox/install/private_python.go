@@ -30,7 +30,7 @@ func (in Installer) pythonOrigins(
 	owners := ownersOf(usual)
 	for i, p := range packages {
 		switch address, isFound := indexes[p.Name]; {
-		case p.Commit != "" || p.URL != "":
+		case p.Commit != "":
 			origins[i] = Unpublished
 		case isFound && !sameAddress(address, usual):
 			origins[i] = PrivateIndex

@@ -201,7 +201,7 @@ var (
 // checkWheels refuses a list that doesn't fix every byte, or that uv would read as more than packages.
 func checkWheels(packages []lockfile.Package) error {
 	for _, p := range packages {
-		if p.Path != "" || !launcher.IsPythonName(p.Name) || launcher.IsArchive(p.Name) ||
+		if p.Path+p.URL != "" || !launcher.IsPythonName(p.Name) || launcher.IsArchive(p.Name) ||
 			!wheelVersion(p.Version) || !wheelMarker(p.Marker) {
 			return problem.New("%q at version %q is not a package in an index, so it can't be pinned by hash",
 				p.Name, p.Version).Hint(publishedRemedy)
