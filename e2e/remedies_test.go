@@ -70,6 +70,7 @@ func TestLatestPassesOverMalware(t *testing.T) {
 	osv.Add(malwareIn("notes-server", "1.0.0"))
 	preview := w.mcpcage(1, "verify", "--latest")
 	wantText(t, preview, "notes: malware in the pinned tree of 1.0.0, which the update to 1.1.0 removes")
+	wantText(t, w.useOSV("off").mcpcage(1, "lock", "--latest"), "another tree was not checked: MCPCAGE_OSV is off")
 	refusals := preview + w.mcpcage(1, "lock") + w.mcpcage(1, "lock", "--update")
 	wantText(t, w.runRemedy(0, refusals), "passed over notes-server 1.2.0")
 	wantText(t, upperHalf(w.read("mcp.lock")), "notes-server@1.1.0")

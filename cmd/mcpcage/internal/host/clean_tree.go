@@ -80,7 +80,8 @@ func (c Code) searchFrom(ctx context.Context, t tree) (Pins, error) {
 			return Pins{}, err
 		case len(next.check.Malware()) > 0:
 			t = next
-		case next.check.IsIncomplete() && next.check.NotChecked > t.check.NotChecked:
+		case next.check.IsIncomplete() && (next.check.Checked == 0 || next.check.NotChecked > t.check.NotChecked):
+			// This machine has learnt only of the releases that it has met, and the advisory may cover this one too.
 			return Pins{}, problem.New("another tree was not checked: %s", next.check.Reason.Message)
 		default:
 			next.PassedOver = c.passedOver(next.Packages, why)
