@@ -7,6 +7,8 @@ import "github.com/mcpcage/mcpcage/lockfile/lazyregexp"
 var hasFormOfID = lazyregexp.Matcher(`^([\da-fA-F]{1,32}|[TE][A-Z\d]{8,11}|` +
 	`(acct|org|prj|proj|team)[-_][a-zA-Z\d]{8,32}|\d+-[a-z\d]+\.apps\.googleusercontent\.com)$`)
 
+var hasFormOfKey = lazyregexp.Matcher(`^[\da-fA-F]{25,}$`)
+
 // IsOwnerID reports whether a value only says which account, zone, project or the like is meant, as that of
 // CLOUDFLARE_ACCOUNT_ID does. It is false for an id that opens something, such as a session's or a key's.
 func IsOwnerID(name, value string) bool {
@@ -16,6 +18,10 @@ func IsOwnerID(name, value string) bool {
 	}
 	owner := words[len(words)-2]
 	isInDoubt := mayBeSecretName(name) || mentions(name, "access bearer jwt secrets keys tokens")
+	// Infura's project id, for one, is its API key.
+	if (owner == "project" || owner == "client") && hasFormOfKey(value) {
+		return false
+	}
 	return (ownerNames.has(owner) || owner == "zone") && !isInDoubt && (isUUID(value) || hasFormOfID(value)) &&
 		!IsSecret(name, value)
 }

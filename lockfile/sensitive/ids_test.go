@@ -18,6 +18,7 @@ func TestOnlyAnOwnersIDIsPlain(t *testing.T) {
 			"AWS_ACCESS_KEY_ID=" + hex, "SESSION_ID=" + hex, "ACCOUNT_SESSION_ID=" + hex, "SECRET_ACCOUNT_ID=" + hex,
 			"CF_ACCESS_CLIENT_ID=" + hex, "ACCOUNT_KEY_ID=" + hex, "ACCOUNT_ID_TOKEN=" + hex, "ACCOUNT=" + hex, "ID=" + hex,
 			"=" + hex, "ACCOUNT_ROLE_ID=" + hex, "ACCOUNT_ID=" + hex + "01234", "ACCOUNT_ID=" + hex + ":hunter2",
+			"INFURA_PROJECT_ID=" + hex, "projectId=" + hex, "CLIENT_ID=" + hex,
 			"CLIENT_ID=" + strings.Repeat("q7Zt", 8), "PROJECT_ID=ghp_" + strings.Repeat("x", 36),
 		},
 	} {
