@@ -164,6 +164,8 @@ func TestAnotherPublisherNeedsAYes(t *testing.T) {
 	wantExactly(t, n.requests(), "")
 
 	hash := release("2.0.0")
+	n.attest("2.0.0", n.Forger().NPMAttestations(byAcme, "notes-server", "2.0.0", hash))
+	wantText(t, n.wantRefused(w, 3, "lock", "--latest", "--yes"), "the provenance of notes-server 2.0.0 is NOT VALID")
 	n.attest("2.0.0", n.NPMAttestations(byStranger, "notes-server", "2.0.0", hash))
 	n.set(func() { n.badlySign = "reader" })
 	wantText(t, n.wantRefused(w, 3, "lock", "--latest", "--yes"), "signature of reader 1.0.0 is NOT VALID")
