@@ -67,6 +67,8 @@ func TestLatestPassesOverMalware(t *testing.T) {
 	}
 	w := r.machine().useOSV(osv.URL)
 	w.mcpcage(0, "lock", "--", "npx", "-y", "notes-server@1.0.0")
+	wantText(t, w.stdout("outdated", "--format", "json"), `"version": "1.1.0"`,
+		"passed over 1.2.0, which is known malware")
 	osv.Add(malwareIn("notes-server", "1.0.0"))
 	preview := w.mcpcage(1, "verify", "--latest")
 	wantText(t, preview, "notes: malware in the pinned tree of 1.0.0, which the update to 1.1.0 removes")
@@ -74,6 +76,7 @@ func TestLatestPassesOverMalware(t *testing.T) {
 	refusals := preview + w.mcpcage(1, "lock") + w.mcpcage(1, "lock", "--update")
 	wantText(t, w.runRemedy(0, refusals), "passed over notes-server 1.2.0")
 	wantText(t, upperHalf(w.read("mcp.lock")), "notes-server@1.1.0")
+	wantText(t, w.stdout("outdated", "--format", "json"), `"status": "held"`)
 
 	osv.Add(malwareIn("notes-server", "1.1.0"))
 	out := w.runRemedy(1, w.mcpcage(1, "verify"))

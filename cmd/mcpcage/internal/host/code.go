@@ -56,6 +56,8 @@ type Code struct {
 	Picked bool
 	// RaisedFrom is the version that --latest has moved the server from. It may stay there if all above is malware.
 	RaisedFrom string
+	// Vets has FindMove pass over releases that are known malware. It is for a command that resolves nothing.
+	Vets bool
 
 	avoided install.Avoided
 	config  lockfile.Server

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -118,7 +119,7 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 		return problem.New("%s has no tag %q in your npm registry", r.Name, tag).Hint("name a version in the command")
 	}
 	pinned, isListed := listing.Pinned(r, m.Pinned.Version)
-	choice := listing.Choose(r, pinned.Version, time.Duration(c.server.MinAge()))
+	choice := m.choose(ctx, c, listing, pinned.Version)
 	m.Pinned, m.Young, m.Held = releaseOf(pinned), releaseOf(choice.Young), releaseOf(choice.Held)
 	m.Newest = cmp.Or(releaseOf(choice.Next), m.Pinned)
 	if r.Exact() != "" && m.Newest != m.Pinned {
@@ -162,6 +163,39 @@ func (m *Move) findRelease(ctx context.Context, c Code) error {
 			m.Held.Version, r.Spec, relock)
 	}
 	return nil
+}
+
+// choose picks the release to move to. One that it passes over as malware leaves the server held.
+func (m *Move) choose(ctx context.Context, c Code, listing install.Listing, pinned string) install.Choice {
+	for tries := 0; ; tries++ {
+		choice := listing.Choose(c.Request, pinned, time.Duration(c.server.MinAge()))
+		next := choice.Next.Version
+		if next == "" && tries > 0 {
+			m.Status = render.Held
+		}
+		if next == "" || !c.Vets || tries == maxRetries {
+			return choice
+		}
+		malware := c.malwareAt(ctx, next)
+		if len(malware) == 0 {
+			return choice
+		}
+		m.notef("passed over %s, which is known malware (%s)", next, malware[0].ID)
+		listing.Releases = slices.DeleteFunc(slices.Clone(listing.Releases),
+			func(x install.Release) bool { return x.Version == next })
+	}
+}
+
+// malwareAt looks up another release of the server's own package, without its dependencies.
+func (c Code) malwareAt(ctx context.Context, version string) []render.Advisory {
+	main, err := install.MainPackage(c.Request, c.Packages)
+	if err != nil {
+		return nil
+	}
+	main.Version = version
+	c.Request.Spec, c.Request.With, c.Packages = "", nil, []lockfile.Package{main}
+	check, _ := c.check(ctx, false, func() string { return "" }) // the check of the pins reports any failure
+	return check.Malware()
 }
 
 func (m *Move) findImage(ctx context.Context) (err error) {

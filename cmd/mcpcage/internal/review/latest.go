@@ -14,8 +14,8 @@ import (
 
 // findMove leaves the version of a run line alone, if heedsLine is set. At its next start the line would bring its own
 // version back, and that would drift from the newer one's definitions.
-func findMove(ctx context.Context, s *host.Server, heedsLine bool) (host.Move, error) {
-	move, err := s.Code().FindMove(ctx)
+func findMove(ctx context.Context, s *host.Server, code host.Code, heedsLine bool) (host.Move, error) {
+	move, err := code.FindMove(ctx)
 	if heedsLine && s.IsFromRunLine() && !sameProgram(s.Config(), move.Apply(s.Config())) {
 		move.Status, move.Held, move.Newest = render.Held, move.Newest, move.Pinned
 		move.Command, move.Image = s.Config().Command, s.Config().Image
@@ -39,7 +39,7 @@ func (j *job) moveToLatest(ctx context.Context, previous host.Pins) error {
 		}
 		previous = j.server.Code().Pins
 	}
-	move, err := findMove(ctx, j.server.WithPins(previous), j.launch == nil)
+	move, err := findMove(ctx, j.server, j.server.WithPins(previous).Code(), j.launch == nil)
 	spellsVersion := code.Request.Exact() != "" || launcher.IsVersionTag(launcher.ImageTag(move.Image))
 	switch {
 	case err != nil && (spellsVersion || move.Withdrawn != ""):
@@ -131,7 +131,7 @@ func (j *job) noteNewer(ctx context.Context) {
 	if j.move != nil || j.server.Code().Request.Exact() == "" {
 		return
 	}
-	move, err := findMove(ctx, j.server, j.launch == nil)
+	move, err := findMove(ctx, j.server, j.server.Code(), j.launch == nil)
 	if err == nil && !slices.Equal(move.Command, j.server.Config().Command) {
 		j.notef("--update keeps the exact version %s; to move to %s, run %s",
 			move.Pinned.Version, move.Newest.Version, latestCommand(j.server))

@@ -59,7 +59,9 @@ func outdated(ctx context.Context, s *host.Server) render.Update {
 			Hint("review it with %s", s.LockCommand("approve --grants"))
 	}
 	if err == nil {
-		move, err = findMove(ctx, s, true)
+		code := s.Code()
+		code.Vets = true
+		move, err = findMove(ctx, s, code, true)
 	}
 	u := move.Update
 	if err != nil {
