@@ -2,10 +2,21 @@
 
 package e2e
 
-import "os"
+import (
+	"os"
+	"strings"
+)
 
 // engine is what .ci/engine has put behind the docker runtime, or "" for an ordinary Docker.
 var engine = os.Getenv("MCPCAGE_TEST_ENGINE")
+
+// enginePath returns the folders that .ci/engine has put first in PATH, for a test that sets a PATH of its own.
+func enginePath() string {
+	if engine == "" {
+		return ""
+	}
+	return strings.Join(strings.SplitAfter(os.Getenv("PATH"), ":")[:2], "")
+}
 
 // reported returns the runtime as reports name it.
 func (s setup) reported() string {

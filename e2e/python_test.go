@@ -221,7 +221,8 @@ func TestOfficialPythonSDKRunsCaged(t *testing.T) {
 
 	underEachSetup(t, func(t *testing.T, w *workspace) {
 		x.serve(w)
-		w.env = append(w.env, "PATH="+binDir+":"+w.dir+"/tools:"+filepath.Dir(python)+":/usr/local/bin:/usr/bin:/usr/sbin")
+		w.env = append(w.env,
+			"PATH="+enginePath()+binDir+":"+w.dir+"/tools:"+filepath.Dir(python)+":/usr/local/bin:/usr/bin:/usr/sbin")
 		w.write("docs/hello.txt", "content")
 		w.write("private.txt", "content")
 		wantText(t, w.mcpcage(0, "lock", "--read", "docs", "--", "uvx", "--python", string(version), "sdk-server"),
